@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from pulsegate.recordings import open_recording
+from pulsegate.files.recordings import open_recording
 
 
 @dataclass(frozen=True)

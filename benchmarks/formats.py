@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pulsegate.recordings import open_recording
-from pulsegate.spectra import Spectrum, write_spectra
+from pulsegate.files.recordings import open_recording
+from pulsegate.files.spectra import Spectrum, write_spectra
 
 SAMPLES = 1_000_000
 FRAMES = 1000

@@ -8,8 +8,8 @@ import gamma_protocol as protocol
 from doc_tables import publish
 from gamma_protocol import PAGE, PAPER, at, kl_mse
 from pulsegate.designs import Design
-from pulsegate.gamma.config import Config
-from pulsegate.gamma.metrics import mse
+from pulsegate.instruments.gamma.config import Config
+from pulsegate.instruments.gamma.metrics import mse
 
 BUDGET = {"frames": 1000, "steps": 2000}
 TABLE5_SOURCES = ("Cr-51", "Er-169", "I-125")

@@ -10,14 +10,14 @@ import gamma_protocol as protocol
 from doc_tables import DOCS, publish, verdict
 from gamma_protocol import PAGE, PAPER, Trial, at, best_classical, cells, kl_mse, mean, pair
 from pulsegate.designs import Design
-from pulsegate.gamma import metrics
-from pulsegate.gamma.config import Config
-from pulsegate.gamma.dataset import make_frames
-from pulsegate.gamma.detector import detector_of
-from pulsegate.gamma.emulation import front_end
-from pulsegate.gamma.metrics import kl, mse
-from pulsegate.gamma.sources import load_library
-from pulsegate.reports.figures import styled_figure
+from pulsegate.files.reports.figures import styled_figure
+from pulsegate.instruments.gamma import metrics
+from pulsegate.instruments.gamma.config import Config
+from pulsegate.instruments.gamma.firmware.emulation import front_end
+from pulsegate.instruments.gamma.metrics import kl, mse
+from pulsegate.instruments.gamma.signals.detector import detector_of
+from pulsegate.instruments.gamma.signals.sources import load_library
+from pulsegate.instruments.gamma.training.dataset import make_frames
 
 BUDGET = {"frames": 6000, "steps": 20000}
 FRAMES = 3  # of each source at each rate

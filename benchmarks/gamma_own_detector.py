@@ -9,12 +9,13 @@ import gamma_protocol as protocol
 from doc_tables import DOCS, publish, verdict
 from gamma_protocol import PAGE, WORK, at, best_classical, mean
 from pulsegate.designs import Design
-from pulsegate.gamma import metrics, pulses
-from pulsegate.gamma.config import SPECTRUM_BINS, Config
-from pulsegate.gamma.detector import detector_of
-from pulsegate.gamma.simulator import pile_up
-from pulsegate.recordings import open_recording
-from pulsegate.reports.figures import styled_figure
+from pulsegate.files.recordings import open_recording
+from pulsegate.files.reports.figures import styled_figure
+from pulsegate.instruments.gamma import metrics
+from pulsegate.instruments.gamma.config import SPECTRUM_BINS, Config
+from pulsegate.instruments.gamma.signals.detector import detector_of
+from pulsegate.instruments.gamma.signals.simulator import pile_up
+from pulsegate.instruments.gamma.training import pulses
 
 RECORDINGS = {
     "Red Pitaya": ("waveforms/redpitaya-daq/coincidence/waveforms.npy", 0),

@@ -12,14 +12,16 @@ import numpy as np
 from doc_tables import ROOT
 from pulsegate.designs import Design, load_design
 from pulsegate.designs.store import TRAINED_FILE
-from pulsegate.gamma import baselines, metrics, model, reference
-from pulsegate.gamma.config import SPECTRUM_BINS, Config
-from pulsegate.gamma.detector import detector_of
-from pulsegate.gamma.emulation import Spectrometer
-from pulsegate.gamma.simulator import simulate
-from pulsegate.gamma.sources import named_spectrum
-from pulsegate.gamma.training import train
-from pulsegate.spectra import read_library
+from pulsegate.files.spectra import read_library
+from pulsegate.instruments.gamma import metrics, reference
+from pulsegate.instruments.gamma.commands import baselines
+from pulsegate.instruments.gamma.config import SPECTRUM_BINS, Config
+from pulsegate.instruments.gamma.firmware.emulation import Spectrometer
+from pulsegate.instruments.gamma.signals.detector import detector_of
+from pulsegate.instruments.gamma.signals.simulator import simulate
+from pulsegate.instruments.gamma.signals.sources import named_spectrum
+from pulsegate.instruments.gamma.training import model
+from pulsegate.instruments.gamma.training.train import train
 
 PAGE = "gamma-physics.md"
 WORK = ROOT / "build" / "benchmarks"

@@ -17,7 +17,7 @@ from pulsegate.firmware.emulator import Emulator
 from pulsegate.flows.pace import measure_pace
 from pulsegate.flows.stimulus import random_stimulus
 from pulsegate.instruments import call, open_design
-from pulsegate.model.inputs import first_codes
+from pulsegate.instruments.custom.inputs import first_codes
 from pulsegate.network import load_network
 from pulsegate.network.diagnosis import bare_core
 

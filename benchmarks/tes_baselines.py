@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pulsegate.tes.selection import Subspace, centred, robust_sigmas
+from pulsegate.instruments.tes.training.selection import Subspace, centred, robust_sigmas
 
 Scorer = Callable[[np.ndarray], np.ndarray]
 

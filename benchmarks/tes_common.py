@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from pulsegate.designs import Design, load_design
-from pulsegate.tes.agreement import FloatTagger
-from pulsegate.tes.config import Config
-from pulsegate.tes.tagging import FirmwareTagger
-from pulsegate.tes.training import train
+from pulsegate.instruments.tes.config import Config
+from pulsegate.instruments.tes.firmware.tagging import FirmwareTagger
+from pulsegate.instruments.tes.training.train import train
+from pulsegate.instruments.tes.verification.agreement import FloatTagger
 from tes_baselines import Scorer
 
 PAGE = "tes-physics.md"

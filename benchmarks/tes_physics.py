@@ -12,11 +12,11 @@ import numpy as np
 
 import tes_baselines as baselines
 from doc_tables import DOCS, publish, verdict
-from pulsegate.recordings import open_recording
-from pulsegate.reports.figures import styled_figure
-from pulsegate.tes.filters import matched_filters
-from pulsegate.tes.reference import residual_score
-from pulsegate.tes.selection import goes_negative, median_pulse
+from pulsegate.files.recordings import open_recording
+from pulsegate.files.reports.figures import styled_figure
+from pulsegate.instruments.tes.reference import residual_score
+from pulsegate.instruments.tes.training.filters import matched_filters
+from pulsegate.instruments.tes.training.selection import goes_negative, median_pulse
 from tes_baselines import Scorer
 from tes_common import PAGE, RECORDINGS, trained_scorers
 from tes_sensitivity import CAUGHT_SHARE, FAULTS, SensitivityTest

@@ -10,9 +10,9 @@ import numpy as np
 
 import tes_baselines as baselines
 from doc_tables import DOCS, publish
-from pulsegate.reports.figures import styled_figure
-from pulsegate.tes.config import Generator
-from pulsegate.tes.simulator import Detector, Simulated
+from pulsegate.files.reports.figures import styled_figure
+from pulsegate.instruments.tes.config import Generator
+from pulsegate.instruments.tes.signals.simulator import Detector, Simulated
 from tes_common import PAGE, trained_scorers
 
 TRAINING_RECORDS, TEST_RECORDS, NOISE_RECORDS = 4000, 20_000, 2000

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pulsegate.tes.filters import delayed
-from pulsegate.tes.selection import median_pulse
+from pulsegate.instruments.tes.training.filters import delayed
+from pulsegate.instruments.tes.training.selection import median_pulse
 from tes_baselines import Scorer
 
 FAULTS = ("second pulse", "tail", "crosstalk", "flux jump")

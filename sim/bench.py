@@ -17,12 +17,12 @@ from cocotb.triggers import ClockCycles, RisingEdge, Timer
 from cocotbext.axi import AxiLiteBus, AxiLiteMaster, AxiResp
 from numpy.typing import ArrayLike
 
-from pulsegate.flows.ports import CONTROL
+from pulsegate.firmware.host.driver import CoreDriver
+from pulsegate.firmware.host.files import driver_class
+from pulsegate.firmware.ports import CONTROL
 from pulsegate.flows.simulation import BENCH_FILE, Bench
 from pulsegate.flows.stimulus import Last, patience_clocks
 from pulsegate.flows.traces import FifoTraces
-from pulsegate.host.driver import CoreDriver
-from pulsegate.host.files import driver_class
 from stream_ports import PERIOD_NS, Sink, Source
 
 RESET_CLOCKS = 16

@@ -6,7 +6,7 @@ import cocotb
 import numpy as np
 
 from bench import CoreBench
-from pulsegate.gamma.front_end import startup_clocks
+from pulsegate.instruments.gamma.firmware.front_end import startup_clocks
 
 
 async def wait_for_frames(bench: CoreBench, frames: int) -> None:

@@ -6,11 +6,11 @@ import cocotb
 import numpy as np
 
 from bench import CoreBench
-from pulsegate.gamma import reference
-from pulsegate.gamma.cases import hard_frames
-from pulsegate.gamma.config import Config
-from pulsegate.gamma.emulation import first_difference, view_histograms
-from pulsegate.gamma.front_end import matrix_port, settings, startup_clocks
+from pulsegate.instruments.gamma import reference
+from pulsegate.instruments.gamma.config import Config
+from pulsegate.instruments.gamma.firmware.emulation import first_difference, view_histograms
+from pulsegate.instruments.gamma.firmware.front_end import matrix_port, settings, startup_clocks
+from pulsegate.instruments.gamma.verification.cases import hard_frames
 
 
 async def start(dut: Any, stalls: bool = False) -> tuple[CoreBench, Config, list[str]]:

@@ -5,8 +5,12 @@ from typing import Any
 import cocotb
 
 from bench import CoreBench
-from pulsegate.gamma.cases import hard_segments, segment_beats, segment_fault
-from pulsegate.gamma.front_end import matrix_port, startup_clocks
+from pulsegate.instruments.gamma.firmware.front_end import matrix_port, startup_clocks
+from pulsegate.instruments.gamma.verification.cases import (
+    hard_segments,
+    segment_beats,
+    segment_fault,
+)
 
 
 @cocotb.test()

@@ -6,9 +6,9 @@ import cocotb
 import numpy as np
 
 from bench import CoreBench
-from pulsegate.gamma import reference
-from pulsegate.gamma.cases import hard_frames, segment_beats
-from pulsegate.gamma.config import GAIN_FRACTION, Config
+from pulsegate.instruments.gamma import reference
+from pulsegate.instruments.gamma.config import GAIN_FRACTION, Config
+from pulsegate.instruments.gamma.verification.cases import hard_frames, segment_beats
 
 
 def expected_beats(codes: np.ndarray, config: Config) -> np.ndarray:

@@ -10,7 +10,7 @@ from cocotbext.axi import AxiStreamBus, AxiStreamFrame, AxiStreamSink, AxiStream
 from numpy.typing import ArrayLike
 
 from pulsegate.firmware.core import Stream
-from pulsegate.flows.ports import data_bytes
+from pulsegate.firmware.ports import data_bytes
 from pulsegate.flows.stimulus import Last, as_codes, last_flags
 
 PERIOD_NS = 10

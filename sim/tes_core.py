@@ -6,8 +6,8 @@ import cocotb
 import numpy as np
 
 from bench import CoreBench
-from pulsegate.tes.firmware import BUFFERED_RESULTS, FLAGS
-from pulsegate.tes.framing import awkward_records, joined
+from pulsegate.instruments.tes.firmware.core import BUFFERED_RESULTS, FLAGS
+from pulsegate.instruments.tes.verification.framing import awkward_records, joined
 
 HIGHEST = 2**32 - 1
 

@@ -6,10 +6,10 @@ import cocotb
 import numpy as np
 
 from bench import CoreBench
-from pulsegate.tes.firmware import FLAGS
-from pulsegate.tes.framing import awkward_records, joined
-from pulsegate.tes.reference import normalise
-from pulsegate.tes.settings import SAMPLE_FRACTION
+from pulsegate.instruments.tes.firmware.core import FLAGS
+from pulsegate.instruments.tes.reference import normalise
+from pulsegate.instruments.tes.settings import SAMPLE_FRACTION
+from pulsegate.instruments.tes.verification.framing import awkward_records, joined
 
 
 @cocotb.test()

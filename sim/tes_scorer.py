@@ -6,9 +6,9 @@ import cocotb
 import numpy as np
 
 from bench import CoreBench
-from pulsegate.tes.firmware import FLAGS
-from pulsegate.tes.reference import residual_score
-from pulsegate.tes.settings import SAMPLE_FRACTION
+from pulsegate.instruments.tes.firmware.core import FLAGS
+from pulsegate.instruments.tes.reference import residual_score
+from pulsegate.instruments.tes.settings import SAMPLE_FRACTION
 
 ONE = 2**SAMPLE_FRACTION
 HIGHEST = 2**32 - 1

@@ -11,9 +11,9 @@ import pulsegate
 from pulsegate.batch import channel_files, process_array, workers
 from pulsegate.designs import BaseConfig, Design, save_design
 from pulsegate.errors import PulsegateError
+from pulsegate.files.output import atomic_file, atomic_folder
+from pulsegate.files.recordings import open_recording
 from pulsegate.instruments import open_design
-from pulsegate.output import atomic_file, atomic_folder
-from pulsegate.recordings import open_recording
 from support.waveform_files import ljh_bytes, pulses, saved
 
 CONFIG = BaseConfig(instrument="tes")

@@ -118,7 +118,7 @@ def generate(design: File, *, out: File, **options: Unpack[takes.GenerateOptions
 @_command
 def info(file: File, **options: Unpack[takes.InfoOptions]) -> Summary:
     """Say what is read from a waveform or spectrum file."""
-    from .description import describe_file
+    from .files.description import describe_file
 
     return describe_file(Path(file), **_checked(options, takes.InfoOptions))
 
@@ -126,7 +126,7 @@ def info(file: File, **options: Unpack[takes.InfoOptions]) -> Summary:
 @_command
 def doctor() -> Summary:
     """Show which tools were found, and how to get the missing ones."""
-    from .flows.doctor import describe, examine
+    from .tools.doctor import describe, examine
 
     findings = examine()
     return {"tools": describe(findings), "passed": all(f.found or not f.required for f in findings)}

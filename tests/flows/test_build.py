@@ -7,11 +7,12 @@ import pytest
 import yaml
 
 from pulsegate.errors import PulsegateError
-from pulsegate.flows import build, toolchain
+from pulsegate.flows import build
 from pulsegate.flows.build import build_ip
 from pulsegate.flows.hls_project import run_test_bench, write_hls_project
 from pulsegate.flows.stimulus import random_stimulus
-from pulsegate.flows.synthesis import count_resources
+from pulsegate.tools import toolchain
+from pulsegate.tools.yosys import count_resources
 from support.cores import tiny_core
 
 SUMMARY = 'text with [exit 3], $x, a "quote", {a brace and a \\'

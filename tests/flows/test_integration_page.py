@@ -10,11 +10,11 @@ import numpy as np
 from pulsegate.designs import load_design
 from pulsegate.firmware.depths import size_fifos
 from pulsegate.firmware.emulator import Emulator
+from pulsegate.firmware.host.files import write_host_files
 from pulsegate.firmware.packets import decode
 from pulsegate.flows.harness import Harness
-from pulsegate.host.files import write_host_files
-from pulsegate.tes.config import Config
-from pulsegate.tes.firmware import build_core
+from pulsegate.instruments.tes.config import Config
+from pulsegate.instruments.tes.firmware.core import build_core
 
 PAGE = Path(__file__).parents[2] / "docs" / "integration.md"
 

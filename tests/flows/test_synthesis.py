@@ -1,8 +1,8 @@
 from pulsegate.flows.simulation import Bench, run_benches
-from pulsegate.flows.synthesis import write_netlist
-from pulsegate.gamma.cases import miniature
-from pulsegate.gamma.config import Config
-from pulsegate.gamma.firmware import histogram_core, segmenter_core
+from pulsegate.instruments.gamma.config import Config
+from pulsegate.instruments.gamma.firmware.core import histogram_core, segmenter_core
+from pulsegate.instruments.gamma.verification.cases import miniature
+from pulsegate.tools.yosys import write_netlist
 
 
 def test_the_netlists_of_segmenter_and_histogram_pass_their_benches(tmp_path):

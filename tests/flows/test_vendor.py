@@ -16,7 +16,7 @@ import support.cores
 from pulsegate.errors import PulsegateError
 from pulsegate.flows.build import build_ip
 from pulsegate.flows.stimulus import Stimulus
-from pulsegate.flows.vendor import TOOLS, find_vendor_tool
+from pulsegate.tools.vitis import TOOLS, find_vendor_tool
 
 STAND_IN = Path(support.cores.__file__).with_name("vendor_stand_in.tcl")
 

@@ -6,10 +6,11 @@ import pytest
 from pulsegate.firmware.core import Core, Stream, Word
 from pulsegate.firmware.emulator import Emulator
 from pulsegate.flows.equivalence import assert_matches_emulator
-from pulsegate.gamma import back_end, reference
-from pulsegate.gamma.config import SPECTRUM_BINS, Config
-from pulsegate.gamma.emulation import COUNTERS, counter_name
-from pulsegate.gamma.front_end import COUNTER, Counters, add_front_end
+from pulsegate.instruments.gamma import reference
+from pulsegate.instruments.gamma.config import SPECTRUM_BINS, Config
+from pulsegate.instruments.gamma.firmware import back_end
+from pulsegate.instruments.gamma.firmware.emulation import COUNTERS, counter_name
+from pulsegate.instruments.gamma.firmware.front_end import COUNTER, Counters, add_front_end
 
 CONFIG = Config(instrument="gamma")
 FRACTION = 10

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from pulsegate.gamma import baselines, metrics, reference
-from pulsegate.gamma.sources import named_spectrum
+from pulsegate.instruments.gamma import metrics, reference
+from pulsegate.instruments.gamma.commands import baselines
+from pulsegate.instruments.gamma.signals.sources import named_spectrum
 from support.spectrometer import builtin, stream
 
 CONFIG = builtin().config

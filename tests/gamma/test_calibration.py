@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 from pulsegate.errors import PulsegateError
-from pulsegate.gamma import baselines, reference
-from pulsegate.gamma.calibration import calibrate
-from pulsegate.gamma.compatibility import check_recording_fits
-from pulsegate.gamma.detector import detector_of
-from pulsegate.gamma.generation import generated_stream
-from pulsegate.recordings import open_recording
+from pulsegate.files.recordings import open_recording
+from pulsegate.instruments.gamma import reference
+from pulsegate.instruments.gamma.commands import baselines
+from pulsegate.instruments.gamma.commands.generation import generated_stream
+from pulsegate.instruments.gamma.signals.compatibility import check_recording_fits
+from pulsegate.instruments.gamma.signals.detector import detector_of
+from pulsegate.instruments.gamma.training.calibration import calibrate
 from support.spectrometer import builtin, changed
 
 SLOW = changed(

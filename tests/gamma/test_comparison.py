@@ -4,10 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pulsegate.gamma import comparison, reference
-from pulsegate.gamma.baselines import METHODS
-from pulsegate.gamma.comparison import compare
-from pulsegate.gamma.generation import generate
+from pulsegate.instruments.gamma import reference
+from pulsegate.instruments.gamma.commands import comparison
+from pulsegate.instruments.gamma.commands.baselines import METHODS
+from pulsegate.instruments.gamma.commands.comparison import compare
+from pulsegate.instruments.gamma.commands.generation import generate
 from support.spectrometer import builtin, changed, stream
 
 

@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 
 from pulsegate.errors import PulsegateError
-from pulsegate.gamma.compatibility import check_recording_fits, check_weights_fit
-from pulsegate.gamma.config import Config
-from pulsegate.gamma.generation import generated_stream
+from pulsegate.instruments.gamma.commands.generation import generated_stream
+from pulsegate.instruments.gamma.config import Config
+from pulsegate.instruments.gamma.signals.compatibility import (
+    check_recording_fits,
+    check_weights_fit,
+)
 from support.spectrometer import builtin, changed
 
 SHORT = changed(builtin(), frame_samples=300_000)

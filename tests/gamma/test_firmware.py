@@ -5,8 +5,8 @@ from pulsegate.errors import PulsegateError
 from pulsegate.firmware.depths import size_fifos
 from pulsegate.flows.hls_project import run_test_bench, write_hls_project
 from pulsegate.flows.stimulus import Stimulus
-from pulsegate.gamma.firmware import PARTS, build_core
-from pulsegate.gamma.front_end import settings
+from pulsegate.instruments.gamma.firmware.core import PARTS, build_core
+from pulsegate.instruments.gamma.firmware.front_end import settings
 from support.spectrometer import builtin, changed, stream
 
 

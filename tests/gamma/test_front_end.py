@@ -3,12 +3,16 @@ import pytest
 
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.emulator import Emulator
-from pulsegate.gamma import reference
-from pulsegate.gamma.cases import as_codes, hard_frames
-from pulsegate.gamma.config import MAX_FRAME_SAMPLES, Adc, Config, View
-from pulsegate.gamma.emulation import first_difference, front_end, histograms_in
-from pulsegate.gamma.firmware import front_end_core
-from pulsegate.gamma.front_end import settings
+from pulsegate.instruments.gamma import reference
+from pulsegate.instruments.gamma.config import MAX_FRAME_SAMPLES, Adc, Config, View
+from pulsegate.instruments.gamma.firmware.core import front_end_core
+from pulsegate.instruments.gamma.firmware.emulation import (
+    first_difference,
+    front_end,
+    histograms_in,
+)
+from pulsegate.instruments.gamma.firmware.front_end import settings
+from pulsegate.instruments.gamma.verification.cases import as_codes, hard_frames
 
 DEFAULT = Config(instrument="gamma")
 UNUSUAL = Config(

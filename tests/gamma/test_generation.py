@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pulsegate.errors import PulsegateError
-from pulsegate.gamma.generation import generate, generated_stream, read_truth
+from pulsegate.instruments.gamma.commands.generation import generate, generated_stream, read_truth
 from support.spectrometer import builtin, changed
 
 DESIGN = changed(builtin(), frame_samples=5000)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pulsegate.gamma import metrics
+from pulsegate.instruments.gamma import metrics
 
 BINS = np.arange(1024)
 

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pulsegate.gamma import reference
-from pulsegate.gamma.config import Adc, Config, View
+from pulsegate.instruments.gamma import reference
+from pulsegate.instruments.gamma.config import Adc, Config, View
 
 CONFIG = Config(instrument="gamma")
 PLAIN = View(name="plain", gain=0.5)

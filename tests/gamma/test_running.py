@@ -5,12 +5,12 @@ import pytest
 
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
-from pulsegate.gamma import metrics, reference
-from pulsegate.gamma.baselines import METHODS
-from pulsegate.gamma.config import SPECTRUM_BINS
-from pulsegate.gamma.running import run
-from pulsegate.gamma.sources import named_spectrum
-from pulsegate.spectra import read_spectrum
+from pulsegate.files.spectra import read_spectrum
+from pulsegate.instruments.gamma import metrics, reference
+from pulsegate.instruments.gamma.commands.baselines import METHODS
+from pulsegate.instruments.gamma.commands.running import run
+from pulsegate.instruments.gamma.config import SPECTRUM_BINS
+from pulsegate.instruments.gamma.signals.sources import named_spectrum
 from support.spectrometer import builtin, changed, stream
 
 FRAME = 2_048_000

@@ -5,10 +5,11 @@ import pytest
 from gamma_simulator.gamma_simulator import gamma_simulator
 from scipy import stats
 
-from pulsegate.gamma import metrics, reference, running
-from pulsegate.gamma.detector import Detector, detector_of
-from pulsegate.gamma.simulator import simulate
-from pulsegate.gamma.sources import named_spectrum
+from pulsegate.instruments.gamma import metrics, reference
+from pulsegate.instruments.gamma.commands import running
+from pulsegate.instruments.gamma.signals.detector import Detector, detector_of
+from pulsegate.instruments.gamma.signals.simulator import simulate
+from pulsegate.instruments.gamma.signals.sources import named_spectrum
 from support.spectrometer import builtin
 
 CONFIG = builtin().config

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from pulsegate.errors import PulsegateError
-from pulsegate.gamma import sources
-from pulsegate.gamma.config import Config
+from pulsegate.instruments.gamma.config import Config
+from pulsegate.instruments.gamma.signals import sources
 
 CONFIG = Config(instrument="gamma")
 

@@ -8,11 +8,13 @@ import pytest
 import yaml
 
 from pulsegate.errors import PulsegateError
-from pulsegate.gamma import fitting, losses, metrics, model, training
-from pulsegate.gamma.dataset import make_frames
-from pulsegate.gamma.detector import detector_of
-from pulsegate.gamma.emulation import Spectrometer, front_end
-from pulsegate.gamma.generation import generate, generated_stream
+from pulsegate.instruments.gamma import metrics
+from pulsegate.instruments.gamma.commands.generation import generate, generated_stream
+from pulsegate.instruments.gamma.firmware.emulation import Spectrometer, front_end
+from pulsegate.instruments.gamma.signals.detector import detector_of
+from pulsegate.instruments.gamma.training import fitting, losses, model
+from pulsegate.instruments.gamma.training import train as training
+from pulsegate.instruments.gamma.training.dataset import make_frames
 from support.spectrometer import builtin, changed
 
 SMALL = {

@@ -9,14 +9,14 @@ from pulsegate.firmware.emulator import Emulator
 from pulsegate.firmware.packets import decode
 from pulsegate.flows.harness import Harness
 from pulsegate.flows.simulation import run_benches
-from pulsegate.gamma import cases
-from pulsegate.gamma.config import Config, View
-from pulsegate.gamma.emulation import Spectrometer
-from pulsegate.gamma.firmware import front_end_core, histogram_core
-from pulsegate.gamma.front_end import startup_clocks
-from pulsegate.gamma.soak import soak_core
-from pulsegate.gamma.streams import SampleStream
-from pulsegate.gamma.verification import benches, check_firmware
+from pulsegate.instruments.gamma.config import Config, View
+from pulsegate.instruments.gamma.firmware.core import front_end_core, histogram_core
+from pulsegate.instruments.gamma.firmware.emulation import Spectrometer
+from pulsegate.instruments.gamma.firmware.front_end import startup_clocks
+from pulsegate.instruments.gamma.signals.streams import SampleStream
+from pulsegate.instruments.gamma.verification import cases
+from pulsegate.instruments.gamma.verification.benches import benches, check_firmware
+from pulsegate.instruments.gamma.verification.soak import soak_core
 from support.spectrometer import builtin, changed, stream
 
 

@@ -3,11 +3,17 @@
 import numpy as np
 import pytest
 
-from pulsegate.gamma import baselines, metrics
-from pulsegate.gamma.detector import detector_of
-from pulsegate.gamma.emulation import Spectrometer
-from pulsegate.gamma.simulator import simulate
-from pulsegate.gamma.sources import Response, load_library, named_spectrum, synthesize
+from pulsegate.instruments.gamma import metrics
+from pulsegate.instruments.gamma.commands import baselines
+from pulsegate.instruments.gamma.firmware.emulation import Spectrometer
+from pulsegate.instruments.gamma.signals.detector import detector_of
+from pulsegate.instruments.gamma.signals.simulator import simulate
+from pulsegate.instruments.gamma.signals.sources import (
+    Response,
+    load_library,
+    named_spectrum,
+    synthesize,
+)
 from support.spectrometer import builtin
 
 CONFIG = builtin().config

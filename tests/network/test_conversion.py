@@ -16,8 +16,8 @@ from pulsegate.firmware.parts import check_fits
 from pulsegate.flows.hls_project import run_test_bench
 from pulsegate.flows.pace import measure_pace
 from pulsegate.flows.stimulus import random_stimulus
+from pulsegate.instruments.custom.inputs import first_codes
 from pulsegate.locations import CONFIGS
-from pulsegate.model.inputs import first_codes
 from pulsegate.network import load_network
 from pulsegate.network.diagnosis import (
     bare_core,

@@ -7,7 +7,7 @@ import pytest
 from pulsegate.designs import Target
 from pulsegate.firmware.depths import size_fifos
 from pulsegate.flows.equivalence import assert_matches_emulator
-from pulsegate.model.inputs import first_codes
+from pulsegate.instruments.custom.inputs import first_codes
 from pulsegate.network import load_network
 from pulsegate.network.diagnosis import check_against_qkeras
 from pulsegate.network.lanes import fastest_clocks

@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import cache
 
 from pulsegate.designs import load_design
-from pulsegate.gamma.config import Config
-from pulsegate.gamma.generation import generated_stream
+from pulsegate.instruments.gamma.commands.generation import generated_stream
+from pulsegate.instruments.gamma.config import Config
 
 
 @cache

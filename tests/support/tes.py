@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from pulsegate.designs import load_design
-from pulsegate.tes.config import Config, Generator
-from pulsegate.tes.simulator import Detector
+from pulsegate.instruments.tes.config import Config, Generator
+from pulsegate.instruments.tes.signals.simulator import Detector
 
 
 def tes_design(name="tes", **sections):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pulsegate.network.keras_setup  # noqa: F401
 from pulsegate.designs import load_design
-from pulsegate.gamma.config import Config
+from pulsegate.instruments.gamma.config import Config
 
 JAX = os.environ["KERAS_BACKEND"] == "jax"
 if JAX:
@@ -25,7 +25,8 @@ else:
     [cpu] = tf.config.list_physical_devices("CPU")
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 
-from pulsegate.gamma import fitting, training  # noqa: E402
+from pulsegate.instruments.gamma.training import fitting  # noqa: E402
+from pulsegate.instruments.gamma.training import train as training  # noqa: E402
 
 fit = fitting.fit
 

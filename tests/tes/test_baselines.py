@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import tes_baselines as baselines
-from pulsegate.tes.config import Generator
-from pulsegate.tes.simulator import FAULTS, Detector
+from pulsegate.instruments.tes.config import Generator
+from pulsegate.instruments.tes.signals.simulator import FAULTS, Detector
 from support.tes import simulate
 from tes_sensitivity import SensitivityTest
 

@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from pulsegate.tes.comparison import compare
-from pulsegate.tes.config import Generator
-from pulsegate.tes.simulator import Detector
+from pulsegate.instruments.tes.commands.comparison import compare
+from pulsegate.instruments.tes.config import Generator
+from pulsegate.instruments.tes.signals.simulator import Detector
 from support.tes import saved, simulate, tes_design
 
 

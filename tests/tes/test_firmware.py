@@ -9,10 +9,10 @@ from pulsegate.firmware.packets import decode
 from pulsegate.flows.equivalence import assert_matches_emulator
 from pulsegate.flows.hls_project import run_test_bench, write_hls_project
 from pulsegate.flows.stimulus import Stimulus
-from pulsegate.tes.firmware import build_core
-from pulsegate.tes.framing import awkward_records, joined
-from pulsegate.tes.reference import normalise
-from pulsegate.tes.tagging import FirmwareTagger
+from pulsegate.instruments.tes.firmware.core import build_core
+from pulsegate.instruments.tes.firmware.tagging import FirmwareTagger
+from pulsegate.instruments.tes.reference import normalise
+from pulsegate.instruments.tes.verification.framing import awkward_records, joined
 from support.tes import simulate, tes_design
 
 CODES = simulate(8, fault_fraction=0).codes

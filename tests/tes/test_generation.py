@@ -5,9 +5,9 @@ import pytest
 
 import pulsegate
 from pulsegate.errors import PulsegateError
-from pulsegate.recordings import open_recording
-from pulsegate.tes.generation import generate
-from pulsegate.tes.selection import goes_negative
+from pulsegate.files.recordings import open_recording
+from pulsegate.instruments.tes.commands.generation import generate
+from pulsegate.instruments.tes.training.selection import goes_negative
 from support.tes import tes_design
 
 

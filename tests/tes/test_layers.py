@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from pulsegate.instruments.tes.layers import load_stack
 from pulsegate.locations import CONFIGS
 from pulsegate.network.keras_models import load_model
-from pulsegate.tes.layers import load_stack
 
 
 @pytest.mark.parametrize("name", ["tes/float", "tes/filters_float", "tes-paper/float"])

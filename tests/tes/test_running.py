@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from pulsegate.errors import PulsegateError
-from pulsegate.recordings import open_recording, write_ljh
-from pulsegate.tes.running import run
+from pulsegate.files.recordings import open_recording, write_ljh
+from pulsegate.instruments.tes.commands.running import run
 from support.tes import saved, simulate, tes_design
 
 

@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
 
-from pulsegate.tes.selection import goes_negative, median_pulse, typical_records
-from pulsegate.tes.simulator import FAULTS
+from pulsegate.instruments.tes.signals.simulator import FAULTS
+from pulsegate.instruments.tes.training.selection import (
+    goes_negative,
+    median_pulse,
+    typical_records,
+)
 from support.tes import simulate
 
 

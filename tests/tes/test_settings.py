@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from pulsegate.errors import PulsegateError
-from pulsegate.tes.agreement import FloatTagger
-from pulsegate.tes.firmware import build_core
-from pulsegate.tes.settings import Settings
+from pulsegate.instruments.tes.firmware.core import build_core
+from pulsegate.instruments.tes.settings import Settings
+from pulsegate.instruments.tes.verification.agreement import FloatTagger
 from support.tes import tes_design
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from pulsegate.tes.config import Generator
-from pulsegate.tes.simulator import FAULTS, Detector
+from pulsegate.instruments.tes.config import Generator
+from pulsegate.instruments.tes.signals.simulator import FAULTS, Detector
 from support.tes import simulate
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pulsegate.tes.threshold import keeping
+from pulsegate.instruments.tes.training.threshold import keeping
 
 
 def good_scores(rng, count):

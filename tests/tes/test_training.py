@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 
 from pulsegate.errors import PulsegateError
-from pulsegate.tes.agreement import FloatTagger, score_errors
-from pulsegate.tes.comparison import compare
-from pulsegate.tes.config import Generator
-from pulsegate.tes.layers import Dense, Stack
-from pulsegate.tes.simulator import Detector
-from pulsegate.tes.tagging import FirmwareTagger
-from pulsegate.tes.training import train
+from pulsegate.instruments.tes.commands.comparison import compare
+from pulsegate.instruments.tes.config import Generator
+from pulsegate.instruments.tes.firmware.tagging import FirmwareTagger
+from pulsegate.instruments.tes.layers import Dense, Stack
+from pulsegate.instruments.tes.signals.simulator import Detector
+from pulsegate.instruments.tes.training.train import train
+from pulsegate.instruments.tes.verification.agreement import FloatTagger, score_errors
 from support.tes import saved, simulate, tes_design
 
 
@@ -86,7 +86,7 @@ def test_records_too_noisy_to_score_leave_no_design(tmp_path):
 
 
 def test_quantization_aware_training_repairs_an_error_and_never_adds_one():
-    from pulsegate.tes import quantization
+    from pulsegate.instruments.tes.training import quantization
 
     rng = np.random.default_rng(0)
     records = rng.random((200, 3)) @ rng.random((3, 40)) / 3

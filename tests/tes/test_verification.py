@@ -2,7 +2,7 @@ import pytest
 
 from pulsegate.errors import PulsegateError
 from pulsegate.flows.simulation import run_benches
-from pulsegate.tes.verification import benches, soak
+from pulsegate.instruments.tes.verification.benches import benches, soak
 from support.tes import tes_design
 
 

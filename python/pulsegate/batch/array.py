@@ -11,9 +11,9 @@ from typing import Any
 from pulsegate.cache import digest
 from pulsegate.designs import Design, builtin_names
 from pulsegate.errors import PulsegateError
-from pulsegate.output import atomic_file, work_folder
-from pulsegate.recordings.ljh import channel_in_name
-from pulsegate.tables import csv_line
+from pulsegate.files.output import atomic_file, work_folder
+from pulsegate.files.recordings.ljh import channel_in_name
+from pulsegate.files.tables import csv_line
 
 from .channels import channel_design, channel_files, is_array_design
 from .tasks import Row, Task, design_digest, failure, file_digest, options_digest

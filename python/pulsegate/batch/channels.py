@@ -4,8 +4,8 @@ from pathlib import Path
 
 from pulsegate.designs.store import TRAINED_FILE
 from pulsegate.errors import PulsegateError
-from pulsegate.recordings import WAVEFORM_SUFFIXES
-from pulsegate.recordings.ljh import channel_in_name
+from pulsegate.files.recordings import WAVEFORM_SUFFIXES
+from pulsegate.files.recordings.ljh import channel_in_name
 
 
 def channel_files(folder: Path) -> list[Path]:

@@ -9,9 +9,9 @@ from typing import Any
 
 from pulsegate.cache import digest
 from pulsegate.designs import Design
-from pulsegate.model.config import model_file
-from pulsegate.output import fingerprint
-from pulsegate.recordings.reading import sidecar_path
+from pulsegate.files.output import fingerprint
+from pulsegate.files.recordings.reading import sidecar_path
+from pulsegate.instruments.custom.config import model_file
 
 Row = dict[str, Any]
 

@@ -17,7 +17,7 @@ import joblib
 from tqdm import tqdm
 
 from pulsegate.errors import PulsegateError
-from pulsegate.reports.page import plain
+from pulsegate.files.reports.page import plain
 
 from .tasks import Task, failure
 

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pulsegate.errors import PulsegateError
-from pulsegate.firmware.core import Stream
+
+from .core import Stream
 
 Layout = Sequence[tuple[str, int, int, bool]]  # each field's name, count, beats and signedness
 

@@ -10,20 +10,21 @@ from pathlib import Path
 from typing import Any
 
 from pulsegate.errors import PulsegateError
+from pulsegate.files.output import atomic_folder, work_folder
 from pulsegate.firmware.core import Core
+from pulsegate.firmware.host.files import datasheet, write_host_files
 from pulsegate.firmware.parts import check_usage, part_resources
-from pulsegate.flows import vendor
-from pulsegate.flows.expectation import MismatchError
-from pulsegate.flows.hls_project import write_hls_project
-from pulsegate.flows.pace import measure_pace
-from pulsegate.flows.packaging import write_packaging
-from pulsegate.flows.stimulus import Stimulus, random_stimulus
-from pulsegate.flows.synthesis import measure_area
-from pulsegate.flows.timing import measure_timing
-from pulsegate.host.files import datasheet, write_host_files
 from pulsegate.lowering import write_verilog
-from pulsegate.output import atomic_folder, work_folder
 from pulsegate.parallel import available_cores
+from pulsegate.tools import vitis as vendor
+from pulsegate.tools.nextpnr import measure_timing
+from pulsegate.tools.yosys import measure_area
+
+from .expectation import MismatchError
+from .hls_project import write_hls_project
+from .pace import measure_pace
+from .packaging import write_packaging
+from .stimulus import Stimulus, random_stimulus
 
 Report = dict[str, Any]
 

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pulsegate.firmware.core import Core
-from pulsegate.flows.expectation import expect
-from pulsegate.flows.harness import Beats, DeadlockError, Harness
-from pulsegate.flows.rtl import Rtl
-from pulsegate.flows.stimulus import Last, Stimulus
+
+from .expectation import expect
+from .harness import Beats, DeadlockError, Harness
+from .rtl import Rtl
+from .stimulus import Last, Stimulus
 
 SETTLING_CLOCKS = 2000  # after the last expected beat, for stray beats and late counters
 

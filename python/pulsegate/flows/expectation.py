@@ -8,7 +8,8 @@ import numpy as np
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.core import Core, Stream
 from pulsegate.firmware.emulator import Emulator
-from pulsegate.flows.stimulus import Stimulus, as_codes
+
+from .stimulus import Stimulus, as_codes
 
 Streams = Mapping[str, np.ndarray]
 

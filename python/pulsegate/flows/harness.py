@@ -13,11 +13,12 @@ from numpy.typing import ArrayLike
 
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.core import Core
-from pulsegate.flows.rtl import Rtl, stage_rtl
-from pulsegate.flows.stimulus import Last, as_codes, last_flags, patience_clocks
-from pulsegate.flows.traces import FifoTraces
-from pulsegate.flows.verilator import build_model
-from pulsegate.host.files import driver_class
+from pulsegate.firmware.host.files import driver_class
+from pulsegate.tools.verilator import build_model
+
+from .rtl import Rtl, stage_rtl
+from .stimulus import Last, as_codes, last_flags, patience_clocks
+from .traces import FifoTraces
 
 _CLOCKS_PER_CALL = 1 << 16  # Python sees an interrupt only between calls
 _working_directory = threading.Lock()

@@ -6,14 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from pulsegate.firmware.core import Core, Stream
+from pulsegate.firmware.host.quoting import tcl_word
 from pulsegate.firmware.project import write_sources
 from pulsegate.firmware.rendering import render
-from pulsegate.flows import toolchain
-from pulsegate.flows.expectation import expect
-from pulsegate.flows.processes import Command, run_tool
-from pulsegate.flows.stimulus import Stimulus, last_flags
-from pulsegate.host.quoting import tcl_word
 from pulsegate.locations import HLS
+from pulsegate.tools import toolchain
+from pulsegate.tools.processes import Command, run_tool
+
+from .expectation import expect
+from .stimulus import Stimulus, last_flags
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _MOST_SAMPLES = 1 << 20  # C simulation is slow, but it always gets one whole record or frame

@@ -9,10 +9,11 @@ import numpy as np
 
 from pulsegate.cache import cached
 from pulsegate.firmware.core import Core
-from pulsegate.flows.equivalence import assert_matches_emulator
-from pulsegate.flows.expectation import expect
-from pulsegate.flows.rtl import Rtl, stage_rtl
-from pulsegate.flows.stimulus import Stimulus, item_beats, last_flags
+
+from .equivalence import assert_matches_emulator
+from .expectation import expect
+from .rtl import Rtl, stage_rtl
+from .stimulus import Stimulus, item_beats, last_flags
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,11 @@ from pathlib import Path
 import yaml
 
 from pulsegate.firmware.core import Core
+from pulsegate.firmware.host.quoting import tcl_word
+from pulsegate.firmware.ports import CONTROL
 from pulsegate.firmware.rendering import render
-from pulsegate.flows.ports import CONTROL
-from pulsegate.flows.rtl import MEMORY_SUFFIXES
-from pulsegate.host.quoting import tcl_word
+
+from .rtl import MEMORY_SUFFIXES
 
 _TEMPLATES = Path(__file__).parent / "templates"
 

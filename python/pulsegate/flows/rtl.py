@@ -19,7 +19,7 @@ def stage_rtl(core: Core, rtl: Rtl, folder: Path) -> list[Path]:
 
         return write_verilog(core, folder)
     if rtl == "netlist":
-        from pulsegate.flows.synthesis import write_netlist
+        from pulsegate.tools.yosys import write_netlist
 
         return write_netlist(core, folder)
     source = verilog_folder(core, rtl)

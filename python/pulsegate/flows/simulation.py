@@ -15,14 +15,15 @@ from xml.etree import ElementTree
 from numpy.typing import ArrayLike
 
 from pulsegate.errors import PulsegateError
+from pulsegate.files.output import atomic_file
 from pulsegate.firmware.core import Core
-from pulsegate.flows.processes import Command, first_error, run_logged
-from pulsegate.flows.rtl import Rtl, stage_rtl, verilog_folder
-from pulsegate.flows.stimulus import Last, Stimulus
-from pulsegate.flows.verilator import build_model
 from pulsegate.locations import SIM
-from pulsegate.output import atomic_file
 from pulsegate.parallel import in_order
+from pulsegate.tools.processes import Command, first_error, run_logged
+from pulsegate.tools.verilator import build_model
+
+from .rtl import Rtl, stage_rtl, verilog_folder
+from .stimulus import Last, Stimulus
 
 BENCH_FILE = "bench.pickle"  # in the simulator's private working directory
 

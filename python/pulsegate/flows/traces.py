@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from pulsegate.firmware.core import Core
-from pulsegate.flows.stimulus import as_codes
+
+from .stimulus import as_codes
 
 
 class FifoTraces:

@@ -1,0 +1,42 @@
+"""Waveform files. Each format is a module with `SUFFIXES`, `recognises` and `read`."""
+
+from pathlib import Path
+
+from pulsegate.errors import PulsegateError
+from pulsegate.files.inputs import log_notes, user_file
+
+from . import compass, hdf5, ljh, npy, raw, text, wavedump, wavedump_text
+from .ljh import copy_records, write_ljh
+from .reading import sidecar_path
+from .recording import Recording
+
+__all__ = ["WAVEFORM_SUFFIXES", "Recording", "copy_records", "open_recording", "write_ljh"]
+
+# The first to recognise a file reads it, so those with the surest signs come first.
+FORMATS = (npy, hdf5, ljh, raw, compass, wavedump_text, wavedump, text)
+WAVEFORM_SUFFIXES = {suffix for reader in FORMATS for suffix in reader.SUFFIXES}
+
+
+def open_recording(path: str | Path, channel: str | int | None = None) -> Recording:
+    """Open one channel of a waveform file. It holds at least one record or sample."""
+    path = Path(path)
+    with user_file(path) as head:
+        reader = next((reader for reader in FORMATS if reader.recognises(path, head)), None)
+        if reader is None:
+            raise PulsegateError(
+                "not LJH, .npy, HDF5, WaveDump with headers, CoMPASS or text. If it is bare "
+                f"samples, describe them in {sidecar_path(path).name}, such as `dtype: uint16` "
+                "and, for triggered records, `record_samples: 1024`"
+            )
+        recording = reader.read(path, None if channel is None else str(channel))
+        if sidecar_path(path).exists():
+            from .sidecar import apply_sidecar  # pydantic is slow to import
+
+            recording = apply_sidecar(recording)
+        elif wavedump.has_its_name(path) and not recording.triggered:
+            raise PulsegateError(
+                "WaveDump records saved without headers would run together: put `record_samples: "
+                f"N` in {sidecar_path(path).name}, with 0 for N if this is one stream"
+            )
+    log_notes(path, recording.notes)
+    return recording

@@ -1,0 +1,153 @@
+"""HDF5, and LEGEND's LH5 on top of it. A channel is a dataset, or some rows of one."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pulsegate.errors import PulsegateError
+from pulsegate.files.spooling import spool
+
+from .channels import ALL_CHANNELS, choose_channel, choose_from_array, choose_rows
+from .reading import check_array, seconds_in, take_rows
+from .recording import CHUNK_SAMPLES, Recording
+
+SUFFIXES = (".h5", ".hdf5", ".hdf", ".lh5")
+_MAGIC = b"\x89HDF\r\n\x1a\n"
+_MAX_COMPRESSION = 2000  # beyond gzip's best: such a dataset is mostly unwritten
+
+
+def recognises(path: Path, head: bytes) -> bool:
+    return path.suffix.lower() in SUFFIXES or any(
+        head.startswith(_MAGIC, offset) for offset in (0, 512, 1024, 2048)
+    )
+
+
+def read(path: Path, channel: str | None) -> Recording:
+    import h5py
+
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            return _read(path, file, channel)
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+        raise PulsegateError(f"the HDF5 file cannot be read: {error}") from error
+
+
+def _read(path: Path, file: Any, wanted: str | None) -> Recording:
+    datasets = _waveform_datasets(file)
+    # `NAME:N` picks a dataset and a channel within it; with one dataset, either part will do.
+    name, _, part = (wanted or "").partition(":")
+    if (
+        len(datasets) == 1
+        and (name.isdigit() or name == ALL_CHANNELS)
+        and _has_parts(*datasets.values())
+    ):
+        name, part = "", name
+    name = _choose_dataset(list(datasets), name.strip("/") or None)
+    dataset = datasets[name]
+    samples, within = choose_from_array(
+        _mapped(path, dataset), part or None if dataset.ndim == 3 else None
+    )
+    rows = None
+    if (numbers := _column(dataset, "channel")) is not None and dataset.ndim == 2:
+        within, rows = choose_rows(numbers[()], part or None)
+        samples = take_rows(samples, rows)
+    elif part and dataset.ndim < 3:
+        raise PulsegateError(f"no channel {part} in {name}, which has only one")
+    stamps = _column(dataset, "timestamp")
+    times_s = None if stamps is None else _in_seconds(stamps, slice(None))
+    if times_s is not None and rows is not None:
+        times_s = times_s[rows]
+    return Recording(
+        path,
+        "LH5" if _is_lh5(dataset) else "HDF5",
+        samples,
+        _sample_period_s(dataset, 0 if rows is None else int(rows[0])),
+        channel=f"{name}:{within}" if within else name,
+        read_timestamps_s=None if times_s is None else times_s.__getitem__,
+    )
+
+
+def _is_lh5(dataset: Any) -> bool:
+    return dataset.name.endswith("/values") and "dt" in dataset.parent
+
+
+def _has_parts(dataset: Any) -> bool:
+    return dataset.ndim == 3 or _column(dataset, "channel") is not None
+
+
+def _waveform_datasets(file: Any) -> dict[str, Any]:
+    """LH5's waveform tables if there are any, else the arrays of records, else the streams."""
+    found: dict[str, Any] = {}
+    file.visititems(lambda name, item: found.update({str(name): item}))
+    arrays = {
+        name: item
+        for name, item in found.items()
+        if hasattr(item, "dtype")
+        and item.dtype.kind in "iuf"
+        and getattr(item, "ndim", 0) in (1, 2, 3)
+    }
+    tables = {name.removesuffix("/values"): item for name, item in arrays.items() if _is_lh5(item)}
+    if not tables and any(_is_lh5(item) for item in found.values()):
+        raise PulsegateError(
+            "its LH5 waveforms are encoded or of varying length: read them with legend-pydataobj "
+            "and save them uncompressed"
+        )
+    longest = max((item.shape[-1] for item in arrays.values() if item.ndim > 1), default=0)
+    record_counts = {len(item) for item in arrays.values() if item.ndim > 1 and longest > 3}
+    candidates = tables or {
+        name: item
+        for name, item in arrays.items()
+        # A 1-D array with an entry for each record is a column beside them.
+        if (item.ndim > 1 or len(item) not in record_counts)
+        and name.rpartition("/")[2].lower() not in ("t", "time", "times", "timestamp", "timestamps")
+    }
+    if not candidates:
+        raise PulsegateError("the HDF5 file holds no array of samples")
+    return candidates
+
+
+def _choose_dataset(names: list[str], wanted: str | None) -> str:
+    """By its whole name, or by a part that only it has, such as LH5's `ch1084803`."""
+    if wanted and wanted not in names:
+        wanted = wanted.removesuffix("/values")
+        found = [name for name in names if f"/{wanted}/".casefold() in f"/{name}/".casefold()]
+        wanted = found[0] if len(found) == 1 else wanted
+    return choose_channel(names, wanted)
+
+
+def _mapped(path: Path, dataset: Any) -> np.ndarray:
+    check_array(dataset.shape, dataset.dtype)
+    stored = dataset.id.get_storage_size()
+    if (
+        dataset.nbytes > _MAX_COMPRESSION * min(stored, path.stat().st_size)
+        and not dataset.is_virtual
+    ):
+        raise PulsegateError(
+            f"{dataset.name} claims the shape {dataset.shape}, but holds {stored} bytes"
+        )
+    if (offset := dataset.id.get_offset()) is not None:
+        return np.asarray(np.memmap(path, dataset.dtype, "r", offset, dataset.shape))
+    # Whole chunks at a time, so that each is decompressed once.
+    chunk = dataset.chunks[0] if dataset.chunks else 1
+    batch = chunk * max(1, CHUNK_SAMPLES * len(dataset) // dataset.size // chunk)
+    return spool(dataset[start : start + batch] for start in range(0, len(dataset), batch))
+
+
+def _column(dataset: Any, name: str) -> Any:
+    """The dataset of that name with a number for each record, in the table that holds them."""
+    table = dataset.parent.parent if _is_lh5(dataset) else dataset.parent
+    column = table.get(name, table.get(f"{name}s"))
+    fits = dataset.ndim > 1 and getattr(column, "shape", None) == dataset.shape[:1]
+    return column if fits and column.dtype.kind in "iuf" else None
+
+
+def _in_seconds(dataset: Any, rows: slice) -> np.ndarray | None:
+    unit = dataset.attrs.get("units", "")
+    scale = seconds_in(unit.decode(errors="replace") if isinstance(unit, bytes) else str(unit))
+    return None if scale is None else dataset[rows].astype(float) * scale
+
+
+def _sample_period_s(dataset: Any, row: int) -> float | None:
+    periods = _in_seconds(dataset.parent["dt"], slice(row, row + 1)) if _is_lh5(dataset) else None
+    return float(periods[0]) if periods is not None and len(periods) and periods[0] > 0 else None

@@ -1,0 +1,50 @@
+"""Waveforms as text: which layout a table has, and whether it is a waveform at all."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from pulsegate.errors import PulsegateError
+from pulsegate.files.spectra import SPECTRUM_SUFFIXES
+from pulsegate.files.tables import Table, read_table
+
+from .recording import Recording
+from .text_columns import read_columns
+from .text_rows import read_compass, read_rows, sample_columns
+
+SUFFIXES = (".csv", ".tsv", ".txt")
+
+
+class HoldsASpectrumError(PulsegateError):
+    """`info` reads such a file as a spectrum; the other commands pass the message on."""
+
+    def __str__(self) -> str:
+        return "it holds a spectrum, not a waveform"
+
+
+def recognises(path: Path, head: bytes) -> bool:
+    unprintable = len(re.findall(rb"[^\s!-~]", head)) / len(head)
+    return path.suffix.lower() in SUFFIXES or (unprintable < 0.1 and len(head.split()) > 1)
+
+
+def read(path: Path, channel: str | None) -> Recording:
+    if path.suffix.lower() in SPECTRUM_SUFFIXES:  # some are text, whose counts look like samples
+        raise HoldsASpectrumError
+    table = read_table(path)
+    if table.named("timetag$"):
+        return read_compass(path, table, channel)
+    if _holds_a_spectrum(table):
+        raise HoldsASpectrumError
+    columns = sample_columns(table)
+    if not columns:
+        return read_columns(path, table, channel)
+    recording = read_rows(path, table, columns, channel)
+    if len(table.values) == 1 and not any(table.names):
+        return replace(recording, samples=recording.samples[0], channel=None)
+    return recording
+
+
+def _holds_a_spectrum(table: Table) -> bool:
+    if len(table.names) <= 2 and 0 in table.named(r"energ|[km]ev\b"):
+        return True
+    return bool(table.named(r"energ|[km]ev\b|channel$|bin$") and table.named("counts?$|cnts$"))

@@ -1,0 +1,90 @@
+"""Frames' spectra as CSV, N42 or SPE, written as they arrive.
+
+SpecUtils would hold every frame in memory, and in 32-bit floats, which lose counts past 2**24.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from functools import reduce
+from itertools import chain
+from operator import add
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from pulsegate.errors import PulsegateError
+from pulsegate.files.output import atomic_file, atomic_folder, is_stream
+from pulsegate.files.tables import csv_line
+
+from .n42 import write_n42
+from .spe import spe_text
+from .spectrum import Spectrum
+
+_CSV_SUFFIXES = (".csv", ".txt", "")
+
+
+def write_spectra(
+    path: str | Path,
+    frames: Iterable[Spectrum],
+    *,
+    summed: bool = False,
+    inputs: Sequence[str | Path] = (),
+) -> None:
+    """Write each frame, or their sum, in the format of the suffix, and NAME.frames.csv beside it.
+
+    An SPE file holds one spectrum: the sum. Its frames go in the folder NAME_frames.
+    """
+    path = Path(path)
+    suffix = path.suffix.lower()
+    if suffix not in (".n42", ".spe", *_CSV_SUFFIXES) and not is_stream(path):
+        raise PulsegateError(f"{path}: spectra are written as .csv, .n42 or .spe")
+    # Both N42 and SPE demand a date. Streams carry none, so their file's stands in.
+    dates = [Path(source).stat().st_mtime for source in inputs if Path(source).exists()]
+    date = datetime.fromtimestamp(dates[0], UTC) if dates else datetime.now(UTC)
+    with ExitStack() as stack:
+        temporary = stack.enter_context(atomic_file(path, inputs=inputs))
+        if not is_stream(path):
+            table = stack.enter_context(atomic_file(path.with_suffix(".frames.csv"), inputs=inputs))
+            frames = _tabulated(frames, table)
+        folder = path.with_name(f"{path.stem}_frames")
+        if suffix == ".spe" and not summed:
+            staging = stack.enter_context(atomic_folder(folder, "run", writes=["frame*.spe"]))
+            frames = _saved_singly(frames, staging, date)
+        elif suffix == ".spe" and any(folder.glob("frame*.spe")):
+            stack.enter_context(atomic_folder(folder, "run"))  # an earlier run's frames go
+        rest = iter(frames)
+        first = next(rest, None)
+        if first is None:
+            raise PulsegateError(f"{path}: there are no frames to write")
+        frames = [reduce(add, rest, first)] if summed or suffix == ".spe" else chain([first], rest)
+        with temporary.open("w") as file:
+            if suffix == ".spe":
+                file.writelines(spe_text(total, date) for total in frames)
+            elif suffix == ".n42":
+                write_n42(file, frames, date)
+            else:
+                _write_csv(file, frames, first.centres_kev)
+
+
+def _tabulated(frames: Iterable[Spectrum], path: Path) -> Iterator[Spectrum]:
+    with path.open("w", encoding="utf-8") as file:
+        for number, frame in enumerate(frames):
+            times = {"live_time_s": frame.live_time_s, "real_time_s": frame.real_time_s}
+            row = {"frame": number, **times, **frame.columns}
+            file.write((csv_line(row) if number == 0 else "") + csv_line(row.values()))
+            yield frame
+
+
+def _saved_singly(frames: Iterable[Spectrum], folder: Path, date: datetime) -> Iterator[Spectrum]:
+    for number, frame in enumerate(frames):
+        (folder / f"frame{number:05}.spe").write_text(spe_text(frame, date))
+        yield frame
+
+
+def _write_csv(file: TextIO, frames: Iterable[Spectrum], centres_kev: np.ndarray) -> None:
+    file.write("frame,energy_kev,counts\n")
+    template = "".join(f"#,{energy:.9g},%.12g\n" for energy in centres_kev)
+    for number, frame in enumerate(frames):
+        file.write(template.replace("#", str(number)) % tuple(frame.counts.tolist()))

@@ -1,0 +1,100 @@
+"""The Python driver's logic. `files.py` copies its text into each core's driver,
+so it may use only NumPy and `unpack`."""
+
+import operator
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pulsegate.firmware.packets import Layout, unpack
+
+
+class Register(NamedTuple):
+    offset: int
+    bits: int
+    signed: bool
+    setting: bool  # the host writes settings and reads counters
+    value: int  # what the design asks for
+
+
+class Packet(NamedTuple):
+    beat_bits: int
+    fields: Layout
+    scales: Mapping[str, float]  # the physical value of one code
+
+
+class CoreDriver:
+    """Talks to a core through any object with `read(offset)` and `write(offset, value)`."""
+
+    NAME: str
+    REGISTERS: Mapping[str, Register]
+    PACKETS: Mapping[str, Packet]
+
+    def __init__(self, mmio: Any) -> None:
+        self._mmio = mmio
+        found, expected = self.get("design_id"), self.REGISTERS["design_id"].value
+        if found != expected:
+            raise RuntimeError(
+                f"the core has design ID {found:#010x}, but this driver is for {self.NAME} "
+                f"{expected:#010x}: use the driver that was built with the bitstream"
+            )
+
+    def load(self, **changes: int) -> None:
+        """Load the design's settings with these changes, all from the same record or frame on."""
+        values = {name: r.value for name, r in self.REGISTERS.items() if r.setting} | changes
+        self._check(values)
+        if "apply" not in values:
+            self.set(**values)
+            return
+        self.set(apply=0)
+        self.set(**{**values, "apply": 1})
+
+    def set(self, **values: int) -> None:
+        """Write just these settings, `apply` last."""
+        self._check(values)
+        for name in sorted(values, key=lambda name: name == "apply"):
+            register = self.REGISTERS[name]
+            self._mmio.write(register.offset, int(values[name]) & (1 << register.bits) - 1)
+
+    def get(self, name: str) -> int:
+        register = self.REGISTERS[name]
+        code = int(self._mmio.read(register.offset)) & (1 << register.bits) - 1
+        return code - (code >> register.bits - 1 << register.bits if register.signed else 0)
+
+    def counters(self) -> dict[str, int]:
+        """Every counter, read one after another while the core runs."""
+        names = [name for name, r in self.REGISTERS.items() if not r.setting]
+        return {name: self.get(name) for name in names if name != "design_id"}
+
+    @classmethod
+    def buffer_format(cls, port: str) -> tuple[int, np.dtype]:
+        """The length and element type of a DMA buffer for one packet."""
+        packet = cls.PACKETS[port]
+        beats = sum(count * span for _, count, span, _ in packet.fields)
+        return beats, np.min_scalar_type((1 << packet.beat_bits) - 1)
+
+    @classmethod
+    def decode(
+        cls, port: str, beats: "ArrayLike | bytes", *, physical: bool = False
+    ) -> dict[str, np.ndarray]:
+        """The fields of whole packets, as integer codes or scaled to physical values."""
+        packet = cls.PACKETS[port]
+        if isinstance(beats, (bytes, bytearray, memoryview)):
+            beats = np.frombuffer(beats, cls.buffer_format(port)[1])
+        fields = unpack(packet.fields, packet.beat_bits, beats)
+        if physical:
+            fields.update({name: fields[name] * scale for name, scale in packet.scales.items()})
+        return fields
+
+    def _check(self, values: Mapping[str, int]) -> None:
+        settings = {name: r for name, r in self.REGISTERS.items() if r.setting}
+        for name, value in values.items():
+            if name not in settings:
+                raise ValueError(f"{self.NAME} has no setting {name}; it has {', '.join(settings)}")
+            register = settings[name]
+            low = -(1 << register.bits - 1) if register.signed else 0
+            high = low + (1 << register.bits) - 1
+            if not low <= operator.index(value) <= high:
+                raise ValueError(f"{name} must be from {low} to {high}, not {value}")

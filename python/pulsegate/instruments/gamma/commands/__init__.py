@@ -1,0 +1,1 @@
+"""`run`, `compare` and `generate` for the spectrometer."""

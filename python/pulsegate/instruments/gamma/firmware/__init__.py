@@ -1,0 +1,1 @@
+"""The spectrometer's core, and its emulation."""

@@ -1,0 +1,207 @@
+"""The kernels from ADC codes to energy-duration matrices, and the packets that carry a frame."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pulsegate.firmware.core import Core, Field, Kernel, Register, Stream, Word
+from pulsegate.firmware.plumbing import gate
+
+from ..config import Config, View
+
+RATE_FRACTION = 32  # fractional bits of a rate, in pulses a sample
+COUNT = Word(24)  # these two are `count_t` and `counter_t` in beats.hpp
+COUNTER = Word(40)
+SEGMENT = Word(32)
+
+Counter = tuple[Field, Stream]  # one value a frame
+
+
+@dataclass(frozen=True)
+class Counters:
+    """A stream of every frame's counters, and what they are, in order."""
+
+    stream: Stream
+    fields: Sequence[Field]
+
+    def index(self, name: str) -> int:
+        return [field.name for field in self.fields].index(name)
+
+
+def add_front_end(core: Core, config: Config) -> tuple[Counters, list[Stream]]:
+    """Everything before the network. Returns the counters and each view's matrix."""
+    counters, segments = add_segmenters(core, config, config.views)
+    matrices = []
+    for view, found in zip(config.views, segments, strict=True):
+        counted, matrix = add_histogram(core, config, view, found)
+        counters += counted
+        matrices.append(matrix)
+    return add_collector(core, counters), matrices
+
+
+def add_segmenters(
+    core: Core, config: Config, views: Sequence[View]
+) -> tuple[list[Counter], list[Stream]]:
+    """The `samples` port, the settings, and a stream of segments for each view."""
+    frame = config.frame_samples
+    levels = [Stream(f"{view.name}_levels", Word(19), item_beats=frame) for view in views]
+    shapings = [Stream(f"{view.name}_shaping", Word(64), depth=2, item_beats=1) for view in views]
+    counters = _add_intake(core, config, views, [*levels, *shapings])
+    segments = []
+    for view, level, shaping in zip(views, levels, shapings, strict=True):
+        found = Stream(f"{view.name}_segments", SEGMENT)
+        counted = [
+            _counter(f"{view.name}_idle", "samples in no segment"),
+            _counter(f"{view.name}_total_energy", "sum of the codes above the threshold", COUNTER),
+        ]
+        outputs = [found, *(stream for _, stream in counted)]
+        cpp_type = f"pg::segmenter<{int(view.cancel_twice)}>"
+        kernel = f"{view.name}_segmenter", cpp_type, "gamma/segmenter.hpp"
+        core.add(Kernel(*kernel, [level, shaping], outputs, multipliers=5 + view.cancel_twice))
+        counters += counted
+        segments.append(found)
+    return counters, segments
+
+
+def add_histogram(
+    core: Core, config: Config, view: View, segments: Stream
+) -> tuple[list[Counter], Stream]:
+    bins, count = config.energy_bins * view.duration_bins, Word(config.count_bits)
+    constants = core.config(
+        f"{view.name}_histogram_config",
+        bin_t=count,
+        most=count.high,
+        energy_bins=config.energy_bins,
+        duration_bins=view.duration_bins,
+        min_duration=view.min_duration,
+        max_duration=view.max_duration,
+        duration_shift=view.duration_shift,
+        noise_bins=view.noise_bins,
+        single_samples=view.single_samples,
+    )
+    counters = [
+        _counter(f"{view.name}_segments", "out of range + saturated + the matrix's sum"),
+        _counter(f"{view.name}_out_of_range", "segments cut, clipped or outside the matrix"),
+        _counter(f"{view.name}_saturated", "segments that found their bin full"),
+        _counter(f"{view.name}_isolated", "segments in range that look like a lone pulse"),
+    ]
+    matrix = Stream(f"{view.name}_bins", count, item_beats=bins)
+    kernel = f"{view.name}_histogram", f"pg::histogram<{constants}>", "gamma/histogram.hpp"
+    outputs = [matrix, *(stream for _, stream in counters)]
+    core.add(Kernel(*kernel, [segments], outputs, memory_bits=2 * bins * count.bits))
+    return counters, matrix
+
+
+def add_collector(core: Core, counters: Sequence[Counter]) -> Counters:
+    fields, streams = zip(*counters, strict=True)
+    out = Stream("counter_values", COUNTER, item_beats=len(fields))
+    words = ", ".join(stream.word.cpp for stream in streams)
+    core.add(Kernel("collector", f"pg::collector<{words} >", "gamma/collector.hpp", streams, [out]))
+    return Counters(out, fields)
+
+
+def add_port(
+    core: Core, name: str, bits: int, counters: Counters, body: Stream, fields: Sequence[Field]
+) -> None:
+    """An output port with a packet for each frame: its counters, then the fields of `body`."""
+    header = [Field(f.name, f.meaning, beats=64 // bits, scale=f.scale) for f in counters.fields]
+    packets = Stream(f"{name}_packets", Word(bits), fields=[*header, *fields])
+    packets.item_beats = packets.packet_beats
+    constants = core.config(
+        f"{name}_packer_config",
+        beat_bits=bits,
+        counters=len(header),
+        body_t=body.word,
+        body_beats=body.item_beats,
+    )
+    kernel = f"{name}_packer", f"pg::packer<{constants}>", "gamma/packer.hpp"
+    core.add(Kernel(*kernel, [counters.stream, body], [packets]))
+    gate(core, packets, name=name, buffered_packets=1)
+
+
+def add_matrix_port(core: Core, view: View, counters: Counters, matrix: Stream) -> None:
+    meaning = f"segments by energy and duration, {view.duration_bins} durations to a row"
+    fields = [Field("matrix", meaning, count=matrix.item_beats)]
+    add_port(core, matrix_port(view), 16, counters, matrix, fields)
+
+
+def matrix_port(view: View) -> str:
+    return f"{view.name}_matrix"
+
+
+def frame_clocks(config: Config) -> int:
+    return round(config.frame_samples * config.target.clocks_per_sample)
+
+
+def startup_clocks(config: Config) -> int:
+    """After a reset `samples` waits this long, while the histograms are cleared."""
+    return config.energy_bins * max(view.duration_bins for view in config.views) + 16
+
+
+def settings(config: Config) -> dict[str, int]:
+    """The design's own value of each run-time setting."""
+    return {register.name: register.value for register in _registers(config, config.views)}
+
+
+def _add_intake(
+    core: Core, config: Config, views: Sequence[View], to_views: Sequence[Stream]
+) -> list[Counter]:
+    code = Word(16, config.adc.signed)
+    constants = core.config(
+        "intake_config",
+        startup_clocks=startup_clocks(config),
+        code_t=code,
+        lowest=config.adc.lowest,
+        highest=config.adc.highest,
+        frame_samples=config.frame_samples,
+        baseline=config.adc.baseline,
+        negative=int(config.adc.sign < 0),
+        **{name: np.array([_shaping(view)[name] for view in views]) for name in _SHAPING},
+    )
+    counters = [
+        _counter("frame", "frames since reset, from 0; wraps at 2^32", Word(32)),
+        _counter("samples", "the frame's length"),
+        _counter("clipped", "samples at either end of the ADC's range"),
+        _counter("known_rate", "pulses a sample as supplied, or 0", Word(32), 2**-RATE_FRACTION),
+    ]
+    samples = Stream("samples", code, framed=True, item_beats=config.frame_samples)
+    indices = ", ".join(map(str, range(len(views))))
+    kernel = "intake", f"pg::intake<{constants}, {indices}>", "gamma/intake.hpp"
+    outputs = [*to_views, *(stream for _, stream in counters)]
+    core.add(Kernel(*kernel, [samples], outputs, _registers(config, views)))
+    return counters
+
+
+_SHAPING: Mapping[str, tuple[Word, str]] = {
+    "pole_zero": (Word(16), "a in y[n] = x[n] - a x[n-1], times 2^16"),
+    "threshold": (Word(16), "a segment starts where y exceeds this, in codes"),
+    "hold": (Word(8), "samples that a segment goes on after y last exceeded the threshold"),
+    "gain": (Word(24), "energy bins per code of a segment's sum, times 2^24"),
+}
+
+
+def _shaping(view: View) -> dict[str, int]:
+    values = view.pole_zero_code, view.threshold, view.hold_samples, view.gain_code
+    return dict(zip(_SHAPING, values, strict=True))
+
+
+def _registers(config: Config, views: Sequence[View]) -> list[Register]:
+    adc = config.adc
+    rows = [
+        ("apply", Word(1), "while 1, the settings are adopted at each frame's start", 1),
+        ("frame_samples", COUNT, "samples in a frame; 0 for the design's", config.frame_samples),
+        ("baseline", Word(16, adc.signed), "the code with no pulse present", adc.baseline),
+        ("negative", Word(1), "1 if pulses go downwards", int(adc.sign < 0)),
+        ("known_rate", Word(32), "pulses a sample, times 2^32; 0 to use the estimate", 0),
+        *(
+            (f"{view.name}_{name}", word, meaning, _shaping(view)[name])
+            for name, (word, meaning) in _SHAPING.items()
+            for view in views
+        ),
+    ]
+    return [Register(name, word, meaning, True, value) for name, word, meaning, value in rows]
+
+
+def _counter(name: str, meaning: str, word: Word = COUNT, scale: float = 1.0) -> Counter:
+    return Field(name, meaning, scale=scale), Stream(f"count_{name}", word, depth=2, item_beats=1)

@@ -1,0 +1,1 @@
+"""What the spectrometer takes in: recordings, and simulated detectors."""

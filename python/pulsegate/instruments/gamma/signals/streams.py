@@ -1,0 +1,100 @@
+"""A recording as the spectrometer sees it: one continuous stream of codes, cut into frames."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from pulsegate.designs import Design
+from pulsegate.errors import PulsegateError
+from pulsegate.files.recordings import Recording, open_recording
+from pulsegate.parallel import in_order
+
+from ..config import MAX_FRAME_SAMPLES, Adc, Config
+from .compatibility import check_recording_fits
+
+T = TypeVar("T")
+
+# Pile-up may take a float signal past the ADC's range, where it clips, but never this many times.
+_ABSURD_RANGES = 100
+
+
+@dataclass(frozen=True)
+class SampleStream:
+    name: str
+    samples: int
+    sample_period_s: float
+    codes: Callable[[slice], np.ndarray]
+
+    @classmethod
+    def of_codes(cls, name: str, codes: np.ndarray, config: Config) -> "SampleStream":
+        return cls(name, len(codes), config.sample_period_s, codes.__getitem__)
+
+    def map_frames(
+        self, work: Callable[[np.ndarray], T], frame_samples: int, jobs: int | None = None
+    ) -> Iterator[T]:
+        """`work` of each frame, in order, on `jobs` threads. The last frame may be short."""
+        if not 1 <= frame_samples <= MAX_FRAME_SAMPLES:
+            raise PulsegateError(f"a frame has 1 to {MAX_FRAME_SAMPLES:,} samples")
+        frames = (
+            slice(start, start + frame_samples) for start in range(0, self.samples, frame_samples)
+        )
+        return in_order(lambda rows: work(self.codes(rows)), frames, jobs)
+
+
+def open_stream(
+    design: Design[Config], path: Path, channel: str | int | None = None, force: bool = False
+) -> SampleStream:
+    """Refuses triggered records and, unless forced, a signal that the design was not made for."""
+    config = design.config
+    recording = open_recording(path, channel=channel)
+    if recording.triggered:
+        records, length = recording.samples.shape
+        if records > 1:
+            raise PulsegateError(
+                f"{path} holds {records:,} triggered records of {length:,} samples, and the "
+                "spectrometer needs one continuous stream: joining them would invent a count "
+                f"rate. `pulsegate train {design.name} --data` can learn the detector from them"
+            )
+        recording = replace(recording, samples=recording.samples[0])
+    stream = SampleStream(
+        Path(path).name,
+        len(recording.samples),
+        recording.sample_period_s or config.sample_period_s,
+        lambda rows: _codes(recording, rows, config.adc),
+    )
+    if not force:
+        check_recording_fits(design, stream.codes(slice(config.frame_samples)), str(path))
+    return stream
+
+
+def _codes(recording: Recording, rows: slice, adc: Adc) -> np.ndarray:
+    if recording.samples.dtype.kind == "f":
+        codes = recording.codes(
+            rows, signed=adc.signed, scale=adc.float_scale, offset=adc.float_offset, clip=True
+        )
+        if codes.min() <= adc.lowest or codes.max() >= adc.highest:
+            _refuse_absurd_floats(recording, rows, adc)
+        return np.clip(codes, adc.lowest, adc.highest, out=codes)
+    codes = recording.codes(rows, signed=adc.signed)
+    if adc.bits < 16 and (codes.min() < adc.lowest or codes.max() > adc.highest):
+        first = int(((codes < adc.lowest) | (codes > adc.highest)).argmax())
+        raise PulsegateError(
+            f"{recording.path}: sample {(rows.start or 0) + first} is {codes[first]}, beyond the "
+            f"range of the design's {adc.bits}-bit ADC ({adc.lowest} to {adc.highest})"
+        )
+    return codes
+
+
+def _refuse_absurd_floats(recording: Recording, rows: slice, adc: Adc) -> None:
+    values = recording.samples[rows]
+    ends = sorted((code - adc.float_offset) / adc.float_scale for code in (adc.lowest, adc.highest))
+    margin = np.float64(_ABSURD_RANGES * (ends[1] - ends[0]))
+    for index in (values.argmin(), values.argmax()):
+        if not ends[0] - margin <= values[index] <= ends[1] + margin:
+            raise PulsegateError(
+                f"{recording.path}: sample {(rows.start or 0) + index} is {values[index]:g}, far "
+                f"beyond the range of the design's ADC ({ends[0]:g} to {ends[1]:g})"
+            )

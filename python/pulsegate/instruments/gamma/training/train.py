@@ -1,0 +1,143 @@
+"""`train`: simulate frames, fit the float U-Net, then its quantized twin."""
+
+import logging
+import math
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pulsegate.cache import digest
+from pulsegate.designs import Design, save_design
+from pulsegate.designs.store import CONFIG_FILE, FLOAT_FILE, QUANTIZED_FILE, TRAINED_FILE
+from pulsegate.errors import PulsegateError
+from pulsegate.files.output import atomic_folder, work_folder
+from pulsegate.files.recordings import open_recording
+
+from ..config import MAX_FRAMES, MIN_FRAMES, Config
+from ..firmware.emulation import front_end
+from ..signals.compatibility import weights_fault
+from ..signals.detector import DETECTOR_FILE, detector_of
+from ..signals.sources import load_library
+from .calibration import calibrate
+from .dataset import Frames, make_frames
+
+QUANTIZED_LEARNING_RATE = 0.02  # of the float stage's
+RANGE_FRAMES = 256  # these set each activation's integer bits
+_FILES = (CONFIG_FILE, TRAINED_FILE, FLOAT_FILE, QUANTIZED_FILE, DETECTOR_FILE)
+
+_log = logging.getLogger("pulsegate")
+
+
+def train(
+    design: Design[Config],
+    data: Sequence[Path],
+    out: Path,
+    *,
+    seed: int = 0,
+    channel: str | int | None = None,
+    library: Path | None = None,
+    frames: int | None = None,
+    steps: int | None = None,
+    fresh: bool = False,
+) -> None:
+    """Train, from the design's weights where they fit. Run again after an interrupt to resume."""
+    started = time.process_time()
+    config = _with_budget(design.config, frames, steps)
+    start = None if fresh or not design.folder or weights_fault(design) else design.float_model
+    spectra = load_library(library, config) if library else {}
+    learned = dict(design.learned)
+    if data:
+        calibration = calibrate(config, [open_recording(path, channel) for path in data])
+        config, detector = calibration.config, calibration.detector
+        learned["measured_pulses"] = calibration.pulses
+        if [v.duration_bins for v in config.views] != [
+            v.duration_bins for v in design.config.views
+        ]:
+            start = None
+    else:
+        detector = detector_of(design)
+
+    with atomic_folder(out, "train", writes=_FILES, inputs=data) as folder:
+        job = [config.model_dump_json(), str(seed), start or "", detector.shapes.tobytes()]
+        work = work_folder(out, "train") / digest([*job, *(s.tobytes() for s in spectra.values())])
+        work.mkdir(exist_ok=True)
+        if (work / "frames.npz").exists():
+            _log.warning("resuming the interrupted training in %s", out)
+            simulated = Frames.load(work / "frames.npz")
+        else:
+            simulated = make_frames(config, detector, front_end(config), spectra, seed)
+            simulated.save(work / "partial.npz")
+            (work / "partial.npz").replace(work / "frames.npz")
+
+        provenance = {
+            "seed": seed,
+            "data": [Path(path).name for path in data],
+            "library": list(spectra),
+            "started_from": dict(design.provenance) if start else None,
+            **_fit_models(config, simulated, start, seed, work, folder),
+            "cpu_seconds": round(time.process_time() - started),
+        }
+        if detector.measured:
+            detector.save(folder)
+        save_design(folder, config, learned, provenance)
+
+
+def _with_budget(config: Config, frames: int | None, steps: int | None) -> Config:
+    changes = {}
+    if frames is not None:
+        if not MIN_FRAMES <= frames <= MAX_FRAMES:
+            raise PulsegateError(f"frames must be from {MIN_FRAMES} to {MAX_FRAMES}, not {frames}")
+        changes["frames"] = frames
+    if steps is not None:
+        if steps < 1:
+            raise PulsegateError(f"steps must be at least 1, not {steps}")
+        changes["float_steps"] = steps
+        changes["quantized_steps"] = min(config.training.quantized_steps, math.ceil(steps / 20))
+    return config.model_copy(update={"training": config.training.model_copy(update=changes)})
+
+
+def _fit_models(
+    config: Config, frames: Frames, start: Path | None, seed: int, work: Path, folder: Path
+) -> Mapping[str, Any]:
+    """Save both models in `folder`, and return what the provenance says of the fit."""
+    from pulsegate.network.keras_models import load_model
+
+    from . import fitting, model
+
+    keys, (kind, count) = config.training, fitting.devices()
+    model.keras.utils.set_random_seed(seed)
+    plain = model.new_model(config)
+    if start:
+        plain.set_weights(load_model(start).get_weights())
+
+    def stage(name: str, source: Any, formats: Any, steps: int, learning_rate: float) -> Any:
+        with fitting.data_parallel():
+            mirrored = model.build_model(config, formats, mixed=kind == "gpu" and not formats)
+            mirrored.set_weights(source.get_weights())
+            losses[f"{name}_loss"] = fitting.fit(
+                mirrored,
+                frames,
+                steps=steps,
+                batch_frames=keys.batch_frames,
+                learning_rate=learning_rate,
+                seed=seed,
+                checkpoints=work / name,
+                false_line_weight=keys.false_line_weight,
+            )
+        if not math.isfinite(losses[f"{name}_loss"]):
+            raise PulsegateError("training diverged: lower training.learning_rate")
+        # The copy has no optimizer, devices or 16-bit floats to be saved with it.
+        copy = model.build_model(config, formats)
+        copy.set_weights(mirrored.get_weights())
+        return copy
+
+    losses: dict[str, float] = {}
+    plain = stage("float", plain, None, keys.float_steps, keys.learning_rate)
+    plain.save(folder / FLOAT_FILE)
+    formats = model.integer_bits(plain, frames.inputs(np.arange(min(len(frames), RANGE_FRAMES))))
+    slower = QUANTIZED_LEARNING_RATE * keys.learning_rate
+    stage("quantized", plain, formats, keys.quantized_steps, slower).save(folder / QUANTIZED_FILE)
+    return {"backend": model.keras.backend.backend(), "devices": f"{count} {kind}", **losses}

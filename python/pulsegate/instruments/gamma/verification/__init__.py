@@ -1,0 +1,1 @@
+"""`sim` for the spectrometer: benches, soaks and their inputs."""

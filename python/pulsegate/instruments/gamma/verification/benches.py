@@ -1,0 +1,147 @@
+"""`sim`: the cocotb benches, and the checks that tie the C++ to NumPy, QKeras and float."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pulsegate.designs import Design
+from pulsegate.errors import PulsegateError
+from pulsegate.firmware.depths import size_fifos
+from pulsegate.firmware.packets import decode
+from pulsegate.flows.harness import Harness
+from pulsegate.flows.simulation import Bench, emulator_bench
+
+from .. import reference
+from ..commands.comparison import differences, float_results, generated_inputs
+from ..config import Config
+from ..firmware.core import build_core, front_end_core, histogram_core, segmenter_core
+from ..firmware.emulation import Spectrometer, first_difference
+from ..firmware.front_end import frame_clocks, settings, startup_clocks
+from ..signals.streams import SampleStream, open_stream
+from .cases import miniature
+from .soak import soak
+
+__all__ = ["benches", "full_frames", "soak"]
+
+BENCH_FRAME = 4096  # samples; cocotb is too slow for the design's own frames
+
+
+def benches(
+    design: Design[Config], files: Sequence[Path], *, channel: str | None = None
+) -> list[Bench]:
+    """Check the C++ on each stream's first frame, and return the benches that hold RTL to it."""
+    config = design.config
+    streams = [open_stream(design, file, channel) for file in files] or _generated(design)
+    spectrometer = Spectrometer(design)
+    check_firmware(design, spectrometer, streams)
+
+    core, small = build_core(design), miniature(config)
+    parts = {
+        "gamma_segmenter": segmenter_core(small),
+        "gamma_histogram": histogram_core(small),
+        "gamma_front_end": front_end_core(small),
+    }
+    for built in (core, *parts.values()):
+        size_fifos(built)
+    length = min(BENCH_FRAME, *(stream.samples for stream in streams))
+    frames = [stream.codes(slice(length)) for stream in (streams[0], streams[-1])]
+    registers = settings(config) | {"frame_samples": length}
+    results = [spectrometer.streams(frame)["results"] for frame in frames]
+    return [
+        *(Bench(name, part, name, {"config": small}) for name, part in parts.items()),
+        emulator_bench("gamma", core, {"samples": np.concatenate(frames)}, settings=registers),
+        Bench(
+            "gamma_core",
+            core,
+            "gamma_core",
+            {"config": config, "frames": frames, "results": results},
+        ),
+    ]
+
+
+def check_firmware(
+    design: Design[Config], spectrometer: Spectrometer, streams: Sequence[SampleStream]
+) -> None:
+    """The front end equals NumPy, the network equals QKeras, and the spectrum is near float's."""
+    from pulsegate.network.diagnosis import check_against_qkeras
+
+    config = design.config
+    codes = [stream.codes(slice(config.frame_samples)) for stream in streams]
+    frames = [spectrometer.frame(frame) for frame in codes]
+    for stream, samples, frame in zip(streams, codes, frames, strict=True):
+        expected = reference.histograms(samples, config)
+        if fault := first_difference(config.views, expected, frame.views):
+            raise PulsegateError(f"{stream.name}, frame 0, front end against NumPy: {fault}")
+
+    inputs = zip(*map(spectrometer.network_inputs, codes), strict=True)
+    check_against_qkeras(design.quantized_model, [np.stack(rows) for rows in inputs])
+
+    tolerance = config.tolerance
+    for stream, fixed, floating in zip(streams, frames, float_results(design, frames), strict=True):
+        kl, rate_gap = differences(fixed, floating)
+        if kl > tolerance.spectrum_kl or rate_gap > tolerance.rate_fraction:
+            raise PulsegateError(
+                f"{stream.name}, frame 0, fixed point against float: the spectra differ by a KL "
+                f"of {kl:.3g} (tolerance.spectrum_kl is {tolerance.spectrum_kl:g}) and the rates "
+                f"by {rate_gap:.3g} (tolerance.rate_fraction is {tolerance.rate_fraction:g})"
+            )
+
+
+def full_frames(design: Design[Config], frames: int = 3) -> dict[str, Any]:
+    """Run consecutive full frames through the RTL at the design's pace, and check every beat."""
+    if frames < 1:
+        raise PulsegateError("ask for one full frame or more")
+    config, spectrometer, core = design.config, Spectrometer(design), build_core(design)
+    size_fifos(core)
+    length, streams = config.frame_samples, _generated(design)
+    codes = [streams[index % len(streams)].codes(slice(length)) for index in range(frames)]
+    # An ADC is never late, so a design that is slower than its clock gets a pause after each frame.
+    pause = frame_clocks(config) - length
+
+    starts, ends = [], []
+    with Harness(core) as rtl:
+        rtl.run(startup_clocks(config) + 16)
+        for frame in codes:
+            rtl.send("samples", frame)
+            rtl.flush()
+            rtl.run(pause)
+            clocks = rtl.accepted("samples")
+            starts.append(int(clocks[0]))
+            ends.append(int(clocks[-1]))
+        stalls = rtl.stalls("samples")
+        outputs = {
+            port: rtl.receive(port.name, frames * port.packet_beats) for port in core.outputs
+        }
+
+    for index, frame in enumerate(codes):
+        expected = spectrometer.streams(frame)
+        for port, beats in outputs.items():
+            want = decode(port, expected[port.name]) | {"frame": np.array([index])}
+            for name, values in decode(port, beats.data).items():
+                if not np.array_equal(values[index], want[name][0]):
+                    raise PulsegateError(
+                        f"frame {index}, {port.name}: RTL and C++ differ in {name}"
+                    )
+    results = core.stream("results")
+    finished = outputs[results].clocks[results.packet_beats - 1 :: results.packet_beats]
+    latency = int((finished - ends).max())
+    if stalls:
+        raise PulsegateError(f"`samples` was stalled for {stalls:,} clocks")
+    if latency > length + pause:
+        raise PulsegateError(
+            f"a spectrum came {latency:,} clocks after its frame, over a frame late"
+        )
+    return {
+        "frames": frames,
+        "samples": frames * length,
+        "clocks_per_sample": (ends[-1] - starts[0] + 1 + pause) / (frames * length),
+        "stalled_clocks": stalls,
+        "beats_equal_to_cpp": sum(len(beats.data) for beats in outputs.values()),
+        "latency_clocks": latency,
+    }
+
+
+def _generated(design: Design[Config]) -> list[SampleStream]:
+    return [stream for stream, _ in generated_inputs(design)]

@@ -1,0 +1,109 @@
+"""Inputs that are hard for a segmenter or a histogram, and a small design to try them on."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ..config import Config, View
+
+SHORT_FRAME = 2400  # just long enough to read out a miniature's matrix
+
+
+def miniature(config: Config) -> Config:
+    """The design's front end with bins that fill quickly and matrices that read out quickly.
+
+    Its first view has the paper's zero crossings; any others keep the design's settings.
+    """
+    paper = View(name=config.views[0].name, gain=1 / 8, duration_bins=2, duration_shift=3)
+    others = [view.model_copy(update={"duration_bins": 2}) for view in config.views[1:]]
+    middle = (config.adc.lowest + config.adc.highest + 1) // 2
+    return config.model_copy(
+        update={
+            "target": config.target.model_copy(update={"sample_rate_hz": None}),
+            "frame_samples": SHORT_FRAME,
+            "adc": config.adc.model_copy(update={"baseline": middle}),
+            "energy_bins": 1024,
+            "count_bits": 4,
+            "views": (paper, *others),
+        }
+    )
+
+
+def hard_frames(config: Config, seed: int = 0) -> dict[str, np.ndarray]:
+    """Frames of ADC codes, to be sent in this order."""
+    rng, length, adc = np.random.default_rng(seed), config.frame_samples, config.adc
+    full_scale = adc.highest - adc.lowest
+    arrivals = rng.exponential(300, length) * (rng.random(length) < 0.08)
+    pulses = np.convolve(arrivals, np.exp(-np.arange(12) / 3))[:length] + rng.normal(0, 3, length)
+    levels = {
+        "pulses": pulses,
+        "a sign change on every sample": rng.integers(1, 120, length) * np.resize([1, -1], length),
+        "exact zeros": rng.integers(0, 3, length) * 40,
+        "a segment up to the frame's end": np.r_[np.zeros(length - 3), 90, 90, 90],
+        "the rest of that segment": np.r_[90, 90, np.zeros(length - 2)],
+        "no zero crossing": rng.integers(20, 120, length),
+        "one bin, until it is full": np.resize([80, 0], length),
+        "two bins in turn": np.resize([80, 0, 96, 0], length),
+        "both rails": rng.choice([-full_scale, full_scale, 0, 50], length),
+    }
+    return {name: as_codes(level, config) for name, level in levels.items()}
+
+
+def as_codes(level: np.ndarray, config: Config) -> np.ndarray:
+    """The ADC's codes for heights above the baseline."""
+    adc = config.adc
+    codes = np.clip(adc.baseline + adc.sign * np.rint(level), adc.lowest, adc.highest)
+    return codes.astype(np.int16 if adc.signed else np.uint16)
+
+
+def hard_segments(config: Config, seed: int = 0) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """Frames of whole segments for the first view's histogram, as energies and durations."""
+    rng, view = np.random.default_rng(seed), config.views[0]
+    rows, shortest, longest = config.energy_bins, view.min_duration, view.max_duration
+
+    def at(energies: Sequence[int] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.asarray(energies), np.full(len(energies), shortest)
+
+    # A write is in flight for several clocks, so the same bin returns at every distance.
+    cycles = [100 * period + np.arange(3 * period) % period for period in range(2, 9)]
+    edges = np.meshgrid(
+        [-1, 0, rows - 1, rows], [max(shortest - 1, 1), shortest, longest, longest + 1]
+    )
+    return {
+        "A, A, A": at([7, 7, 7]),
+        "A, B, A, B and longer cycles": at(np.concatenate(cycles)),
+        "one bin, until it is full": at(np.r_[np.full(2**config.count_bits + 2, 7), 8, 7]),
+        "the matrix's edges": (edges[0].ravel(), edges[1].ravel()),
+        "a few bins at random": (rng.integers(4, size=80), rng.integers(shortest, longest + 1, 80)),
+    }
+
+
+def segment_beats(
+    energy: np.ndarray, duration: np.ndarray, whole: np.ndarray | bool = True
+) -> np.ndarray:
+    """Beats as `segment` in beats.hpp lays them out."""
+    held = np.clip(energy, -(1 << 15), (1 << 15) - 1).astype(np.int64)
+    return held & 0xFFFF | np.minimum(duration, 4096) << 16 | np.asarray(whole, np.int64) << 29
+
+
+def segment_fault(
+    config: Config, energy: np.ndarray, duration: np.ndarray, packet: Mapping[str, np.ndarray]
+) -> str | None:
+    """What is wrong with the first view's packet for one frame of whole segments, if anything."""
+    view = config.views[0]
+    rows = np.arange(config.energy_bins + 1) - 0.5
+    columns = view.min_duration - 0.5 + (np.arange(view.duration_bins + 1) << view.duration_shift)
+    hits = np.histogram2d(energy, duration, [rows, columns])[0]
+    matrix = np.minimum(hits, 2**config.count_bits - 1)
+    lone = (energy >= view.noise_bins) & (duration <= view.single_samples)
+    expected = {
+        "matrix": matrix.ravel(),
+        f"{view.name}_segments": len(energy),
+        f"{view.name}_out_of_range": len(energy) - hits.sum(),
+        f"{view.name}_saturated": hits.sum() - matrix.sum(),
+        f"{view.name}_isolated": np.histogram2d(energy[lone], duration[lone], [rows, columns])[
+            0
+        ].sum(),
+    }
+    wrong = [name for name, value in expected.items() if not np.array_equal(packet[name][0], value)]
+    return f"the histogram is wrong in {', '.join(wrong)}" if wrong else None

@@ -1,0 +1,1 @@
+"""The tagger's core, and its emulation."""

@@ -1,0 +1,1 @@
+"""What the tagger takes in: recordings, and simulated detectors."""

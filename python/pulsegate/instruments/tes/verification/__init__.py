@@ -1,0 +1,1 @@
+"""`sim` for the tagger: benches, soaks and their inputs."""

@@ -1,0 +1,1 @@
+"""One module for each outside program, and for finding and installing them."""

@@ -1,0 +1,99 @@
+"""Size a core with Yosys, for AMD's 7 series. Results are cached by the Verilog's content."""
+
+import json
+import logging
+import shutil
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+from pulsegate.cache import cached
+from pulsegate.errors import PulsegateError
+from pulsegate.firmware.core import Core
+from pulsegate.lowering import write_verilog
+
+from .processes import run_tool
+from .toolchain import package_folder
+
+_XILINX = "synth_xilinx -family xc7 -flatten -noiopad -noclkbuf"
+_RUN_SCRIPT = "from pyosys import libyosys as y; y.run_pass('script run.ys', y.Design())"
+
+# What each cell takes. LUT RAM and shift registers are made of LUTs, and are counted as LUTs.
+_COSTS: dict[str, tuple[str, float]] = {
+    **dict.fromkeys(("INV", "LUT1", "LUT2", "LUT3", "LUT4", "LUT5", "LUT6"), ("lut", 1)),
+    **dict.fromkeys(("SRL16E", "SRLC32E", "RAM32X1S", "RAM64X1S"), ("lut", 1)),
+    **dict.fromkeys(("RAM32X1D", "RAM64X1D", "RAM128X1S"), ("lut", 2)),
+    **dict.fromkeys(("RAM32M", "RAM64M", "RAM128X1D", "RAM256X1S"), ("lut", 4)),
+    **dict.fromkeys(("FDRE", "FDSE", "FDCE", "FDPE"), ("ff", 1)),
+    "DSP48E1": ("dsp", 1),
+    "RAMB36E1": ("bram36", 1),
+    "RAMB18E1": ("bram36", 0.5),
+}
+_FREE = ("CARRY4", "MUXF7", "MUXF8", "$scopeinfo")  # every slice has them beside its LUTs
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Area:
+    resources: dict[str, float]
+    cells: dict[str, int]
+    method: str
+    log: Path
+
+
+def measure_area(core: Core) -> Area:
+    script = [f"{_XILINX} -top {core.top}", "tee -q -o cells.json stat -json"]
+    folder = run_yosys(core, script)
+    cells = json.loads((folder / "cells.json").read_text())["design"]["num_cells_by_type"]
+    method = f"Yosys {metadata.version('pyosys')}, synth_xilinx -family xc7"
+    return Area(count_resources(cells), cells, method, folder / "yosys.log")
+
+
+def count_resources(cells: Mapping[str, int]) -> dict[str, float]:
+    resources: dict[str, float] = dict.fromkeys(("lut", "ff", "dsp", "bram36"), 0)
+    for cell, number in cells.items():
+        if cell in _COSTS:
+            kind, each = _COSTS[cell]
+            resources[kind] += each * number
+        elif cell not in _FREE:
+            raise PulsegateError(f"Yosys made {number} {cell} cells, whose area is not known")
+    return resources
+
+
+def write_netlist(core: Core, folder: Path) -> list[Path]:
+    """The core as 7-series LUTs, flip-flops, carry chains and DSPs, with Yosys's models of them.
+
+    Yosys has no simulation model of block RAM, so memories stay as it inferred them.
+    """
+    synthesis = f"{_XILINX} -top {core.top}"
+    script = [
+        f"{synthesis} -run :map_memory",
+        f"{synthesis} -run fine:check",
+        "opt_clean -purge",
+        "splitnets",  # Verilator takes a vector whose bits feed each other for a loop
+        "write_verilog -noattr netlist.v",
+    ]
+    models = package_folder("pyosys") / "share" / "xilinx" / "cells_sim.v"
+    return [Path(shutil.copy(f, folder)) for f in (run_yosys(core, script) / "netlist.v", models)]
+
+
+def run_yosys(core: Core, commands: Sequence[str]) -> Path:
+    """Read the core's Verilog and run these commands. Returns the folder that they ran in."""
+    with tempfile.TemporaryDirectory(prefix="pulsegate-") as scratch:
+        sources = " ".join(path.name for path in write_verilog(core, Path(scratch)))
+        files = sorted(Path(scratch).iterdir())
+        script = "\n".join([f"read_verilog -defer {sources}", *commands, ""])
+
+        def synthesise(folder: Path) -> None:
+            _log.info("Synthesising %s with Yosys", core.top)
+            for path in files:
+                shutil.copy(path, folder)
+            (folder / "run.ys").write_text(script)
+            # In a process of its own, because Yosys ends the process on an error.
+            command = [sys.executable, "-c", _RUN_SCRIPT]
+            run_tool("Yosys", command, folder / "yosys.log", {"TMPDIR": "."})  # ABC minds spaces
+
+        return cached("yosys", [metadata.version("pyosys"), script, *files], synthesise)

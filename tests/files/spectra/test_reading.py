@@ -1,0 +1,110 @@
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pulsegate.errors import PulsegateError
+from pulsegate.files.spectra import Spectrum, read_library, read_spectrum, rebin, write_spectra
+from support.waveform_files import saved
+
+SPE = "$MEAS_TIM:\n1 1\n$DATA:\n0 63\n" + "5\n" * 64
+CLEAN = "energy_kev,counts\n10.5,3\n12.5,-1\n14.5,40\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace("\n", "\n-,-\n", 1),
+        "10.5 3\n12.5 -1\n14.5 40\n",
+        "\ufeffCs-137 at 5 cm\r\n\r\nENERGY_KEV;COUNTS\r\n10,5;3\r\n12,5;-1\r\n14,5;40\r\n",
+        "Counts,Channel,Energy (MeV)\n3,0,0.0105\n-1,1,0.0125\n40,2,0.0145\n",
+        "Channel,E [eV],Sample A\n2,14500,40\n1,12500,-1\n0,10500,3\n",
+        "frame,energy_kev,counts\n0,10.5,1\n0,12.5,0\n0,14.5,30\n1,10.5,2\n1,12.5,-1\n1,14.5,10\n",
+    ],
+)
+def test_text_gives_raw_channels_about_their_centres(tmp_path, text):
+    spectrum = read_spectrum(saved(tmp_path, "Cs-137.CSV", text))
+    assert spectrum.counts.tolist() == [3, -1, 40] and spectrum.name == "Cs-137"
+    assert spectrum.edges_kev == pytest.approx([9.5, 11.5, 13.5, 15.5])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.csv", "channel,counts\n5,3\n6,4\n", "no energy calibration"),
+        ("a.csv", "0,3\n1,4\n2,9\n", "no energy calibration"),
+        ("a.txt", "3\n4\n9\n", "no energy calibration"),
+        ("a.spe", SPE, "no energy calibration"),
+        ("a.spe", SPE + "$ENER_FIT:\n0 1\n", "no energy calibration"),
+        ("a.spe", SPE.replace("0 63", "0 2000000000"), "claims 2000000001 channels"),
+        ("a.spe", SPE.replace("5", "NaN", 1), "channel 0 is `NaN`"),
+        ("a.spe", SPE.replace("5", "-", 1), "channel 0 is `-`"),
+        ("a.spe", SPE.replace("5", "", 1), "claims 64 channels, and the file has 63"),
+        ("a.spe", SPE.replace("0 63", "10 73"), "begin at channel 10"),
+        ("a.mca", "<<PMCA SPECTRUM>>\nGAIN - 2\n<<DATA>>\n5\n<<END>>\n", "MCA is not read"),
+        ("a.csv", CLEAN + "12.5,2\n", "more than one row has the energy 12.5"),
+        ("a.csv", CLEAN + "16.5,nan\n", "NaN"),
+        ("a.csv", "energy,run1,run2\n1.5,2,3\n2.5,3,4\n", "no single column of counts"),
+        ("a.n42", CLEAN, "not a readable N42"),
+        ("a.chn", "", "empty"),
+    ],
+)
+def test_refusals_name_the_file(tmp_path, name, text, cause):
+    with pytest.raises(PulsegateError, match=f"{name}: .*{cause}"):
+        read_spectrum(saved(tmp_path, name, text))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        (" 200 ", " NaN ", "count 2 is `NaN`"),
+        (" 200 ", " 2x0 ", "count 2 is `2x0`"),
+        (">0.25 ", ">0,25 ", "coefficient 0 is `0,25`"),
+        (" 5000 .*", "", "cut off"),
+    ],
+)
+def test_a_damaged_n42_is_not_read_in_part(tmp_path, old, new, cause):
+    spectrum = Spectrum(np.arange(64.0) * 100, np.arange(65) * 1.5 + 0.25, 1, 1)
+    write_spectra(tmp_path / "a.n42", [spectrum])
+    damaged = re.sub(old, new, (tmp_path / "a.n42").read_text(), flags=re.DOTALL)
+    with pytest.raises(PulsegateError, match=cause):
+        read_spectrum(saved(tmp_path, "a.n42", damaged))
+
+
+def test_spe_with_a_title_and_decimal_commas(tmp_path):
+    text = "\ufeffMy run\r\n" + SPE.lower() + "$ENER_FIT:\n0,5 2,25\n"
+    spectrum = read_spectrum(saved(tmp_path, "a.SPE", text))
+    assert spectrum.edges_kev[[0, -1]].tolist() == [0.5, 144.5] and spectrum.counts.sum() == 320
+
+
+def test_a_library_is_its_spectra_and_nothing_else(tmp_path):
+    with pytest.raises(PulsegateError, match="holds no spectra"):
+        read_library(tmp_path)
+    for name in ("b.csv", "b.txt", "a.CSV"):
+        saved(tmp_path, name, CLEAN)
+    for name in ("LICENSE.txt", "README.md", "._a.csv"):
+        saved(tmp_path, name, "words")
+    assert list(read_library(tmp_path)) == ["a", "b.csv", "b.txt"]
+    saved(tmp_path, "c.csv", "energy,counts\n1.5,0\n2.5,0\n")
+    with pytest.raises(PulsegateError, match=r"c\.csv: the spectrum has no counts"):
+        read_library(tmp_path)
+
+
+def test_a_channel_is_shared_by_overlap():
+    spectrum = Spectrum(np.array([8, 4]), np.array([0.0, 4.0, 6.0]))
+    assert rebin(spectrum, np.array([-2, -1, 1, 5, 9])).tolist() == [0, 2, 8, 2]
+
+
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
+@given(
+    channels=st.lists(st.tuples(st.integers(0, 10**6), st.floats(0.01, 9)), min_size=1),
+    bins=st.integers(1, 50),
+)
+def test_rebinning_conserves_counts(channels, bins):
+    counts, widths = np.array(channels).T
+    spectrum = Spectrum(counts, np.cumsum([3.0, *widths]))
+    rebinned = rebin(spectrum, np.linspace(0, spectrum.edges_kev[-1], bins + 1))
+    assert rebinned.sum() == pytest.approx(counts.sum()) and rebinned.min() > -1e-6

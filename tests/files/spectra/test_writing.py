@@ -1,0 +1,130 @@
+"""Our writers against readers that are not ours: SpecUtils, becquerel and NumPy."""
+
+from importlib.metadata import version
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import SpecUtils
+
+from pulsegate.errors import PulsegateError
+from pulsegate.files.spectra import Spectrum, read_spectrum, write_spectra
+from support.waveform_files import saved
+
+EDGES_KEV = (np.arange(1025) - 0.5) * 1666 / 1024
+COUNTS = np.random.default_rng(0).exponential(0.3, (3, 1024))
+COUNTS[:, 407] += 5000
+
+
+def frames(count=3, edges_kev=EDGES_KEV):
+    for i in range(count):
+        yield Spectrum(COUNTS[i], edges_kev, 0.2, 0.2048, columns={"isolated": 10 * i})
+
+
+def measurements(path):
+    file = SpecUtils.SpecFile()
+    file.loadFile(str(path), SpecUtils.ParserType.Auto)
+    return file.measurements()
+
+
+def test_csv_and_the_table_of_frames(tmp_path):
+    write_spectra(tmp_path / "r.csv", frames())
+    table = np.genfromtxt(tmp_path / "r.csv", delimiter=",", names=True).reshape(3, 1024)
+    assert table.dtype.names == ("frame", "energy_kev", "counts")
+    assert table["frame"][:, 0].tolist() == [0, 1, 2]
+    assert table["energy_kev"][2] == pytest.approx(np.arange(1024) * 1666 / 1024)
+    assert table["counts"] == pytest.approx(COUNTS)
+    lines = (tmp_path / "r.frames.csv").read_text().splitlines()
+    assert lines[::3] == ["frame,live_time_s,real_time_s,isolated", "2,0.2,0.2048,20"]
+
+
+@pytest.mark.parametrize("edges_kev", [EDGES_KEV, np.geomspace(10, 3000, 1025)])
+def test_n42_holds_each_frame(tmp_path, edges_kev):
+    write_spectra(tmp_path / "r.n42", frames(edges_kev=edges_kev))
+    for measurement, counts in zip(measurements(tmp_path / "r.n42"), COUNTS, strict=True):
+        assert measurement.gammaCounts() == pytest.approx(counts, rel=1e-6)
+        assert measurement.channelEnergies() == pytest.approx(edges_kev, rel=1e-6)
+        assert [measurement.liveTime(), measurement.realTime()] == pytest.approx([0.2, 0.2048])
+
+
+def test_n42_has_what_its_schema_requires_in_that_order(tmp_path):
+    write_spectra(tmp_path / "r.n42", [Spectrum(COUNTS[0], EDGES_KEV, 4e-10, 4e-10)] * 2)
+    root = ElementTree.parse(tmp_path / "r.n42").getroot()
+    assert root.tag == "{http://physics.nist.gov/N42/2011/N42}RadInstrumentData"
+    measurement = (
+        "RadMeasurement MeasurementClassCode StartDateTime RealTimeDuration "
+        "Spectrum LiveTimeDuration ChannelData"
+    )
+    assert " ".join(element.tag.partition("}")[2] for element in root.iter()) == (
+        "RadInstrumentData RadInstrumentDataCreatorName RadInstrumentInformation "
+        "RadInstrumentManufacturerName RadInstrumentModelName RadInstrumentClassCode "
+        "RadInstrumentVersion RadInstrumentComponentName RadInstrumentComponentVersion "
+        "RadDetectorInformation RadDetectorCategoryCode RadDetectorKindCode "
+        f"EnergyCalibration CoefficientValues {measurement} {measurement}"
+    )
+    ids = [element.get("id") for element in root.findall(".//*[@id]")]
+    assert len(set(ids)) == len(ids) == 7
+    assert root.find(".//{*}Spectrum").get("energyCalibrationReference") == ids[2]
+    assert len(root.findtext(".//{*}CoefficientValues").split()) == 3
+    assert float(root.findtext(".//{*}RealTimeDuration").strip("PTS")) == 4e-10
+    assert root.findtext(".//{*}RadInstrumentComponentVersion") == version("pulsegate")
+
+
+@pytest.mark.parametrize(
+    ("spectrum", "cause"),
+    [
+        (Spectrum(COUNTS[0], EDGES_KEV), "real time above zero"),
+        (Spectrum(COUNTS[0], np.geomspace(10, 3000, 1025) - 20, 1, 1), "below 0 keV"),
+    ],
+)
+def test_what_the_n42_schema_forbids_is_not_written(tmp_path, spectrum, cause):
+    with pytest.raises(PulsegateError, match=cause):
+        write_spectra(tmp_path / "r.n42", [spectrum])
+    assert not list(tmp_path.iterdir())
+
+
+def test_spe_holds_whole_counts_with_the_total_kept(tmp_path):
+    from becquerel.parsers import spe
+
+    write_spectra(tmp_path / "r.spe", frames())
+    for name, counts, share in [
+        ("r", COUNTS.sum(axis=0), 3),
+        ("r_frames/frame00001", COUNTS[1], 1),
+    ]:
+        data, calibration = spe.read(tmp_path / f"{name}.spe")
+        assert np.abs(data["counts"] - counts).max() <= 1
+        assert data["counts"].sum() == round(counts.sum())
+        assert [data["livetime"], data["realtime"]] == pytest.approx([0.2 * share, 0.2048 * share])
+        assert calibration(np.arange(1025)) == pytest.approx(EDGES_KEV)
+
+
+def test_a_shorter_run_leaves_no_stale_frame(tmp_path):
+    for count in (3, 1):
+        write_spectra(tmp_path / "r.spe", frames(count))
+    assert [file.name for file in tmp_path.glob("r_frames/*.spe")] == ["frame00000.spe"]
+    write_spectra(tmp_path / "r.spe", frames(), summed=True)
+    assert not list(tmp_path.glob("r_frames/*.spe"))
+
+
+@pytest.mark.parametrize("summed", [False, True])
+@pytest.mark.parametrize("name", ["r.csv", "r.N42", "r.spe"])
+def test_what_we_write_we_read_as_the_sum(tmp_path, name, summed):
+    write_spectra(tmp_path / name, frames(), summed=summed)
+    spectrum = read_spectrum(tmp_path / name)
+    assert spectrum.counts == pytest.approx(COUNTS.sum(axis=0), abs=1 if "spe" in name else 0.01)
+    assert spectrum.edges_kev == pytest.approx(EDGES_KEV, abs=1e-3)
+
+
+def test_a_failing_frame_leaves_the_earlier_files_and_a_bad_path_costs_no_frame(tmp_path):
+    def failing():
+        yield from frames(1)
+        raise PulsegateError("sample 9 is NaN")
+
+    write_spectra(tmp_path / "r.spe", frames())
+    before = {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()}
+    with pytest.raises(PulsegateError, match="NaN"):
+        write_spectra(tmp_path / "r.spe", failing())
+    assert {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()} == before
+    for path, cause in [(saved(tmp_path, "mine.csv", "x"), "exists"), (tmp_path / "r.h5", ".n42")]:
+        with pytest.raises(PulsegateError, match=cause):
+            write_spectra(path, failing())
