@@ -16,7 +16,7 @@ from pulsegate.firmware.depths import fifo_bits, size_fifos
 from pulsegate.firmware.emulator import Emulator
 from pulsegate.flows.pace import measure_pace
 from pulsegate.flows.stimulus import random_stimulus
-from pulsegate.instruments import call, open_design
+from pulsegate.instruments import INSTRUMENTS, open_design
 from pulsegate.instruments.custom.inputs import first_codes
 from pulsegate.network import load_network
 from pulsegate.network.diagnosis import bare_core
@@ -44,7 +44,7 @@ def hardware(work: Path, stock: dict[str, Any]) -> list[Row]:
     rows, cores = [], {}
     for name, targets in AREA_TARGETS.items():
         report = hls(name, out=work / "timed" / name, flow="open", timing=True)
-        core = cores[name] = call("build_core", open_design(name))
+        core = cores[name] = INSTRUMENTS[name].build_core(open_design(name), {})
         size_fifos(core)
         # Enough records for the FIFOs to fill, if any kernel were a clock too slow.
         paced = measure_pace(core, random_stimulus(core, 300 if name == "tes" else 3))

@@ -9,7 +9,7 @@ import yaml
 from pydantic import BaseModel
 
 import pulsegate
-from pulsegate.cli import COMMANDS, command_parser
+from pulsegate.cli import COMMANDS, command_parser, headline
 from pulsegate.designs import BaseConfig
 from pulsegate.instruments import INSTRUMENTS, config_class
 
@@ -57,7 +57,7 @@ def commands() -> Iterator[str]:
         parameters = inspect.signature(function).parameters.values()
         forms = {"KEYWORD_ONLY": "{}=...", "VAR_KEYWORD": "**{}"}
         shown = [forms.get(p.kind.name, "{}").format(p.name) for p in parameters]
-        yield f"\n### {name}\n\n{function.__doc__} In Python: `{name}({', '.join(shown)})`.\n"
+        yield f"\n### {name}\n\n{headline(name)} In Python: `{name}({', '.join(shown)})`.\n"
         if actions := command_parser(name)._actions[1:]:
             yield "\n| Argument | Meaning |\n|---|---|\n"
         for action in actions:

@@ -53,7 +53,8 @@ def test_comparing_the_tagger_again_loads_no_tensorflow(tmp_path):
     ("words", "message"),
     [
         (["hls", "nothing"], "no design nothing: give a YAML file"),
-        (["hls", "tes", "--only", "histogram"], "--only takes"),
+        (["hls", "tes", "--only", "histogram"], "--only does not apply"),
+        (["hls", "gamma", "--only", "nothing"], "--only takes"),
         (["run", "tes", "absent.ljh"], "absent.ljh"),
         (["run", "tes", "absent.ljh", "--summed"], "--summed does not apply"),
         (["run", "tes", "absent.ljh", "--jobs", "0"], "--jobs must be at least 1"),

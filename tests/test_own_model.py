@@ -11,7 +11,8 @@ import qkeras
 import pulsegate
 from pulsegate import PulsegateError
 from pulsegate.firmware.emulator import Emulator
-from pulsegate.instruments import call, open_design
+from pulsegate.instruments import open_design
+from pulsegate.instruments.custom.firmware import build_core
 from pulsegate.network.keras_models import evaluate_layers
 from support.topologies import random_model
 
@@ -40,7 +41,7 @@ def test_every_command_takes_a_model_file(model, tmp_path):
 
 
 def test_codes_beyond_the_input_format_saturate_and_are_counted(model):
-    core = call("build_core", open_design(model))
+    core = build_core(open_design(model))
     codes = np.zeros(core.item_samples, np.int16)
     codes[:2] = 32767, -32768
     [inner] = core.kernels[0].outputs

@@ -5,50 +5,49 @@ import logging
 import signal
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, get_args, get_type_hints
+from typing import Any, get_args
 
 import pulsegate
 
 from . import api, options
 from .errors import PulsegateError
+from .instruments.protocol import flag
 
 _DESIGN = "a built-in name (tes, gamma, ...), a YAML file, a trained folder or a .keras file"
 _DATA = "recordings, or one folder of channels (default: generated data)"
-# For each command: its options, its arguments after DESIGN, and what --out names.
-COMMANDS: dict[str, tuple[type | None, dict[str, dict[str, Any]], str | None]] = {
+# For each command: its arguments after DESIGN, and what --out names.
+COMMANDS: dict[str, tuple[dict[str, dict[str, Any]], str | None]] = {
     "train": (
-        options.TrainOptions,
-        {"--data": {"nargs": "+", "action": "extend", "default": [], "help": _DATA}},
+        {"--data": {"nargs": "+", "action": "extend", "help": _DATA}},
         "FOLDER",
     ),
-    "hls": (options.HlsOptions, {}, "FOLDER"),
+    "hls": ({}, "FOLDER"),
     "sim": (
-        options.SimOptions,
-        {"files": {"nargs": "*", "default": [], "help": "recordings (default: generated data)"}},
+        {"files": {"nargs": "*", "help": "recordings (default: generated data)"}},
         "FOLDER",
     ),
     "compare": (
-        options.CompareOptions,
-        {"files": {"nargs": "*", "default": [], "help": _DATA}},
+        {"files": {"nargs": "*", "help": _DATA}},
         "FOLDER",
     ),
     "run": (
-        options.RunOptions,
         {"file": {"help": "a recording, or a folder of channels"}},
         "RESULT",
     ),
-    "generate": (options.GenerateOptions, {}, "FILE"),
-    "info": (options.InfoOptions, {"file": {"help": "a waveform or spectrum file"}}, None),
-    "doctor": (None, {}, None),
+    "generate": ({}, "FILE"),
+    "info": ({"file": {"help": "a waveform or spectrum file"}}, None),
+    "doctor": ({}, None),
 }
 _LOOKED_UP_IN_FILES = {"cells", "critical_path", "vendor_estimates"}
 
 
+def headline(command: str) -> str:
+    return str(getattr(api, command).__doc__).partition("\n")[0]
+
+
 def command_parser(command: str) -> argparse.ArgumentParser:
-    keywords, arguments, out = COMMANDS[command]
-    parser = argparse.ArgumentParser(
-        f"pulsegate {command}", description=getattr(api, command).__doc__
-    )
+    arguments, out = COMMANDS[command]
+    parser = argparse.ArgumentParser(f"pulsegate {command}", description=headline(command))
     if out:
         parser.add_argument("design", metavar="DESIGN", help=_DESIGN)
     for name, details in arguments.items():
@@ -59,16 +58,17 @@ def command_parser(command: str) -> argparse.ArgumentParser:
         )
     elif out:
         parser.add_argument("--out", metavar=out, required=True, help="where the result goes")
-    for name, hint in get_type_hints(keywords, include_extras=True).items() if keywords else ():
-        kind, text = get_args(hint)
+    for name, (kind, text) in options.described(command).items():
         form: dict[str, Any] = {"action": "store_true"} if kind is bool else {"type": kind}
-        parser.add_argument(options.flag(name), default=None, help=text, **form)
+        if items := get_args(kind):
+            form = {"type": items[0], "nargs": "+", "action": "extend"}
+        parser.add_argument(flag(name), default=None, help=text, **form)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit status: 0, or 1 for an error or a failed check, or 2 for a misspelt command line."""
-    commands = "\n".join(f"  {name:10}{getattr(api, name).__doc__}" for name in COMMANDS)
+    commands = "\n".join(f"  {name:10}{headline(name)}" for name in COMMANDS)
     parser = argparse.ArgumentParser(
         "pulsegate",
         usage="pulsegate COMMAND [--help] ...",
@@ -85,6 +85,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     command = parser.parse_args(words[:1] or ["--help"]).command
     arguments = vars(command_parser(command).parse_intermixed_args(words[1:]))
+    arguments = {name: value for name, value in arguments.items() if value != []}
 
     log, handler = logging.getLogger("pulsegate"), logging.StreamHandler()
     handler.setFormatter(logging.Formatter("pulsegate: %(message)s"))

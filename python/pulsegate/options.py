@@ -1,77 +1,35 @@
-"""The options of each command: keywords in Python, and flags with dashes on the command line."""
+"""Each command's options: its own and its instruments'. Keywords in Python, flags in a shell."""
 
+import math
+import numbers
+import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, TypedDict
+from typing import Annotated, Any, TypedDict, get_args, get_type_hints
 
-Seed = Annotated[int, "seeds every random choice"]
-Channel = Annotated[str, "the channel to take from a file that holds several"]
-Jobs = Annotated[int, "cores to use (default: all)"]
-Scheduler = Annotated[str, "for a folder of channels: a Dask scheduler that shares its files"]
-KnownRate = Annotated[float, "gamma: the true rate in pulses a sample, in place of the estimate"]
-Force = Annotated[bool, "gamma: take a recording that does not seem to fit the design"]
+from .errors import PulsegateError
+from .instruments import INSTRUMENTS
+from .instruments.custom import instrument as custom
+from .instruments.gamma import instrument as gamma
+from .instruments.protocol import Channel, Instrument, Jobs, Seed, flag
+from .instruments.tes import instrument as tes
 
 
-class TrainOptions(TypedDict, total=False):
-    seed: Seed
-    channel: Channel
+class ArrayOptions(TypedDict, total=False):
     jobs: Jobs
-    scheduler: Scheduler
-    keep_fraction: Annotated[float, "tes: the share of good pulses that the cut keeps"]
-    library: Annotated[Path, "gamma: a folder of measured spectra to train on as well"]
-    frames: Annotated[int, "gamma: simulated frames to train on"]
-    steps: Annotated[int, "gamma: steps of float training"]
-    fresh: Annotated[bool, "gamma: start from random weights, not from the design's"]
+    scheduler: Annotated[str, "for a folder of channels: a Dask scheduler that shares its files"]
 
 
-class HlsOptions(TypedDict, total=False):
-    flow: Annotated[str, "open, vendor or a vendor tool's name (default: vendor if on PATH)"]
+class BuildOptions(TypedDict, total=False):
+    flow: Annotated[str, "open, vendor or a tool's name (default: open, then any on PATH)"]
     timing: Annotated[bool, "also place and route with nextpnr, for fmax_mhz"]
-    only: Annotated[str, "gamma: build just the front-end, the segmenter or the histogram"]
 
 
-class SimOptions(TypedDict, total=False):
+class BenchOptions(TypedDict, total=False):
     seed: Seed
-    channel: Channel
     jobs: Jobs
     waves: Annotated[bool, "write a waveform file for each bench"]
     rtl: Annotated[str, "a folder of Verilog to test in place of ours, or `netlist`"]
-    records: Annotated[int, "tes and own models: records to simulate from each file"]
-    soak: Annotated[int, "instead of the benches, this many clocks of stalls, resets and writes"]
-    full_frames: Annotated[int, "gamma: instead of the benches, this many whole frames"]
-
-
-class CompareOptions(TypedDict, total=False):
-    channel: Channel
-    jobs: Jobs
-    scheduler: Scheduler
-    baselines: Annotated[bool, "gamma: show the classical methods too"]
-    known_rate: KnownRate
-    force: Force
-
-
-class RunOptions(TypedDict, total=False):
-    channel: Channel
-    jobs: Jobs
-    scheduler: Scheduler
-    good_records: Annotated[Path, "tes: also write the good records to this LJH file or folder"]
-    method: Annotated[
-        str,
-        "gamma: network (default), or one that needs no training: uncorrected, short-cut, "
-        "inversion, shaped-cut, shaped-inversion",
-    ]
-    known_rate: KnownRate
-    frame_samples: Annotated[int, "gamma: samples in a frame"]
-    summed: Annotated[bool, "gamma: write one spectrum, the sum of the frames"]
-    force: Force
-
-
-class GenerateOptions(TypedDict, total=False):
-    seed: Seed
-    records: Annotated[int, "tes and own models: how many records"]
-    source: Annotated[str, "gamma: nuclides, such as Cs-137 or 2*Co-60+Ba-133"]
-    rate: Annotated[float, "gamma: pulses a sample"]
-    frames: Annotated[int, "gamma: the stream's length in frames"]
-    library: Annotated[Path, "gamma: take the source from this folder of spectra"]
 
 
 class InfoOptions(TypedDict, total=False):
@@ -79,5 +37,108 @@ class InfoOptions(TypedDict, total=False):
     plot: Annotated[Path, "also draw what was read, as .png, .svg or .pdf"]
 
 
-def flag(option: str) -> str:
-    return "--" + option.replace("_", "-")
+class TrainOptions(ArrayOptions, tes.TrainOptions, gamma.TrainOptions, custom.TrainOptions):
+    pass
+
+
+class HlsOptions(BuildOptions, tes.HlsOptions, gamma.HlsOptions, custom.HlsOptions):
+    pass
+
+
+class SimOptions(BenchOptions, tes.SimOptions, gamma.SimOptions, custom.SimOptions):
+    pass
+
+
+class CompareOptions(ArrayOptions, tes.CompareOptions, gamma.CompareOptions, custom.CompareOptions):
+    pass
+
+
+class RunOptions(ArrayOptions, tes.RunOptions, gamma.RunOptions, custom.RunOptions):
+    pass
+
+
+class GenerateOptions(tes.GenerateOptions, gamma.GenerateOptions, custom.GenerateOptions):
+    pass
+
+
+# The options that a command handles itself, whatever the instrument.
+_OWN: dict[str, type] = {
+    "train": ArrayOptions,
+    "hls": BuildOptions,
+    "sim": BenchOptions,
+    "compare": ArrayOptions,
+    "run": ArrayOptions,
+    "info": InfoOptions,
+}
+# What Python may pass for an option of each type, and its name in an error.
+_ACCEPTED: dict[Any, tuple[Any, str]] = {
+    bool: (bool, "True or False"),
+    int: (numbers.Integral, "a whole number"),
+    float: (numbers.Real, "a number"),
+    str: (str | os.PathLike | numbers.Integral, "a string"),
+    Path: (str | os.PathLike, "a path"),
+}
+
+
+def described(command: str) -> dict[str, tuple[Any, str]]:
+    """Each option's type and help. The help names the instruments, if not all of them take it."""
+    options = _declared(_OWN.get(command))
+    takers: dict[str, dict[str, list[str]]] = {}
+    kinds = {}
+    for instrument in INSTRUMENTS.values():
+        for name, (kinds[name], text) in _declared(instrument.options.get(command)).items():
+            takers.setdefault(name, {}).setdefault(text, []).append(instrument.name)
+    for name, texts in takers.items():
+        parts = (
+            text if len(names) == len(INSTRUMENTS) else f"{', '.join(names)}: {text}"
+            for text, names in texts.items()
+        )
+        options.setdefault(name, (kinds[name], "; ".join(parts)))
+    return options
+
+
+def checked(command: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that were given, as their declared types."""
+    known = described(command)
+    if unknown := options.keys() - known.keys():
+        raise TypeError(f"{command}() got an unexpected keyword argument {min(unknown)!r}")
+    return {
+        name: _converted(name, value, known[name][0])
+        for name, value in options.items()
+        if value is not None
+    }
+
+
+def divided(
+    command: str, instrument: Instrument, given: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The command's own options, and the instrument's. One that neither takes is an error."""
+    own, its = _declared(_OWN.get(command)), _declared(instrument.options.get(command))
+    if stray := given.keys() - own.keys() - its.keys():
+        raise PulsegateError(f"{flag(min(stray))} does not apply to a {instrument.name} design")
+    return (
+        {name: value for name, value in given.items() if name in own},
+        {name: value for name, value in given.items() if name in its},
+    )
+
+
+def _declared(options: type | None) -> dict[str, tuple[Any, str]]:
+    hints = get_type_hints(options, include_extras=True) if options else {}
+    return {name: get_args(hint) for name, hint in hints.items()}
+
+
+def _converted(name: str, value: Any, kind: Any) -> Any:
+    if items := get_args(kind):  # a list, for which one value will do
+        several = hasattr(value, "__iter__") and not isinstance(value, str)
+        return [_converted(name, item, items[0]) for item in (value if several else [value])]
+    if getattr(value, "shape", None) == ():  # a NumPy scalar
+        value = value.item()
+    accepted, wanted = _ACCEPTED[kind]
+    if not isinstance(value, accepted) or (isinstance(value, bool) and kind is not bool):
+        raise TypeError(f"{name} must be {wanted}, not {type(value).__name__}")
+    value = kind(value)
+    if kind is int and value < (least := 0 if name == "seed" else 1):
+        raise PulsegateError(f"{flag(name)} must be at least {least}, not {value}")
+    if kind is float and not math.isfinite(value):
+        raise PulsegateError(f"{flag(name)} must be a finite number, not {value}")
+    return value

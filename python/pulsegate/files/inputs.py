@@ -1,13 +1,38 @@
 """What every reader of a user's file does: name the file in errors, and report what it skipped."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pulsegate.errors import PulsegateError
 
+if TYPE_CHECKING:
+    import numpy as np
+
 _HEAD_BYTES = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Arrays:
+    """Data given in memory in place of a file: one array, or one for each input of a model."""
+
+    arrays: "Mapping[str, np.ndarray]"
+    name: str = "the array"
+
+    def __str__(self) -> str:
+        return self.name
+
+
+Source = Path | Arrays
+
+
+def files_among(sources: Iterable[str | Source]) -> list[Path]:
+    """Those that exist on disk."""
+    paths = (Path(source) for source in sources if not isinstance(source, Arrays))
+    return [path for path in paths if path.exists()]
 
 
 @contextmanager

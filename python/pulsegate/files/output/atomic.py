@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pulsegate.errors import PulsegateError
+from pulsegate.files.inputs import Source, files_among
 
 from .ownership import (
     checksum,
@@ -25,7 +26,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
-def atomic_file(path: str | Path, *, inputs: Iterable[str | Path] = ()) -> Iterator[Path]:
+def atomic_file(path: str | Path, *, inputs: Iterable[str | Source] = ()) -> Iterator[Path]:
     """Yield a temporary path, which becomes `path` if the block succeeds.
 
     Enter before the long work: a destination that cannot be replaced is refused on entry.
@@ -63,7 +64,7 @@ def atomic_folder(
     command: str,
     *,
     writes: Iterable[str] = (),
-    inputs: Iterable[str | Path] = (),
+    inputs: Iterable[str | Source] = (),
 ) -> Iterator[Path]:
     """Yield an empty folder, whose files move into `path` if the block succeeds.
 
@@ -148,8 +149,8 @@ def _flush(path: Path) -> None:
         os.fsync(file.fileno())
 
 
-def _refuse_inputs(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None:
-    sources = [Path(source) for source in inputs if Path(source).exists()]
+def _refuse_inputs(outputs: Iterable[Path], inputs: Iterable[str | Source]) -> None:
+    sources = files_among(inputs)
     for output in outputs:
         if output.exists() and any(output.samefile(source) for source in sources):
             raise PulsegateError(f"{output} is also an input: choose another name")

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pulsegate.errors import PulsegateError
-from pulsegate.files.inputs import log_notes, user_file
+from pulsegate.files.inputs import Arrays, Source, log_notes, user_file
 
 from . import compass, hdf5, ljh, npy, raw, text, wavedump, wavedump_text
 from .ljh import copy_records, write_ljh
@@ -17,8 +17,10 @@ FORMATS = (npy, hdf5, ljh, raw, compass, wavedump_text, wavedump, text)
 WAVEFORM_SUFFIXES = {suffix for reader in FORMATS for suffix in reader.SUFFIXES}
 
 
-def open_recording(path: str | Path, channel: str | int | None = None) -> Recording:
-    """Open one channel of a waveform file. It holds at least one record or sample."""
+def open_recording(path: str | Source, channel: str | int | None = None) -> Recording:
+    """Open one channel of a waveform file or an array. It holds at least one record or sample."""
+    if isinstance(path, Arrays):
+        return npy.read_given(path, None if channel is None else str(channel))
     path = Path(path)
     with user_file(path) as head:
         reader = next((reader for reader in FORMATS if reader.recognises(path, head)), None)

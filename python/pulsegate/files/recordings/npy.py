@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from pulsegate.errors import PulsegateError
+from pulsegate.files.inputs import Arrays
 
 from .channels import choose_from_array
 from .reading import check_array, cut_off_note
@@ -37,6 +38,20 @@ def read(path: Path, channel: str | None) -> Recording:
     array = np.memmap(path, dtype, "r", offset, shape, "F" if fortran_order else "C")
     samples, channel = choose_from_array(np.asarray(array), channel)
     return Recording(path, "NumPy", samples, channel=channel, notes=notes)
+
+
+def read_given(given: Arrays, channel: str | None) -> Recording:
+    """An array in memory, taken as a .npy file of it would be."""
+    if len(given.arrays) != 1:
+        raise PulsegateError(f"a recording is one array, not {len(given.arrays)}")
+    [array] = given.arrays.values()
+    try:
+        check_array(array.shape, array.dtype)
+        samples, channel = choose_from_array(array.view(), channel)
+    except PulsegateError as error:
+        raise PulsegateError(f"{given}: {error}") from error
+    samples.flags.writeable = False  # of our view only
+    return Recording(Path(given.name), "array", samples, channel=channel)
 
 
 def _read_header(path: Path) -> tuple[tuple[int, ...], bool, np.dtype, int]:

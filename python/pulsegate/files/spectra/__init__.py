@@ -2,7 +2,7 @@
 
 from .reading import SPECTRUM_SUFFIXES, read_library, read_spectrum
 from .spectrum import Spectrum, rebin
-from .writing import write_spectra
+from .writing import spectra_columns, write_spectra
 
 __all__ = [
     "SPECTRUM_SUFFIXES",
@@ -10,5 +10,6 @@ __all__ = [
     "read_library",
     "read_spectrum",
     "rebin",
+    "spectra_columns",
     "write_spectra",
 ]

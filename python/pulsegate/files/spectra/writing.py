@@ -15,6 +15,7 @@ from typing import TextIO
 import numpy as np
 
 from pulsegate.errors import PulsegateError
+from pulsegate.files.inputs import Source, files_among
 from pulsegate.files.output import atomic_file, atomic_folder, is_stream
 from pulsegate.files.tables import csv_line
 
@@ -30,7 +31,7 @@ def write_spectra(
     frames: Iterable[Spectrum],
     *,
     summed: bool = False,
-    inputs: Sequence[str | Path] = (),
+    inputs: Sequence[str | Source] = (),
 ) -> None:
     """Write each frame, or their sum, in the format of the suffix, and NAME.frames.csv beside it.
 
@@ -41,7 +42,7 @@ def write_spectra(
     if suffix not in (".n42", ".spe", *_CSV_SUFFIXES) and not is_stream(path):
         raise PulsegateError(f"{path}: spectra are written as .csv, .n42 or .spe")
     # Both N42 and SPE demand a date. Streams carry none, so their file's stands in.
-    dates = [Path(source).stat().st_mtime for source in inputs if Path(source).exists()]
+    dates = [file.stat().st_mtime for file in files_among(inputs)]
     date = datetime.fromtimestamp(dates[0], UTC) if dates else datetime.now(UTC)
     with ExitStack() as stack:
         temporary = stack.enter_context(atomic_file(path, inputs=inputs))
@@ -68,11 +69,33 @@ def write_spectra(
                 _write_csv(file, frames, first.centres_kev)
 
 
+def spectra_columns(
+    frames: Iterable[Spectrum], *, summed: bool = False
+) -> dict[str, dict[str, np.ndarray]]:
+    """The columns of the CSV file and of NAME.frames.csv, as arrays."""
+    spectra = list(frames)
+    rows = [_frame_row(number, frame) for number, frame in enumerate(spectra)]
+    if summed:
+        spectra = [reduce(add, spectra)]
+    return {
+        "columns": {
+            "frame": np.repeat(np.arange(len(spectra)), len(spectra[0].counts)),
+            "energy_kev": np.tile(spectra[0].centres_kev, len(spectra)),
+            "counts": np.concatenate([spectrum.counts for spectrum in spectra]),
+        },
+        "frame_columns": {name: np.array([row[name] for row in rows]) for name in rows[0]},
+    }
+
+
+def _frame_row(number: int, frame: Spectrum) -> dict[str, object]:
+    times = {"live_time_s": frame.live_time_s, "real_time_s": frame.real_time_s}
+    return {"frame": number, **times, **frame.columns}
+
+
 def _tabulated(frames: Iterable[Spectrum], path: Path) -> Iterator[Spectrum]:
     with path.open("w", encoding="utf-8") as file:
         for number, frame in enumerate(frames):
-            times = {"live_time_s": frame.live_time_s, "real_time_s": frame.real_time_s}
-            row = {"frame": number, **times, **frame.columns}
+            row = _frame_row(number, frame)
             file.write((csv_line(row) if number == 0 else "") + csv_line(row.values()))
             yield frame
 

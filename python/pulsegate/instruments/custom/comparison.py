@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pulsegate.designs import Design
+from pulsegate.files.inputs import Source
 from pulsegate.files.output import atomic_folder
 from pulsegate.files.reports import REPORT_FILES, Page, layer_table
 from pulsegate.network import load_network
@@ -21,7 +22,7 @@ _MOST_VALUES = 1 << 24  # of all layers together, which are held in memory at on
 _RANDOM_ITEMS = 100
 
 
-def compare(design: Design[Config], files: Sequence[Path], out: Path) -> dict[str, object]:
+def compare(design: Design[Config], files: Sequence[Source], out: Path) -> dict[str, object]:
     with atomic_folder(out, "compare", writes=REPORT_FILES, inputs=files) as folder:
         file = model_file(design)
         network = load_network(file)

@@ -2,11 +2,11 @@
 
 import zipfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 
 from pulsegate.errors import PulsegateError
+from pulsegate.files.inputs import Arrays, Source
 from pulsegate.network import Network, Tensor
 
 
@@ -21,10 +21,10 @@ def random_values(network: Network, items: int, seed: int = 0) -> list[np.ndarra
     ]
 
 
-def read_values(network: Network, file: Path) -> list[np.ndarray]:
+def read_values(network: Network, file: Source) -> list[np.ndarray]:
     """A .npy file, memory-mapped, or a .npz file with an array for each input."""
     try:
-        stored = np.load(file, mmap_mode="r")
+        stored = file.arrays if isinstance(file, Arrays) else np.load(file, mmap_mode="r")
         arrays = [stored] if isinstance(stored, np.ndarray) else _in_order(stored, network, file)
     except (ValueError, EOFError, zipfile.BadZipFile) as error:
         raise PulsegateError(f"{file} is not a .npy or .npz file of numbers") from error
@@ -55,17 +55,17 @@ def clipped_count(network: Network, values: Sequence[np.ndarray]) -> int:
     return sum(int(beyond.sum()) for beyond in map(Tensor.beyond, network.inputs, values))
 
 
-def first_values(network: Network, files: Sequence[Path], items: int) -> list[np.ndarray]:
+def first_values(network: Network, files: Sequence[Source], items: int) -> list[np.ndarray]:
     """The first items of each file, or random ones if there is no file."""
     sources = [read_values(network, file) for file in files] or [random_values(network, items)]
     return [np.concatenate([a[:items] for a in arrays]) for arrays in zip(*sources, strict=True)]
 
 
-def first_codes(network: Network, files: Sequence[Path], items: int) -> list[np.ndarray]:
+def first_codes(network: Network, files: Sequence[Source], items: int) -> list[np.ndarray]:
     return as_codes(network, first_values(network, files, items))
 
 
-def _in_order(stored: Mapping[str, np.ndarray], network: Network, file: Path) -> list[np.ndarray]:
+def _in_order(stored: Mapping[str, np.ndarray], network: Network, file: Source) -> list[np.ndarray]:
     """By the inputs' names; by position only if the arrays have no names, or there is one input."""
     if len(network.inputs) == 1 or all(name.startswith("arr_") for name in stored):
         return list(stored.values())
@@ -77,7 +77,7 @@ def _in_order(stored: Mapping[str, np.ndarray], network: Network, file: Path) ->
     return [stored[name] for name in network.input_layers]
 
 
-def _as_items(array: np.ndarray, tensor: Tensor, file: Path) -> np.ndarray:
+def _as_items(array: np.ndarray, tensor: Tensor, file: Source) -> np.ndarray:
     def axes(shape: Sequence[int]) -> list[int]:
         return [size for size in shape if size != 1]
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
-from pulsegate.files.output import atomic_file
+from pulsegate.files.inputs import Source
+from pulsegate.files.tables.columns import Columns, result_table
 from pulsegate.firmware.emulator import Emulator
 from pulsegate.firmware.packets import decode
 from pulsegate.network import load_network
@@ -20,33 +21,31 @@ _CHUNK_VALUES = 1 << 18
 
 
 def run(
-    design: Design[Config], file: Path, out: Path, *, jobs: int | None = None
+    design: Design[Config], file: Source, out: Path | None, *, jobs: int | None = None
 ) -> dict[str, object]:
-    if out.suffix.lower() in (".npy", ".npz", ".h5"):
+    if out is not None and out.suffix.lower() in (".npy", ".npz", ".h5"):
         raise PulsegateError(f"{out}: outputs are written as CSV, so name the file .csv")
-    with atomic_file(out, inputs=[file]) as path, path.open("w") as table:
+    with result_table(out, [file]) as table:
         network = load_network(model_file(design))
         values = read_values(network, file)
         emulator = Emulator(build_core(design, emulation=True))
         inputs, outputs = emulator.core.inputs, emulator.core.outputs
         step = max(1, _CHUNK_VALUES // max(t.size for t in network.inputs + network.outputs))
 
-        def rows(start: int) -> tuple[str, int]:
+        def rows(start: int) -> tuple[Columns, int]:
             chunk = [array[start : start + step] for array in values]
             codes = as_codes(network, chunk)
             streams = emulator.run({p.name: c for p, c in zip(inputs, codes, strict=True)}).streams
             results = np.column_stack(
                 [decode(p, streams[p.name])["values"] * p.fields[0].scale for p in outputs]
             )
-            lines = (
-                f"{i},{','.join(map(repr, row))}\n" for i, row in enumerate(results.tolist(), start)
-            )
-            return "".join(lines), clipped_count(network, chunk)
+            columns = dict(zip(names, results.T, strict=True))
+            numbers = np.arange(start, start + len(results))
+            return {"record": numbers, **columns}, clipped_count(network, chunk)
 
         names = [f"{port.name}_{index}" for port in outputs for index in range(port.item_beats)]
-        table.write(",".join(["record", *names]) + "\n")
         clipped = 0
-        for text, count in in_order(rows, range(0, len(values[0]), step), jobs):
-            table.write(text)
+        for columns, count in in_order(rows, range(0, len(values[0]), step), jobs):
+            table.add(columns)
             clipped += count
-    return {"records": len(values[0]), "clipped_inputs": clipped}
+    return {"records": len(values[0]), "clipped_inputs": clipped, **table.summary}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pulsegate.designs import Design
+from pulsegate.files.inputs import Source
 from pulsegate.files.output import atomic_folder
 from pulsegate.files.reports import REPORT_FILES
 
@@ -27,7 +28,7 @@ _BATCH_FRAMES = 256  # for the float model; bounds the memory
 
 def compare(
     design: Design[Config],
-    files: Sequence[Path],
+    files: Sequence[Source],
     out: Path,
     *,
     channel: str | None = None,

@@ -9,6 +9,7 @@ import numpy as np
 
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
+from pulsegate.files.inputs import Arrays, Source
 from pulsegate.files.output import atomic_file, fingerprint
 
 from ..config import SPECTRUM_BINS, Config
@@ -74,10 +75,9 @@ def generated_stream(
     return np.concatenate(list(_frames(design, truth, frames, seed))), truth.spectrum
 
 
-def read_truth(stream: Path) -> Truth | None:
+def read_truth(stream: Source) -> Truth | None:
     """What `generate` wrote beside this stream; None if it is another file, or has changed."""
-    path = _truth_path(stream)
-    if not path.is_file():
+    if isinstance(stream, Arrays) or not (path := _truth_path(stream)).is_file():
         return None
     try:
         facts = json.loads(path.read_bytes())

@@ -10,7 +10,8 @@ import numpy as np
 
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
-from pulsegate.files.spectra import Spectrum, write_spectra
+from pulsegate.files.inputs import Source
+from pulsegate.files.spectra import Spectrum, spectra_columns, write_spectra
 
 from ..config import Config
 from ..firmware.emulation import COUNTERS, Frame, Spectrometer, counter_name, front_end, rate_code
@@ -25,8 +26,8 @@ log = logging.getLogger(__name__)
 
 def run(
     design: Design[Config],
-    file: Path,
-    out: Path,
+    file: Source,
+    out: Path | None,
     *,
     channel: str | None = None,
     jobs: int | None = None,
@@ -52,7 +53,9 @@ def run(
             totals.update(counts=frame.counts.sum(), empty=not frame.counts.any())
             yield _spectrum(frame, config, stream.sample_period_s)
 
-    write_spectra(out, spectra(), summed=summed, inputs=[file])
+    returned = spectra_columns(spectra(), summed=summed) if out is None else {}
+    if out is not None:
+        write_spectra(out, spectra(), summed=summed, inputs=[file])
     if rest := stream.samples % length:
         log.warning(f"{stream.name}: the last frame is short, {rest:,} samples of {length:,}")
     if totals["saturated"]:
@@ -76,6 +79,7 @@ def run(
         "rate_cps": float(totals["counts"] / real_time_s),
         "isolated_pulses": totals["isolated"],
         "clipped_samples": totals["clipped"],
+        **returned,
     }
 
 

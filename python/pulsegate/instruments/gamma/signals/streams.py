@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
+from pulsegate.files.inputs import Source
 from pulsegate.files.recordings import Recording, open_recording
 from pulsegate.parallel import in_order
 
@@ -45,7 +45,7 @@ class SampleStream:
 
 
 def open_stream(
-    design: Design[Config], path: Path, channel: str | int | None = None, force: bool = False
+    design: Design[Config], path: Source, channel: str | int | None = None, force: bool = False
 ) -> SampleStream:
     """Refuses triggered records and, unless forced, a signal that the design was not made for."""
     config = design.config
@@ -60,7 +60,7 @@ def open_stream(
             )
         recording = replace(recording, samples=recording.samples[0])
     stream = SampleStream(
-        Path(path).name,
+        path.name,
         len(recording.samples),
         recording.sample_period_s or config.sample_period_s,
         lambda rows: _codes(recording, rows, config.adc),

@@ -13,6 +13,7 @@ from pulsegate.cache import digest
 from pulsegate.designs import Design, save_design
 from pulsegate.designs.store import CONFIG_FILE, FLOAT_FILE, QUANTIZED_FILE, TRAINED_FILE
 from pulsegate.errors import PulsegateError
+from pulsegate.files.inputs import Source
 from pulsegate.files.output import atomic_folder, work_folder
 from pulsegate.files.recordings import open_recording
 
@@ -33,7 +34,7 @@ _log = logging.getLogger("pulsegate")
 
 def train(
     design: Design[Config],
-    data: Sequence[Path],
+    data: Sequence[Source],
     out: Path,
     *,
     seed: int = 0,
@@ -74,7 +75,7 @@ def train(
 
         provenance = {
             "seed": seed,
-            "data": [Path(path).name for path in data],
+            "data": [path.name for path in data],
             "library": list(spectra),
             "started_from": dict(design.provenance) if start else None,
             **_fit_models(config, simulated, start, seed, work, folder),

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pulsegate.designs import Design
+from pulsegate.files.inputs import Source
 from pulsegate.files.output import atomic_folder
 from pulsegate.files.reports import REPORT_FILES
 from pulsegate.network import load_network
@@ -28,7 +29,7 @@ _LAYER_RECORDS = 256
 
 def compare(
     design: Design[Config],
-    files: Sequence[Path],
+    files: Sequence[Source],
     out: Path,
     *,
     channel: str | int | None = None,

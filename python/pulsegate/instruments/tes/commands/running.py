@@ -8,9 +8,11 @@ import numpy as np
 
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
+from pulsegate.files.inputs import Source
 from pulsegate.files.output import atomic_file
 from pulsegate.files.recordings import Recording, copy_records
 from pulsegate.files.recordings.ljh import require_ljh
+from pulsegate.files.tables.columns import Columns, result_table
 from pulsegate.parallel import in_order
 
 from ..config import Config
@@ -23,8 +25,8 @@ _OTHER_FORMATS = (".ljh", ".npy", ".h5", ".json", ".n42", ".spe")
 
 def run(
     design: Design[Config],
-    file: Path,
-    out: Path,
+    file: Source,
+    out: Path | None,
     *,
     channel: str | int | None = None,
     jobs: int | None = None,
@@ -34,33 +36,29 @@ def run(
     recording = open_for_design(design, file, channel)
     if good_records is not None:
         require_ljh(recording)
-        if Path(good_records).resolve() == Path(out).resolve():
+        if out is not None and good_records.resolve() == out.resolve():
             raise PulsegateError(f"the tags and the good records cannot both go to {out}")
-    if Path(out).suffix.lower() in _OTHER_FORMATS:
+    if out is not None and out.suffix.lower() in _OTHER_FORMATS:
         raise PulsegateError(
             f"{out}: tags are written as CSV, so name the file .csv; --good-records writes LJH"
         )
     with (
-        atomic_file(out, inputs=[file]) as temporary,
+        result_table(out, [file], {"score": "%.10g"}) as table,
         atomic_file(good_records, inputs=[file]) if good_records else nullcontext() as copy,
-        temporary.open("w") as csv,
     ):
         tagger = FirmwareTagger(design)
 
         def tag(rows: slice) -> tuple[slice, Tags]:
             return rows, tagger.tag(recording.codes(rows, signed=tagger.settings.digitizer.signed))
 
-        timed = recording.read_timestamps_s is not None
-        csv.write(f"record,score,good,{'timestamp_s,' if timed else ''}flags\n")
         good = np.zeros(len(recording.samples), bool)
         flagged = 0
         chunks = recording.slices(CHUNK_SAMPLES // tagger.settings.record_samples)
         for rows, tags in in_order(tag, chunks, jobs):
-            csv.write(_lines(recording, rows, tags))
+            table.add(_columns(recording, rows, tags))
             good[rows] = tags.good
             flagged += int(np.count_nonzero(tags.flags))
         if copy is not None:
-            csv.flush()  # a full disk shows before either file replaces an earlier one
             copy_records(recording, good, copy)
     if good.mean() < 0.5:
         logging.getLogger("pulsegate").warning(
@@ -73,6 +71,7 @@ def run(
         "good_fraction": float(good.mean()),
         "flagged": flagged,
         "threshold": tagger.settings.threshold,
+        **table.summary,
     }
 
 
@@ -84,11 +83,8 @@ _FLAG_NAMES = np.array(
 )
 
 
-def _lines(recording: Recording, rows: slice, tags: Tags) -> str:
-    columns = [range(rows.start, rows.stop), tags.score.tolist(), tags.good.tolist()]
-    line = "%d,%.10g,%d,"
+def _columns(recording: Recording, rows: slice, tags: Tags) -> Columns:
+    columns = {"record": np.arange(rows.start, rows.stop), "score": tags.score, "good": tags.good}
     if recording.read_timestamps_s is not None:
-        columns.append(recording.read_timestamps_s(rows).tolist())
-        line += "%r,"
-    columns.append(_FLAG_NAMES[tags.flags].tolist())
-    return "".join(map(f"{line}%s\n".__mod__, zip(*columns, strict=True)))
+        columns["timestamp_s"] = recording.read_timestamps_s(rows)
+    return columns | {"flags": _FLAG_NAMES[tags.flags]}

@@ -8,6 +8,7 @@ import numpy as np
 
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
+from pulsegate.files.inputs import Arrays, Source
 from pulsegate.files.recordings import Recording, open_recording
 
 from ..config import LONGEST_RECORD, SHORTEST_RECORD, Config
@@ -20,7 +21,7 @@ _CHUNK_SAMPLES = 1 << 20
 _PLAIN_POLARITY = 3.0  # a pulse goes this much further one way than the other; noise does not
 
 
-def open_records(file: Path, channel: str | int | None) -> Recording:
+def open_records(file: Source, channel: str | int | None) -> Recording:
     recording = open_recording(file, channel)
     if not recording.triggered:
         raise PulsegateError(
@@ -36,7 +37,7 @@ def open_records(file: Path, channel: str | int | None) -> Recording:
     return recording
 
 
-def open_for_design(design: Design[Config], file: Path, channel: str | int | None) -> Recording:
+def open_for_design(design: Design[Config], file: Source, channel: str | int | None) -> Recording:
     """Open a file whose record length and polarity are the design's."""
     settings = Settings.of(design)
     recording = open_records(file, channel)
@@ -57,7 +58,9 @@ def open_for_design(design: Design[Config], file: Path, channel: str | int | Non
     return recording
 
 
-def retraining_advice(design: Design[Config], file: Path) -> str:
+def retraining_advice(design: Design[Config], file: Source) -> str:
+    if isinstance(file, Arrays):
+        return "train a design on it, and use that folder"
     command = shlex.join(["pulsegate", "train", design.name, "--data", str(file)])
     return f"run `{command} --out FOLDER` and use that folder"
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pulsegate.designs import Design
+from pulsegate.files.inputs import Source
 from pulsegate.files.recordings import Recording
 
 from ..config import Config
@@ -18,7 +19,7 @@ _GENERATED_RECORDS = 2000
 
 class RecordSource:
     def __init__(
-        self, design: Design[Config], files: Sequence[Path], channel: str | int | None
+        self, design: Design[Config], files: Sequence[Source], channel: str | int | None
     ) -> None:
         self.signed = Settings.of(design).digitizer.signed
         self.recordings = [open_for_design(design, file, channel) for file in files]

@@ -8,6 +8,7 @@ import numpy as np
 from pulsegate.designs import Design, save_design
 from pulsegate.designs.store import CONFIG_FILE, FLOAT_FILE, QUANTIZED_FILE, TRAINED_FILE
 from pulsegate.errors import PulsegateError
+from pulsegate.files.inputs import Source
 from pulsegate.files.output import atomic_folder
 from pulsegate.network import load_network
 
@@ -29,7 +30,7 @@ _GAIN_STEP = 0.8
 
 def train(
     design: Design[Config],
-    data: Sequence[Path],
+    data: Sequence[Source],
     out: Path,
     *,
     seed: int = 0,

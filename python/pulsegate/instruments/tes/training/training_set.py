@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
+from pulsegate.files.inputs import Source
 
 from ..config import Config, Polarity
 from ..settings import Digitizer
@@ -46,19 +46,19 @@ class TrainingSet:
 
 
 def training_set(
-    design: Design[Config], data: Sequence[Path], channel: str | int | None, seed: int
+    design: Design[Config], data: Sequence[Source], channel: str | int | None, seed: int
 ) -> TrainingSet:
     codes, adc = _codes(replace(design, folder=None), data, channel, seed), design.config.adc
     polarity: Polarity = adc.polarity or ("negative" if goes_negative(codes) else "positive")
     digitizer = Digitizer.of(adc, codes.dtype == np.int16, polarity, 0)
-    source = ", ".join(Path(file).name for file in data) or "generated records"
+    source = ", ".join(file.name for file in data) or "generated records"
     pulses = digitizer.pulses(codes[digitizer.scorable(codes)])
     good = _good_rows(pulses, source)
     return TrainingSet(source, len(codes), digitizer.signed, polarity, pulses, good)
 
 
 def _codes(
-    design: Design[Config], data: Sequence[Path], channel: str | int | None, seed: int
+    design: Design[Config], data: Sequence[Source], channel: str | int | None, seed: int
 ) -> np.ndarray:
     most = design.config.training.records
     if not data:

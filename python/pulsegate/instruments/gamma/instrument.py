@@ -1,0 +1,139 @@
+"""The gamma spectrometer as the commands see it."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, ClassVar, TypedDict
+
+from pulsegate.errors import PulsegateError
+from pulsegate.instruments.protocol import Channel, Jobs, Seed, Soak, Summary, check_long_run
+
+if TYPE_CHECKING:
+    from pulsegate.designs import Design
+    from pulsegate.files.inputs import Source
+    from pulsegate.firmware.core import Core
+    from pulsegate.flows.simulation import Bench
+
+    from .config import Config
+
+KnownRate = Annotated[float, "the true rate in pulses a sample, in place of the estimate"]
+Force = Annotated[bool, "take a recording that does not seem to fit the design"]
+
+
+class TrainOptions(TypedDict, total=False):
+    seed: Seed
+    channel: Channel
+    library: Annotated[Path, "a folder of measured spectra to train on as well"]
+    frames: Annotated[int, "simulated frames to train on"]
+    steps: Annotated[int, "steps of float training"]
+    fresh: Annotated[bool, "start from random weights, not from the design's"]
+
+
+class HlsOptions(TypedDict, total=False):
+    only: Annotated[str, "build just the front-end, the segmenter or the histogram"]
+
+
+class SimOptions(TypedDict, total=False):
+    seed: Seed
+    channel: Channel
+    soak: Soak
+    full_frames: Annotated[int, "instead of the benches, this many whole frames"]
+
+
+class CompareOptions(TypedDict, total=False):
+    channel: Channel
+    baselines: Annotated[bool, "show the classical methods too"]
+    known_rate: KnownRate
+    force: Force
+
+
+class RunOptions(TypedDict, total=False):
+    channel: Channel
+    jobs: Jobs
+    method: Annotated[
+        str,
+        "network (default), or one that needs no training: uncorrected, short-cut, "
+        "inversion, shaped-cut, shaped-inversion",
+    ]
+    known_rate: KnownRate
+    frame_samples: Annotated[int, "samples in a frame"]
+    summed: Annotated[bool, "write one spectrum, the sum of the frames"]
+    force: Force
+
+
+class GenerateOptions(TypedDict, total=False):
+    seed: Seed
+    source: Annotated[str, "nuclides, such as Cs-137 or 2*Co-60+Ba-133"]
+    rate: Annotated[float, "pulses a sample"]
+    frames: Annotated[int, "the stream's length in frames"]
+    library: Annotated[Path, "take the source from this folder of spectra"]
+
+
+class Gamma:
+    name = "gamma"
+    options: ClassVar[Mapping[str, type]] = {
+        "train": TrainOptions,
+        "hls": HlsOptions,
+        "sim": SimOptions,
+        "compare": CompareOptions,
+        "run": RunOptions,
+        "generate": GenerateOptions,
+    }
+
+    def config_class(self) -> "type[Config]":
+        from .config import Config
+
+        return Config
+
+    def build_core(self, design: "Design[Config]", options: HlsOptions) -> "Core":
+        from .firmware.core import PARTS, build_core
+
+        if (only := options.get("only")) is None:
+            return build_core(design)
+        if only not in PARTS:
+            raise PulsegateError(f"--only takes {', '.join(PARTS)} for {design.name}; not {only}")
+        return PARTS[only](design)
+
+    def prepare_emulator(self, design: "Design[Config]") -> None:
+        from .firmware.core import build_core
+
+        build_core(design, emulation=True)
+
+    def train(
+        self, design: "Design[Config]", data: "Sequence[Source]", out: Path, options: TrainOptions
+    ) -> Summary:
+        from .training.train import train
+
+        train(design, data, out, **options)
+        return {}
+
+    def sim(
+        self, design: "Design[Config]", files: Sequence[Path], options: SimOptions
+    ) -> "list[Bench] | Summary":
+        from .verification.benches import benches, full_frames, soak
+
+        if "soak" in options:
+            check_long_run("soak", files, options)
+            return soak(design, options["soak"], options.get("seed", 0))
+        if "full_frames" in options:
+            check_long_run("full_frames", files, options)
+            return full_frames(design, options["full_frames"])
+        return benches(design, files, channel=options.get("channel"))
+
+    def compare(
+        self, design: "Design[Config]", data: "Sequence[Source]", out: Path, options: CompareOptions
+    ) -> Summary:
+        from .commands.comparison import compare
+
+        return compare(design, data, out, **options)
+
+    def run(
+        self, design: "Design[Config]", data: "Source", out: Path | None, options: RunOptions
+    ) -> Summary:
+        from .commands.running import run
+
+        return run(design, data, out, **options)
+
+    def generate(self, design: "Design[Config]", out: Path, options: GenerateOptions) -> Summary:
+        from .commands.generation import generate
+
+        return generate(design, out, **options)

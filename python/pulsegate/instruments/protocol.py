@@ -1,0 +1,73 @@
+"""What the commands need of an instrument, and the options that several instruments share."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Protocol
+
+from pulsegate.errors import PulsegateError
+
+if TYPE_CHECKING:
+    from pulsegate.designs import BaseConfig, Design
+    from pulsegate.files.inputs import Source
+    from pulsegate.firmware.core import Core
+    from pulsegate.flows.simulation import Bench
+
+Summary = dict[str, Any]
+
+Seed = Annotated[int, "seeds every random choice"]
+Channel = Annotated[str, "the channel to take from a file that holds several"]
+Jobs = Annotated[int, "cores to use (default: all)"]
+Soak = Annotated[int, "instead of the benches, this many clocks of stalls, resets and writes"]
+
+
+class Instrument(Protocol):
+    """One kind of design. Each method imports what it needs, so that `--help` starts quickly.
+
+    A method's `options` are those that the user gave of the command's own TypedDict.
+    """
+
+    @property
+    def name(self) -> str:
+        """The value of a config's `instrument` key."""
+
+    @property
+    def options(self) -> Mapping[str, type]:
+        """For each command that takes any, a TypedDict of `Annotated[type, help]` options."""
+
+    def config_class(self) -> "type[BaseConfig]": ...
+
+    def build_core(self, design: "Design[Any]", options: Any) -> "Core":
+        """The core that `hls` builds."""
+
+    def prepare_emulator(self, design: "Design[Any]") -> None:
+        """Convert and cache the design's networks, so that `run` needs no TensorFlow."""
+
+    def train(
+        self, design: "Design[Any]", data: "Sequence[Source]", out: Path, options: Any
+    ) -> Summary: ...
+
+    def sim(
+        self, design: "Design[Any]", files: Sequence[Path], options: Any
+    ) -> "list[Bench] | Summary":
+        """The benches to run, or the summary of a long run that took their place."""
+
+    def compare(
+        self, design: "Design[Any]", data: "Sequence[Source]", out: Path, options: Any
+    ) -> Summary: ...
+
+    def run(self, design: "Design[Any]", data: "Source", out: Path | None, options: Any) -> Summary:
+        """With no `out`, nothing is written, and the summary's `columns` holds the results."""
+
+    def generate(self, design: "Design[Any]", out: Path, options: Any) -> Summary: ...
+
+
+def flag(option: str) -> str:
+    return "--" + option.replace("_", "-")
+
+
+def check_long_run(option: str, files: Sequence[Path], options: Mapping[str, object]) -> None:
+    """A long run makes its own data, so files and the benches' options would be ignored."""
+    if files:
+        raise PulsegateError(f"{flag(option)} makes its own data: give it no file")
+    if others := options.keys() - {option, "seed"}:
+        raise PulsegateError(f"{flag(min(others))} does not apply with {flag(option)}")

@@ -1,0 +1,113 @@
+"""The TES tagger as the commands see it."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, ClassVar, TypedDict
+
+from pulsegate.instruments.protocol import Channel, Jobs, Seed, Soak, Summary, check_long_run
+
+if TYPE_CHECKING:
+    from pulsegate.designs import Design
+    from pulsegate.files.inputs import Source
+    from pulsegate.firmware.core import Core
+    from pulsegate.flows.simulation import Bench
+
+    from .config import Config
+
+
+class TrainOptions(TypedDict, total=False):
+    seed: Seed
+    channel: Channel
+    keep_fraction: Annotated[float, "the share of good pulses that the cut keeps"]
+
+
+class HlsOptions(TypedDict, total=False):
+    pass
+
+
+class SimOptions(TypedDict, total=False):
+    seed: Seed
+    channel: Channel
+    records: Annotated[int, "records to simulate from each file"]
+    soak: Soak
+
+
+class CompareOptions(TypedDict, total=False):
+    channel: Channel
+    jobs: Jobs
+
+
+class RunOptions(TypedDict, total=False):
+    channel: Channel
+    jobs: Jobs
+    good_records: Annotated[Path, "also write the good records to this LJH file or folder"]
+
+
+class GenerateOptions(TypedDict, total=False):
+    seed: Seed
+    records: Annotated[int, "how many records"]
+
+
+class Tes:
+    name = "tes"
+    options: ClassVar[Mapping[str, type]] = {
+        "train": TrainOptions,
+        "hls": HlsOptions,
+        "sim": SimOptions,
+        "compare": CompareOptions,
+        "run": RunOptions,
+        "generate": GenerateOptions,
+    }
+
+    def config_class(self) -> "type[Config]":
+        from .config import Config
+
+        return Config
+
+    def build_core(self, design: "Design[Config]", options: HlsOptions) -> "Core":
+        from .firmware.core import build_core
+
+        return build_core(design)
+
+    def prepare_emulator(self, design: "Design[Config]") -> None:
+        from .firmware.core import build_core
+
+        build_core(design, emulation=True)
+
+    def train(
+        self, design: "Design[Config]", data: "Sequence[Source]", out: Path, options: TrainOptions
+    ) -> Summary:
+        from .training.train import train
+
+        return train(design, data, out, **options)
+
+    def sim(
+        self, design: "Design[Config]", files: Sequence[Path], options: SimOptions
+    ) -> "list[Bench] | Summary":
+        from .verification.benches import benches, soak
+
+        if "soak" in options:
+            check_long_run("soak", files, options)
+            return soak(design, options["soak"], options.get("seed", 0))
+        records = options.get("records", 4)
+        return benches(design, files, channel=options.get("channel"), records=records)
+
+    def compare(
+        self, design: "Design[Config]", data: "Sequence[Source]", out: Path, options: CompareOptions
+    ) -> Summary:
+        from .commands.comparison import compare
+
+        return compare(design, data, out, **options)
+
+    def run(
+        self, design: "Design[Config]", data: "Source", out: Path | None, options: RunOptions
+    ) -> Summary:
+        from .commands.running import run
+
+        return run(design, data, out, **options)
+
+    def generate(self, design: "Design[Config]", out: Path, options: GenerateOptions) -> Summary:
+        from .commands.generation import generate
+
+        generate(design, out, **options)
+        return {}
