@@ -72,6 +72,6 @@ def test_a_folder_from_a_later_release_or_with_a_file_missing(tmp_path):
     (folder / "quantized.keras").unlink()
     with pytest.raises(PulsegateError, match=r"quantized\.keras is missing"):
         _ = open_design(folder).quantized_model
-    (folder / "trained.json").write_text(json.dumps({"format_version": 2}))
-    with pytest.raises(PulsegateError, match="format version 2"):
+    (folder / "trained.json").write_text(json.dumps({"format_version": 3}))
+    with pytest.raises(PulsegateError, match="format version 3"):
         open_design(folder)

@@ -1,6 +1,12 @@
 """The keys that every design's config has. Each instrument adds its own sections."""
 
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import Any, ClassVar, Self
+
 from pydantic import BaseModel, ConfigDict, Field
+
+Keys = dict[str, Any]
 
 
 class Section(BaseModel):
@@ -24,8 +30,42 @@ class Target(Section):
 
 
 class BaseConfig(Section):
+    # The keys that cannot change without training again, as patterns like `views.*.gain`.
+    fixed_keys: ClassVar[tuple[str, ...]] = ()
+
     instrument: str = Field(description="`tes`, `gamma` or `model`")
     weights: str | None = Field(
         None, description="a trained folder, relative to this file, or a built-in design's name"
     )
     target: Target = Target()
+
+    @classmethod
+    def from_format_1(cls, keys: Keys, learned: Keys) -> tuple[Keys, Keys]:
+        """A format-1 folder's config keys and learned values, as today's `train` stores them."""
+        return keys, learned
+
+    @classmethod
+    def fixed_among(cls, value: object, key: str = "") -> Keys:
+        """The values at or under `key` that the weights depend on, by their dotted names."""
+        return {
+            name: leaf
+            for name, leaf in _leaves(value, key)
+            if any(fnmatchcase(f"{name}.", f"{pattern}.*") for pattern in cls.fixed_keys)
+        }
+
+    def weights_fault(self, trained: Self) -> str | None:
+        """Why weights trained with that config do not serve this one. Extend it for limits."""
+        given, needed = (self.fixed_among(c.model_dump(mode="json")) for c in (self, trained))
+        for key in given | needed:
+            if given.get(key) != needed.get(key):
+                now, then = (keys.get(key, "not set") for keys in (given, needed))
+                return f"{key} is {now}, but the weights were trained with {then}"
+        return None
+
+
+def _leaves(value: object, key: str) -> Iterator[tuple[str, object]]:
+    if isinstance(value, dict | list):
+        for name, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(item, f"{key}.{name}" if key else str(name))
+    else:
+        yield key, value

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -13,9 +13,9 @@ from pydantic import ValidationError
 from pulsegate.errors import PulsegateError
 from pulsegate.locations import CONFIGS
 
-from .config import BaseConfig
+from .config import BaseConfig, Keys
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CONFIG_FILE = "config.yaml"
 TRAINED_FILE = "trained.json"
 FLOAT_FILE = "float.keras"
@@ -36,6 +36,12 @@ class Design(Generic[C]):
     learned: Mapping[str, Any] = field(default_factory=dict)  # thresholds, calibration, ...
     provenance: Mapping[str, Any] = field(default_factory=dict)
     trained_config: C | None = None  # what the models were trained with
+    format_version: int = FORMAT_VERSION  # of the folder, before it was migrated
+
+    @property
+    def weights_fault(self) -> str | None:
+        """Which key of the config the weights were not trained for, if any."""
+        return self.config.weights_fault(self.trained_config) if self.trained_config else None
 
     @property
     def float_model(self) -> Path:
@@ -46,10 +52,15 @@ class Design(Generic[C]):
         return self.trained_file(QUANTIZED_FILE)
 
     def trained_file(self, name: str) -> Path:
+        """Every use of the weights passes here, so here they are checked against the config."""
         if self.folder is None:
             raise PulsegateError(
                 f"{self.name} has no weights: run `pulsegate train {self.name} --out FOLDER` "
                 "and use that folder, or set the `weights` key"
+            )
+        if fault := self.weights_fault:
+            raise PulsegateError(
+                f"{self.name}: {fault}; run `pulsegate train {self.name} --out FOLDER`"
             )
         if not (self.folder / name).is_file():
             raise PulsegateError(f"{self.folder} is incomplete: {name} is missing")
@@ -72,17 +83,30 @@ def load_design(name: str | Path, schemas: Schemas) -> Design[Any]:
         return _load_trained(str(name), path, schemas)
     if path.name == CONFIG_FILE and path.with_name(TRAINED_FILE).exists():
         return _load_trained(str(name), path.parent, schemas)
-    config = _read_config(path, schemas)
+    keys = _read_keys(path)
+    config = _validated(keys, path, schemas)
     if config.weights is None:
         return Design(str(name), config)
     folder = path.parent / config.weights
     if not (folder / TRAINED_FILE).exists() and config.weights in builtin_names():
-        built_in = _read_config(CONFIGS / f"{config.weights}.yaml", schemas)
-        folder = CONFIGS / "weights" / str(built_in.weights)
+        built_in = _read_keys(CONFIGS / f"{config.weights}.yaml")
+        folder = CONFIGS / "weights" / built_in["weights"]
     trained = _load_trained(str(name), folder, schemas)
     if trained.config.instrument != config.instrument:
         raise PulsegateError(f"{path}: weights: {folder} is a {trained.config.instrument} design")
-    return Design(str(name), config, folder, trained.learned, trained.provenance, trained.config)
+    keys = _with_fixed_keys(keys, trained.config.model_dump(mode="json"), type(config))
+    return replace(trained, config=_validated(keys, path, schemas))
+
+
+def _with_fixed_keys(keys: Keys, trained: Keys, schema: type[BaseConfig], at: str = "") -> Keys:
+    """A config that borrows weights need not repeat the keys that those depend on."""
+    keys = dict(keys)
+    for name, value in trained.items():
+        if schema.fixed_among(value, at + name):
+            if isinstance(value, dict) and isinstance(keys.get(name, {}), dict):
+                keys[name] = _with_fixed_keys(keys.get(name, {}), value, schema, f"{at}{name}.")
+            keys.setdefault(name, value)
+    return keys
 
 
 def save_design(
@@ -92,6 +116,7 @@ def save_design(
     keys = config.model_dump(mode="json", exclude={"weights"})
     (folder / CONFIG_FILE).write_text(yaml.safe_dump(keys, sort_keys=False))
     trained = {"format_version": FORMAT_VERSION, "learned": learned, "provenance": provenance}
+    trained["config"] = keys  # users may edit the other copy
     (folder / TRAINED_FILE).write_text(json.dumps(trained, indent=1) + "\n")
 
 
@@ -99,17 +124,22 @@ def _load_trained(name: str, folder: Path, schemas: Schemas) -> Design[Any]:
     try:
         trained = json.loads((folder / TRAINED_FILE).read_bytes())
         version = trained["format_version"]
-        if version != FORMAT_VERSION:
+        if version not in (1, FORMAT_VERSION):
             raise PulsegateError(
-                f"{folder} has format version {version}; this pulsegate reads {FORMAT_VERSION}"
+                f"{folder} has format version {version}; this pulsegate reads 1 to {FORMAT_VERSION}"
             )
         learned, provenance = dict(trained["learned"]), dict(trained["provenance"])
+        trained_keys = None if version == 1 else dict(trained["config"])
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise PulsegateError(
             f"{folder} is not a folder written by `train`: no readable {TRAINED_FILE}"
         ) from error
-    config = _read_config(folder / CONFIG_FILE, schemas)
-    return Design(name, config, folder, learned, provenance, config)
+    keys = _read_keys(folder / CONFIG_FILE)
+    if version == 1:
+        keys, learned = schemas(str(keys["instrument"])).from_format_1(keys, learned)
+    config = _validated(keys, folder / CONFIG_FILE, schemas)
+    trained_config = _validated(trained_keys or keys, folder / TRAINED_FILE, schemas)
+    return Design(name, config, folder, learned, provenance, trained_config, version)
 
 
 class _Loader(yaml.SafeLoader):
@@ -122,7 +152,7 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def _read_config(path: Path, schemas: Schemas) -> BaseConfig:
+def _read_keys(path: Path) -> Keys:
     if path.stat().st_size > _MOST_CONFIG_BYTES:
         raise PulsegateError(f"{path} is too large to be a config: the design comes first")
     try:
@@ -132,8 +162,12 @@ def _read_config(path: Path, schemas: Schemas) -> BaseConfig:
         raise PulsegateError(f"{path} is not YAML: {' '.join(str(error).split())}") from error
     if not isinstance(keys, dict) or "instrument" not in keys:
         raise PulsegateError(f"{path} is not a design: the key `instrument` is missing")
+    return keys
+
+
+def _validated(keys: Keys, path: Path, schemas: Schemas) -> BaseConfig:
     try:
-        return schemas(str(keys["instrument"])).model_validate(keys)
+        return schemas(str(keys.get("instrument"))).model_validate(keys)
     except ValidationError as error:
         faults = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()]
         raise PulsegateError(f"{path}: {'; '.join(faults)}") from error

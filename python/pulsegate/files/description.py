@@ -45,7 +45,7 @@ def _read(path: Path, channel: str | int | None) -> Recording | Spectrum:
                 raise
     if channel is not None:
         raise PulsegateError(f"{path} is a spectrum, and --channel is for recordings")
-    return read_spectrum(path)
+    return read_spectrum(path, need_calibration=False)
 
 
 def _recording_facts(recording: Recording) -> dict[str, Any]:
@@ -76,13 +76,15 @@ def _recording_facts(recording: Recording) -> dict[str, Any]:
 
 
 def _spectrum_facts(spectrum: Spectrum) -> dict[str, Any]:
-    total = float(spectrum.counts.sum())
+    total, calibrated = float(spectrum.counts.sum()), spectrum.edges_kev is not None
     return {
         "kind": "spectrum",
         "channels": len(spectrum.counts),
-        "first_energy_kev": float(spectrum.centres_kev[0]),
-        "last_energy_kev": float(spectrum.centres_kev[-1]),
+        "calibration": None if calibrated else "none",
+        "first_energy_kev": float(spectrum.centres_kev[0]) if calibrated else None,
+        "last_energy_kev": float(spectrum.centres_kev[-1]) if calibrated else None,
         "counts": int(total) if total.is_integer() else total,
+        "sigma": None if spectrum.variance is None else float(spectrum.variance.sum() ** 0.5),
         "negative_channels": int((spectrum.counts < 0).sum()) or None,
         "live_time_s": spectrum.live_time_s,
         "real_time_s": spectrum.real_time_s,
@@ -93,8 +95,11 @@ def _draw(content: Recording | Spectrum, title: str, path: Path) -> None:
     with styled_figure(4.0) as figure:
         axes = figure.subplots()
         if isinstance(content, Spectrum):
-            axes.plot(content.centres_kev, content.counts, drawstyle="steps-mid", linewidth=0.7)
-            axes.set(xlabel="Energy (keV)", ylabel="Counts per channel", title=title)
+            label, positions = "Channel", np.arange(len(content.counts))
+            if content.edges_kev is not None:
+                label, positions = "Energy (keV)", content.centres_kev
+            axes.plot(positions, content.counts, drawstyle="steps-mid", linewidth=0.7)
+            axes.set(xlabel=label, ylabel="Counts per channel", title=title)
             axes.set_yscale("log" if (content.counts > 0).any() else "linear")
         else:
             _draw_samples(axes, content, title)

@@ -1,5 +1,6 @@
 """Our writers against readers that are not ours: SpecUtils, becquerel and NumPy."""
 
+from dataclasses import replace
 from importlib.metadata import version
 from xml.etree import ElementTree
 
@@ -8,7 +9,7 @@ import pytest
 import SpecUtils
 
 from pulsegate.errors import PulsegateError
-from pulsegate.files.spectra import Spectrum, read_spectrum, write_spectra
+from pulsegate.files.spectra import Spectrum, read_spectrum, spectra_columns, write_spectra
 from support.waveform_files import saved
 
 EDGES_KEV = (np.arange(1025) - 0.5) * 1666 / 1024
@@ -35,7 +36,7 @@ def test_csv_and_the_table_of_frames(tmp_path):
     assert table["energy_kev"][2] == pytest.approx(np.arange(1024) * 1666 / 1024)
     assert table["counts"] == pytest.approx(COUNTS)
     lines = (tmp_path / "r.frames.csv").read_text().splitlines()
-    assert lines[::3] == ["frame,live_time_s,real_time_s,isolated", "2,0.2,0.2048,20"]
+    assert lines[::3] == ["frame,live_time_s,real_time_s,isolated,left_out", "2,0.2,0.2048,20,0"]
 
 
 @pytest.mark.parametrize("edges_kev", [EDGES_KEV, np.geomspace(10, 3000, 1025)])
@@ -128,3 +129,44 @@ def test_a_failing_frame_leaves_the_earlier_files_and_a_bad_path_costs_no_frame(
     for path, cause in [(saved(tmp_path, "mine.csv", "x"), "exists"), (tmp_path / "r.h5", ".n42")]:
         with pytest.raises(PulsegateError, match=cause):
             write_spectra(path, failing())
+
+
+def estimates(edges_kev=EDGES_KEV):
+    """Frames with negative counts and a variance, of which the first is left out."""
+    for i, frame in enumerate(frames(edges_kev=edges_kev)):
+        yield replace(frame, counts=frame.counts - 0.2, variance=2 * frame.counts, left_out=i == 0)
+
+
+@pytest.mark.parametrize("summed", [False, True])
+@pytest.mark.parametrize("edges_kev", [EDGES_KEV, None], ids=["keV", "channels"])
+@pytest.mark.parametrize("name", ["r.csv", "r.n42", "r.spe"])
+def test_estimates_read_back_without_the_frame_left_out(tmp_path, name, edges_kev, summed):
+    write_spectra(tmp_path / name, estimates(edges_kev), summed=summed)
+    spectrum = read_spectrum(tmp_path / name, need_calibration=False)
+    assert (spectrum.edges_kev is None) == (edges_kev is None)
+    counts = (COUNTS[1:] - 0.2).sum(axis=0)
+    if name == "r.spe":
+        assert spectrum.counts.min() == 0 and spectrum.counts.sum() == round(counts.sum())
+        assert np.abs(np.cumsum(spectrum.counts - counts)).max() < 2
+        assert "not Poisson" in (tmp_path / name).read_text()
+        assert [spectrum.live_time_s, spectrum.real_time_s] == pytest.approx([0.4, 0.6144])
+    else:
+        assert spectrum.counts == pytest.approx(counts, rel=1e-6, abs=1e-6)
+        assert spectrum.variance == pytest.approx(2 * COUNTS[1:].sum(axis=0), rel=1e-4)
+    rows = np.genfromtxt(tmp_path / "r.frames.csv", delimiter=",", names=True)
+    assert rows[["live_time_s", "left_out"]].tolist() == [(0, 1), (0.2, 0), (0.2, 0)]
+
+
+@pytest.mark.parametrize(("edges_kev", "axis"), [(EDGES_KEV, "energy_kev"), (None, "channel")])
+def test_the_columns_in_memory_are_the_files(tmp_path, edges_kev, axis):
+    write_spectra(tmp_path / "r.csv", estimates(edges_kev))
+    table = np.genfromtxt(tmp_path / "r.csv", delimiter=",", names=True)
+    columns = spectra_columns(estimates(edges_kev))["columns"]
+    assert tuple(columns) == table.dtype.names == ("frame", axis, "counts", "sigma")
+    assert all(np.allclose(columns[name], table[name], rtol=1e-5) for name in columns)
+    assert set(columns["frame"]) == {1, 2}
+
+
+def test_frames_that_are_all_left_out_give_no_spectrum(tmp_path):
+    with pytest.raises(PulsegateError, match="no frame that can be used"):
+        write_spectra(tmp_path / "r.csv", [next(estimates())], summed=True)

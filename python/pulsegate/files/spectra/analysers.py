@@ -10,9 +10,10 @@ import numpy as np
 
 from pulsegate.errors import PulsegateError
 
-from .n42 import checked_n42
+from .n42 import VARIANCE_REMARK, checked_n42
+from .numbers import require_numbers
 from .spe import checked_spe
-from .spectrum import UNCALIBRATED, Spectrum
+from .spectrum import Spectrum
 
 # A suffix, and SpecUtils's parser for it.
 ANALYSER_FORMATS = {
@@ -48,19 +49,26 @@ def read_analyser_file(path: Path) -> Spectrum:
 
 
 def _from_measurement(entry: Any, name: str) -> Spectrum:
-    # SpecUtils makes up a 0 to 3 MeV scale where a file has none.
+    # SpecUtils makes up a 0 to 3 MeV scale where a file has none, and analysers 1 keV a channel.
     invented = ("UnspecifiedUsingDefaultPolynomial", "InvalidEquationType")
-    if entry.energyCalibrationModel().name in invented:
-        raise PulsegateError(UNCALIBRATED)
-    if entry.channelEnergies() == list(range(entry.numGammaChannels() + 1)):
-        raise PulsegateError(
-            f"{UNCALIBRATED}, only an analyser's default of 1 keV a channel from 0. "
-            "If that is right, save it with the columns energy_kev,counts"
-        )
+    counts, edges_kev = np.array(entry.gammaCounts()), np.array(entry.channelEnergies())
+    default = np.array_equal(edges_kev, np.arange(len(counts) + 1))
     return Spectrum(
-        np.array(entry.gammaCounts()),
-        np.array(entry.channelEnergies()),
+        counts,
+        None if default or entry.energyCalibrationModel().name in invented else edges_kev,
         entry.liveTime() or None,
         entry.realTime() or None,
         name,
+        variance=_variance(entry.remarks(), len(counts)),
     )
+
+
+def _variance(remarks: list[str], channels: int) -> np.ndarray | None:
+    for remark in remarks:
+        if remark.startswith(VARIANCE_REMARK):
+            numbers = remark.removeprefix(VARIANCE_REMARK)
+            require_numbers(numbers.encode(), "variance")
+            if len(variance := np.array(numbers.split(), float)) != channels:
+                raise PulsegateError(f"it has {len(variance)} variances for {channels} channels")
+            return variance
+    return None

@@ -21,6 +21,7 @@ def _find(table: Table, pattern: str, skip: int | None = None) -> list[int]:
 
 def from_table(table: Table, name: str) -> Spectrum:
     energy_column, counts_column = _choose_columns(table)
+    calibrated = energy_column not in _find(table, "^channel$")
     table.refuse_lost_rows(energy_column)
     heading = table.heading(energy_column).lower()
     kev_per_unit = 1e3 if "mev" in heading else 1e-3 if re.search(r"(?<![a-z])ev\b", heading) else 1
@@ -35,12 +36,18 @@ def from_table(table: Table, name: str) -> Spectrum:
     edges = np.concatenate(
         [[2 * centres[0] - middles[0]], middles, [2 * centres[-1] - middles[-1]]]
     )
-    return Spectrum(np.bincount(channel, counts), edges, name=name)
+    sigmas = [table.values[:, i] for i in _find(table, "^sigma$")]
+    return Spectrum(
+        np.bincount(channel, counts),
+        edges if calibrated else None,
+        name=name,
+        variance=np.bincount(channel, sigmas[0] ** 2) if sigmas else None,
+    )
 
 
 def _choose_columns(table: Table) -> tuple[int, int]:
     width = table.values.shape[1]
-    energy = _find(table, _ENERGY)
+    energy = _find(table, _ENERGY) or _find(table, "^channel$")
     if not energy:
         first = table.values[:, 0]
         channel_numbers = first[0] in (0, 1) and (np.diff(first) == 1).all()

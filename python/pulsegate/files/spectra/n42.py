@@ -9,8 +9,9 @@ from typing import TextIO
 from pulsegate.errors import PulsegateError
 
 from .numbers import number_list, require_numbers
-from .spectrum import Spectrum
+from .spectrum import NOT_POISSON, Spectrum
 
+VARIANCE_REMARK = "Variance of each channel:"
 _HEAD = """\
 <?xml version="1.0" encoding="UTF-8"?>
 <RadInstrumentData xmlns="http://physics.nist.gov/N42/2011/N42">
@@ -28,16 +29,18 @@ _HEAD = """\
   <RadDetectorCategoryCode>Gamma</RadDetectorCategoryCode>
   <RadDetectorKindCode>Other</RadDetectorKindCode>
  </RadDetectorInformation>
+"""
+_CALIBRATION = """\
  <EnergyCalibration id="calibration"><{kind}>{values}</{kind}></EnergyCalibration>
 """
+_REFERENCE = ' energyCalibrationReference="calibration"'
 _FRAME = """\
  <RadMeasurement id="Sample{number}">
   <MeasurementClassCode>Foreground</MeasurementClassCode>
   <StartDateTime>{start:%Y-%m-%dT%H:%M:%S.%f}Z</StartDateTime>
   <RealTimeDuration>PT{real_s:.12f}S</RealTimeDuration>
-  <Spectrum id="Sample{number}Spectrum" radDetectorInformationReference="detector" \
-energyCalibrationReference="calibration">
-   <LiveTimeDuration>PT{live_s:.12f}S</LiveTimeDuration>
+  <Spectrum id="Sample{number}Spectrum" radDetectorInformationReference="detector"{reference}>
+{remarks}   <LiveTimeDuration>PT{live_s:.12f}S</LiveTimeDuration>
    <ChannelData compressionCode="None">{counts}</ChannelData>
   </Spectrum>
  </RadMeasurement>
@@ -62,22 +65,40 @@ def write_n42(file: TextIO, frames: Iterable[Spectrum], start: datetime) -> None
     """The frames share the first's calibration, and follow each other from `start`."""
     for number, frame in enumerate(frames, 1):
         if number == 1:
-            file.write(_head(frame))
+            file.write(_HEAD.format(version=version("pulsegate")) + _calibration(frame))
         real_s, live_s = frame.real_time_s, frame.live_time_s
         if not real_s or live_s is None:
             raise PulsegateError("N42 needs a live time and a real time above zero: write CSV")
-        counts = number_list(frame.counts)
-        file.write(
-            _FRAME.format(number=number, start=start, real_s=real_s, live_s=live_s, counts=counts)
-        )
+        if not frame.left_out:
+            file.write(
+                _FRAME.format(
+                    number=number,
+                    start=start,
+                    real_s=real_s,
+                    live_s=live_s,
+                    reference="" if frame.edges_kev is None else _REFERENCE,
+                    remarks=_remarks(frame),
+                    counts=number_list(frame.counts),
+                )
+            )
         start += timedelta(seconds=float(real_s))
     file.write("</RadInstrumentData>\n")
 
 
-def _head(spectrum: Spectrum) -> str:
+def _calibration(spectrum: Spectrum) -> str:
+    if spectrum.edges_kev is None:
+        return ""
     kind, values = "CoefficientValues", spectrum.polynomial_kev
     if values is None:
         kind, values = "EnergyBoundaryValues", spectrum.edges_kev
         if values[0] < 0:
             raise PulsegateError("N42 cannot list bin edges below 0 keV: write CSV")
-    return _HEAD.format(version=version("pulsegate"), kind=kind, values=number_list(values))
+    return _CALIBRATION.format(kind=kind, values=number_list(values))
+
+
+def _remarks(spectrum: Spectrum) -> str:
+    """The schema has no element for a variance, and readers would add a second spectrum in."""
+    if spectrum.variance is None:
+        return ""
+    remarks = (NOT_POISSON, f"{VARIANCE_REMARK} {number_list(spectrum.variance, digits=6)}")
+    return "".join(f"   <Remark>{remark}</Remark>\n" for remark in remarks)

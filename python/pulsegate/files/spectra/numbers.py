@@ -9,8 +9,8 @@ from pulsegate.errors import PulsegateError
 _NOT_A_NUMBER = re.compile(rb"(?<!\S)(?![-+]?(?:\d++\.?\d*+|\.\d+)(?:[eE][-+]?\d+)?(?!\S))\S+")
 
 
-def number_list(values: np.ndarray) -> str:
-    return " ".join(["%.12g"] * len(values)) % tuple(values.tolist())
+def number_list(values: np.ndarray, digits: int = 12) -> str:
+    return " ".join([f"%.{digits}g"] * len(values)) % tuple(values.tolist())
 
 
 def require_numbers(text: bytes, item: str) -> None:

@@ -10,7 +10,7 @@ from pulsegate.files.tables import read_table
 
 from .analysers import ANALYSER_FORMATS, read_analyser_file
 from .columns import from_table
-from .spectrum import Spectrum
+from .spectrum import UNCALIBRATED, Spectrum
 
 _AMPTEK = ".mca"  # SpecUtils ignores its calibration, and takes its GAIN code for keV a channel
 SPECTRUM_SUFFIXES = (*ANALYSER_FORMATS, _AMPTEK)  # of files that hold nothing else
@@ -19,7 +19,7 @@ _NOT_SPECTRA = ("readme", "license", "licence", "sources", "notes")
 MAX_FILE_BYTES = 1 << 30
 
 
-def read_spectrum(path: str | Path) -> Spectrum:
+def read_spectrum(path: str | Path, *, need_calibration: bool = True) -> Spectrum:
     """A file's own channels, negative counts kept. Several measurements or frames are summed."""
     path = Path(path)
     with user_file(path):
@@ -35,7 +35,13 @@ def read_spectrum(path: str | Path) -> Spectrum:
             log_notes(path, table.notes)
         if not np.isfinite(spectrum.counts).all():
             raise PulsegateError("its counts include NaN or infinity")
-        if not np.isfinite(spectrum.edges_kev).all() or (np.diff(spectrum.edges_kev) <= 0).any():
+        edges = spectrum.edges_kev
+        if edges is None and need_calibration:
+            raise PulsegateError(
+                f"{UNCALIBRATED}, or only an analyser's default of 1 keV a channel from 0: "
+                "save it with the columns energy_kev,counts"
+            )
+        if edges is not None and not (np.isfinite(edges).all() and (np.diff(edges) > 0).all()):
             raise PulsegateError("its calibration does not rise from channel to channel")
     return spectrum
 

@@ -8,7 +8,7 @@ import numpy as np
 from pulsegate.errors import PulsegateError
 
 from .numbers import number_list, require_numbers
-from .spectrum import Spectrum
+from .spectrum import NOT_POISSON, Spectrum
 
 
 def checked_spe(content: bytes) -> bytes:
@@ -31,17 +31,31 @@ def checked_spe(content: bytes) -> bytes:
 
 
 def spe_text(spectrum: Spectrum, date: datetime) -> str:
-    terms = spectrum.polynomial_kev
-    if terms is None:
-        raise PulsegateError("SPE needs a linear or quadratic calibration: write N42 or CSV")
-    # SPE holds whole counts. Rounding the running sum keeps the total, however few a channel has.
-    counts = np.diff(np.rint(np.cumsum(spectrum.counts, dtype=float)), prepend=0).astype(np.int64)
-    lines = [
-        *("$SPEC_ID:", "pulsegate"),
+    counts = _whole_counts(spectrum.counts)
+    lines = ["$SPEC_ID:", "pulsegate"]
+    if spectrum.variance is not None:
+        lines += ["$SPEC_REM:", f"{NOT_POISSON} CSV and N42 output hold their variance."]
+    lines += [
         *("$DATE_MEA:", f"{date:%m/%d/%Y %H:%M:%S}"),
         *("$MEAS_TIM:", f"{spectrum.live_time_s or 0:.9f} {spectrum.real_time_s or 0:.9f}"),
         *("$DATA:", f"0 {len(counts) - 1}", *map(str, counts.tolist())),
-        *("$ENER_FIT:", number_list(terms[:2])),
-        *("$MCA_CAL:", "3", f"{number_list(terms)} keV"),
     ]
+    if spectrum.edges_kev is not None:
+        terms = spectrum.polynomial_kev
+        if terms is None:
+            raise PulsegateError("SPE needs a linear or quadratic calibration: write N42 or CSV")
+        lines += ["$ENER_FIT:", number_list(terms[:2])]
+        lines += ["$MCA_CAL:", "3", f"{number_list(terms)} keV"]
     return "\r\n".join(lines) + "\r\n"
+
+
+def _whole_counts(counts: np.ndarray) -> np.ndarray:
+    """Whole counts of zero or more, with the areas kept.
+
+    An area is a difference of the running sum, so that is what is approximated: by the rising
+    curve whose greatest distance from it is least. Clipping would add counts instead.
+    """
+    below = np.concatenate([[0.0], np.cumsum(counts, dtype=float)])
+    rising = (np.maximum.accumulate(below) + np.minimum.accumulate(below[::-1])[::-1]) / 2
+    rising[[0, -1]] = below[[0, -1]]
+    return np.diff(np.rint(rising.clip(0, max(below[-1], 0)))).astype(np.int64)

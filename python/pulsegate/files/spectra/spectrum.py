@@ -1,30 +1,42 @@
-"""Counts in calibrated channels."""
+"""Counts in channels, with their energies, times and variance where those are known."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from pulsegate.errors import PulsegateError
+
 UNCALIBRATED = "the spectrum has no energy calibration"
+NOT_POISSON = "The counts are estimates, and are not Poisson."
 
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    counts: np.ndarray
-    edges_kev: np.ndarray  # rising; one more than there are counts
+    counts: np.ndarray  # an estimate's may be fractional or negative
+    edges_kev: np.ndarray | None  # rising, and one more than the counts; None if uncalibrated
     live_time_s: float | None = None
     real_time_s: float | None = None
     name: str = ""
     columns: Mapping[str, object] = field(default_factory=dict)  # for the table of frames
+    variance: np.ndarray | None = None  # of each channel, where counts are not Poisson
+    left_out: bool = False  # a frame that adds real time to a sum, and no counts or live time
+
+    def calibration(self) -> np.ndarray:
+        """The edges, for a use that cannot do without them."""
+        if self.edges_kev is None:
+            raise PulsegateError(UNCALIBRATED)
+        return self.edges_kev
 
     @property
     def centres_kev(self) -> np.ndarray:
-        return (self.edges_kev[:-1] + self.edges_kev[1:]) / 2
+        edges = self.calibration()
+        return (edges[:-1] + edges[1:]) / 2
 
     @property
     def polynomial_kev(self) -> np.ndarray | None:
         """The coefficients that give a channel's lower edge from its number, if three can."""
-        edges, channels = self.edges_kev, np.arange(len(self.edges_kev))
+        edges, channels = self.calibration(), np.arange(len(self.counts) + 1)
         width = (edges[-1] - edges[0]) / channels[-1]
 
         def error(terms: np.ndarray) -> float:
@@ -36,16 +48,28 @@ class Spectrum:
         return parabola if error(parabola) < 0.1 else None
 
     def __add__(self, other: "Spectrum") -> "Spectrum":
-        """Two measurements as one, in the first's channels."""
-        same = np.array_equal(self.edges_kev, other.edges_kev)
-        counts = other.counts if same else rebin(other, self.edges_kev)
+        """Two measurements, one after the other, in the first's channels."""
+        real_time_s = _add_times(self.real_time_s, other.real_time_s)
+        if self.left_out or other.left_out:
+            return replace(other if self.left_out else self, real_time_s=real_time_s)
+        variance = None
+        if self.variance is not None or other.variance is not None:
+            own, its = (s.counts if s.variance is None else s.variance for s in (self, other))
+            variance = own + self._in_own_channels(replace(other, counts=its))
         return Spectrum(
-            np.add(self.counts, counts, dtype=float),
+            self.counts + self._in_own_channels(other),
             self.edges_kev,
             _add_times(self.live_time_s, other.live_time_s),
-            _add_times(self.real_time_s, other.real_time_s),
+            real_time_s,
             self.name,
+            variance=variance,
         )
+
+    def _in_own_channels(self, other: "Spectrum") -> np.ndarray:
+        same = np.array_equal(np.asarray(self.edges_kev), np.asarray(other.edges_kev))
+        if same and len(self.counts) == len(other.counts):
+            return other.counts.astype(float)
+        return rebin(other, self.calibration())
 
 
 def _add_times(first: float | None, second: float | None) -> float | None:
@@ -55,4 +79,4 @@ def _add_times(first: float | None, second: float | None) -> float | None:
 def rebin(spectrum: Spectrum, edges_kev: np.ndarray) -> np.ndarray:
     """Counts between new edges: each channel's are shared by overlap, so none inside are lost."""
     below = np.concatenate([[0.0], np.cumsum(spectrum.counts, dtype=float)])
-    return np.diff(np.interp(edges_kev, spectrum.edges_kev, below))
+    return np.diff(np.interp(edges_kev, spectrum.calibration(), below))

@@ -6,9 +6,6 @@ SpecUtils would hold every frame in memory, and in 32-bit floats, which lose cou
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
-from functools import reduce
-from itertools import chain
-from operator import add
 from pathlib import Path
 from typing import TextIO
 
@@ -35,7 +32,8 @@ def write_spectra(
 ) -> None:
     """Write each frame, or their sum, in the format of the suffix, and NAME.frames.csv beside it.
 
-    An SPE file holds one spectrum: the sum. Its frames go in the folder NAME_frames.
+    An SPE file holds one spectrum: the sum. Its frames go in the folder NAME_frames. A frame
+    that is left out has a row in NAME.frames.csv, and no spectrum.
     """
     path = Path(path)
     suffix = path.suffix.lower()
@@ -55,41 +53,71 @@ def write_spectra(
             frames = _saved_singly(frames, staging, date)
         elif suffix == ".spe" and any(folder.glob("frame*.spe")):
             stack.enter_context(atomic_folder(folder, "run"))  # an earlier run's frames go
-        rest = iter(frames)
-        first = next(rest, None)
-        if first is None:
-            raise PulsegateError(f"{path}: there are no frames to write")
-        frames = [reduce(add, rest, first)] if summed or suffix == ".spe" else chain([first], rest)
+        frames = _spectra(frames, summed or suffix == ".spe")
         with temporary.open("w") as file:
             if suffix == ".spe":
                 file.writelines(spe_text(total, date) for total in frames)
             elif suffix == ".n42":
                 write_n42(file, frames, date)
             else:
-                _write_csv(file, frames, first.centres_kev)
+                _write_csv(file, frames)
 
 
 def spectra_columns(
     frames: Iterable[Spectrum], *, summed: bool = False
 ) -> dict[str, dict[str, np.ndarray]]:
     """The columns of the CSV file and of NAME.frames.csv, as arrays."""
-    spectra = list(frames)
-    rows = [_frame_row(number, frame) for number, frame in enumerate(spectra)]
-    if summed:
-        spectra = [reduce(add, spectra)]
+    frames = list(frames)
+    rows = [_frame_row(number, frame) for number, frame in enumerate(frames)]
+    parts = [
+        {"frame": np.full(len(frame.counts), number), **_axis(frame), **_values(frame)}
+        for number, frame in _kept(_spectra(frames, summed))
+    ]
     return {
-        "columns": {
-            "frame": np.repeat(np.arange(len(spectra)), len(spectra[0].counts)),
-            "energy_kev": np.tile(spectra[0].centres_kev, len(spectra)),
-            "counts": np.concatenate([spectrum.counts for spectrum in spectra]),
-        },
+        "columns": {name: np.concatenate([part[name] for part in parts]) for name in parts[0]},
         "frame_columns": {name: np.array([row[name] for row in rows]) for name in rows[0]},
     }
 
 
+def _spectra(frames: Iterable[Spectrum], summed: bool) -> Iterator[Spectrum]:
+    """The frames, or their sum. At least one must count."""
+    total, kept = None, False
+    for frame in frames:
+        kept |= not frame.left_out
+        if summed:
+            total = frame if total is None else total + frame
+        else:
+            yield frame
+    if not kept:
+        raise PulsegateError("there is no spectrum: the data hold no frame that can be used")
+    if total is not None:
+        yield total
+
+
+def _kept(frames: Iterable[Spectrum]) -> Iterator[tuple[int, Spectrum]]:
+    return ((number, frame) for number, frame in enumerate(frames) if not frame.left_out)
+
+
+def _axis(spectrum: Spectrum) -> dict[str, np.ndarray]:
+    if spectrum.edges_kev is None:
+        return {"channel": np.arange(len(spectrum.counts))}
+    return {"energy_kev": spectrum.centres_kev}
+
+
+def _values(spectrum: Spectrum) -> dict[str, np.ndarray]:
+    if spectrum.variance is None:
+        return {"counts": spectrum.counts}
+    return {"counts": spectrum.counts, "sigma": np.sqrt(spectrum.variance)}
+
+
 def _frame_row(number: int, frame: Spectrum) -> dict[str, object]:
-    times = {"live_time_s": frame.live_time_s, "real_time_s": frame.real_time_s}
-    return {"frame": number, **times, **frame.columns}
+    return {
+        "frame": number,
+        "live_time_s": 0.0 if frame.left_out else frame.live_time_s,
+        "real_time_s": frame.real_time_s,
+        **frame.columns,
+        "left_out": int(frame.left_out),
+    }
 
 
 def _tabulated(frames: Iterable[Spectrum], path: Path) -> Iterator[Spectrum]:
@@ -102,12 +130,19 @@ def _tabulated(frames: Iterable[Spectrum], path: Path) -> Iterator[Spectrum]:
 
 def _saved_singly(frames: Iterable[Spectrum], folder: Path, date: datetime) -> Iterator[Spectrum]:
     for number, frame in enumerate(frames):
-        (folder / f"frame{number:05}.spe").write_text(spe_text(frame, date))
+        if not frame.left_out:
+            (folder / f"frame{number:05}.spe").write_text(spe_text(frame, date))
         yield frame
 
 
-def _write_csv(file: TextIO, frames: Iterable[Spectrum], centres_kev: np.ndarray) -> None:
-    file.write("frame,energy_kev,counts\n")
-    template = "".join(f"#,{energy:.9g},%.12g\n" for energy in centres_kev)
-    for number, frame in enumerate(frames):
-        file.write(template.replace("#", str(number)) % tuple(frame.counts.tolist()))
+def _write_csv(file: TextIO, frames: Iterable[Spectrum]) -> None:
+    template = ""
+    for number, frame in _kept(frames):
+        values = _values(frame)
+        if not template:
+            [(name, positions)] = _axis(frame).items()
+            file.write(csv_line(["frame", name, *values]))
+            cells = "%.12g,%.6g" if "sigma" in values else "%.12g"
+            template = "".join(f"#,{position:.9g},{cells}\n" for position in positions)
+        numbers = np.column_stack(list(values.values())).ravel().tolist()
+        file.write(template.replace("#", str(number)) % tuple(numbers))
