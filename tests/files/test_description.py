@@ -128,7 +128,7 @@ def test_every_public_analyser_file(data_folder):
     assert len(files) == 9
     for file in files:
         if file.name == "SGM102432.spe":
-            assert describe_file(file)["calibration"] == "none"
+            assert info(file)["calibration"] == "none"
             continue
         [numbers] = [expected[start] for start in expected if file.name.startswith(start)]
         facts = info(file)
