@@ -13,11 +13,13 @@ namespace pg {
 template <class C> struct gather {
   typedef typename C::in_t beat_t;
   typedef ap_uint<bits_for(C::DEPTH - 1)> address_t;
+  typedef ap_uint<bits_for(C::ROWS_HELD)> rows_t;
   static_assert(C::DEPTH == 1 << address_t::width, "addresses wrap, so the ring is a power of two");
 
   ram<beat_t, C::DEPTH> ring;
   address_t write_at = 0, read_at = 0;
-  ap_uint<bits_for(C::ROWS_HELD)> rows = 0;  // complete and not yet released
+  address_t jump = 0;  // to the next beat to read; chosen a beat ahead, so only an adder feeds back
+  rows_t rows = 0;  // complete and not yet released
   padded_cycle<C::BEFORE, C::ROW, C::AFTER> column;
   padded_cycle<C::ABOVE, C::ROWS, C::BELOW> row;
   cycle<C::N0> loop0;
@@ -30,6 +32,8 @@ template <class C> struct gather {
 
   bool step(hls::stream<beat_t>& in, hls::stream<beat_t>& out) {
 #pragma HLS INLINE
+    // A row is counted one step after its last beat is written, and is ready one step later.
+#pragma HLS DEPENDENCE variable=ring.cells inter RAW distance=2 true
     const bool arrives = column.inside() && row.inside();
     // Padding waits for its tensor too, or a window of pure padding would come out unasked.
     const bool stores = room && (!in.empty() || (!arrives && begun));
@@ -43,29 +47,28 @@ template <class C> struct gather {
     room = has_room;
     ready = has_rows;
 
+    const bool releases =
+        sends && loop0.last() && loop1.last() && loop2.last() && loop3.last() && loop4.last();
+    const bool completes = stores && column.place.last();
+    const rows_t change = !releases ? 0 : out_row.last() ? -C::LAST_NEED : -C::STRIDE;
+    rows += change + completes;  // one adder, with a carry in
+    if (releases) ready = has_next_rows;
+    if (completes) room = has_spare_room;
+
     if (sends) {
+      read_at += jump;
       out.write(ring.read(read_at));
-      if (!loop0.advance()) read_at += C::D0;
-      else if (!loop1.advance()) read_at += C::D1;
-      else if (!loop2.advance()) read_at += C::D2;
-      else if (!loop3.advance()) read_at += C::D3;
-      else if (!loop4.advance()) read_at += C::D4;
-      else {
-        const bool item_done = out_row.advance();
-        read_at += item_done ? C::NEXT_ITEM + 0 : C::NEXT_ROW + 0;
-        rows -= item_done ? C::LAST_NEED + 0 : C::STRIDE + 0;
-        ready = has_next_rows;
-      }
+      if (!loop0.advance()) jump = C::D0 + 0;
+      else if (!loop1.advance()) jump = C::D1 + 0;
+      else if (!loop2.advance()) jump = C::D2 + 0;
+      else if (!loop3.advance()) jump = C::D3 + 0;
+      else if (!loop4.advance()) jump = C::D4 + 0;
+      else jump = out_row.advance() ? C::NEXT_ITEM + 0 : C::NEXT_ROW + 0;
     }
     if (stores) {
       ring.write(write_at, arrives ? in.read() : beat_t(C::PADDING + 0));
       ++write_at;
-      begun = true;
-      if (column.advance()) {
-        begun = !row.advance();
-        ++rows;
-        room = has_spare_room;
-      }
+      begun = !(column.advance() && row.advance());
     }
     return sends || stores || wakes;
   }

@@ -28,6 +28,8 @@ template <class C> struct matvec {
 #pragma HLS INLINE
 #pragma HLS ARRAY_PARTITION variable=sums complete
 #pragma HLS ARRAY_PARTITION variable=finished complete
+    // A term is read back a whole pass after it was written.
+#pragma HLS DEPENDENCE variable=vector.cells inter RAW distance=C::TERMS true
     const bool sends = leaving;
     const bool arrives = PASSES == 1 || first_pass;
     const bool may_finish = !leaving || leaving_lane.last();
@@ -42,8 +44,13 @@ template <class C> struct matvec {
       leaving = !leaving_lane.advance();
     }
     if (adds) {
-      const in_t x = arrives ? in.read() : vector.read(term.index);
-      if (PASSES > 1 && arrives) vector.write(term.index, x);
+      in_t x;
+      if (!arrives) {
+        x = vector.read(term.index);
+      } else {
+        x = in.read();
+        if (PASSES > 1) vector.write(term.index, x);
+      }
       for (int lane = 0; lane < C::LANES; ++lane) {
 #pragma HLS UNROLL
         sums[lane] = known<sum_t>(sums[lane] + x * C::weight(weight_row.index, lane));
