@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from pulsegate.errors import PulsegateError
+from pulsegate.firmware.core import Word
 
 from . import windows
-from .graph import Network, Tensor
+from .graph import Tensor
 from .operators import Operators
 from .quantizers import Rounding, quantize, quantizer_name, rounding_of
+from .wiring import Network
 
 _DEFAULT_INPUT = Rounding(10, -(2**15), 2**15 - 1, 10)  # hls4ml's ap_fixed<16,6>
 
@@ -69,7 +71,8 @@ class _Converter:
         fraction = max(rounding.fraction for rounding in formats)
         low = min(rounding.low << fraction - rounding.fraction for rounding in formats)
         high = max(rounding.high << fraction - rounding.fraction for rounding in formats)
-        return self.operators.tensor(shape, low, high, fraction)
+        word = Word.holding(low, high)  # any code that a stream can carry must be a safe one
+        return self.operators.tensor(shape, word.low, word.high, fraction)
 
     def reshape(self, node: Any, shape: tuple[int, ...], x: Tensor) -> Tensor:
         return replace(x, shape=shape)

@@ -10,9 +10,9 @@ from pulsegate.errors import PulsegateError
 from pulsegate.firmware.core import Core, Stream
 from pulsegate.firmware.emulator import Emulator
 
-from .graph import Network
 from .lanes import fastest_clocks
 from .loading import load_network
+from .wiring import Network
 
 Arrays = Mapping[str, np.ndarray]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pulsegate.firmware.core import Core, Stream, Word
+from pulsegate.firmware.core import Word
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Stage:
 
 
 @dataclass
-class Network:
+class Graph:
     inputs: list[Tensor]
     outputs: list[Tensor]
     stages: list[Stage]
@@ -74,17 +74,6 @@ class Network:
     def input_values(self, codes: Sequence[np.ndarray]) -> list[np.ndarray]:
         return [tensor.values(array) for tensor, array in zip(self.inputs, codes, strict=True)]
 
-    def attach(
-        self,
-        core: Core,
-        inputs: Sequence[Stream],
-        clocks: float,
-        latency_clocks: float | None = None,
-    ) -> list[Stream]:
-        """Add the kernels to a core, with the fewest lanes that take at most `clocks` an item.
 
-        `latency_clocks` bounds the time from an item's first beat in to its last beat out.
-        """
-        from .wiring import attach  # it builds on the classes here
-
-        return attach(self, core, inputs, clocks, latency_clocks)
+def word_of(table: np.ndarray) -> Word:
+    return Word.holding(int(table.min()), int(table.max()))

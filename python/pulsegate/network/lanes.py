@@ -4,12 +4,13 @@ import math
 
 from pulsegate.errors import PulsegateError
 
-from .graph import Network, Stage
+from .graph import Graph, Stage, word_of
 
 Lanes = dict[str, int]  # by the name of a matvec stage's output
 
 _PIPELINE_CLOCKS = 14  # through a kernel and its FIFO
 _MOST_LANES = 512  # whose sums the open flow can still multiplex
+_SLOWER = 1.25
 _CPU_LANES = 64  # a few vector registers
 
 
@@ -21,16 +22,41 @@ def stage_clocks(stage: Stage, lanes: int = 1) -> int:
     return stage.output.size // outputs * math.ceil(outputs / lanes) * max(terms, lanes)
 
 
-def fastest_clocks(network: Network) -> int:
+def fastest_clocks(network: Graph) -> int:
     """The pace of the slowest stage, however many lanes it is given."""
     return max(map(_least_clocks, network.stages))
 
 
-def cpu_lanes(network: Network) -> Lanes:
+def affordable_clocks(network: Graph, slices: float) -> float:
+    """The fastest pace for this many DSP slices, or for one lane a layer if that takes more."""
+
+    def spent(clocks: float) -> int:
+        lanes = choose_lanes(network, clocks)
+        return sum(multipliers(s, lanes.get(s.output.name, 1)) for s in network.stages)
+
+    clocks, enough = float(fastest_clocks(network)), max(slices, spent(math.inf))
+    while spent(clocks) > enough:
+        clocks *= _SLOWER
+    return clocks
+
+
+def multipliers(stage: Stage, lanes: int) -> int:
+    """25 x 18 signed DSP slices."""
+    if stage.kernel == "matvec":
+        factors = [stage.inputs[0].word, word_of(stage.tables["weight"])]
+    elif stage.kernel == "multiply":
+        factors = [tensor.word for tensor in stage.inputs]
+    else:
+        return 0
+    narrow, wide = sorted(word.bits - word.signed for word in factors)
+    return lanes * max(1, math.ceil(narrow / 17)) * max(1, math.ceil(wide / 24))
+
+
+def cpu_lanes(network: Graph) -> Lanes:
     return {s.output.name: min(s.output.shape[-1], _CPU_LANES) for s in _matvecs(network)}
 
 
-def choose_lanes(network: Network, clocks: float, latency_clocks: float | None = None) -> Lanes:
+def choose_lanes(network: Graph, clocks: float, latency_clocks: float | None = None) -> Lanes:
     """The fewest lanes that keep the pace, and then the cheapest additions that meet a latency."""
     slowest = max(network.stages, key=_least_clocks)
     if _least_clocks(slowest) > clocks:
@@ -60,7 +86,7 @@ def choose_lanes(network: Network, clocks: float, latency_clocks: float | None =
     return lanes
 
 
-def _matvecs(network: Network) -> list[Stage]:
+def _matvecs(network: Graph) -> list[Stage]:
     return [stage for stage in network.stages if stage.kernel == "matvec"]
 
 
@@ -75,7 +101,7 @@ def _least_clocks(stage: Stage) -> int:
     return min(stage_clocks(stage, n) for n in _choices(stage))
 
 
-def _latency(network: Network, lanes: Lanes) -> float:
+def _latency(network: Graph, lanes: Lanes) -> float:
     """An estimate, from the clocks at which each tensor's first and last beat pass."""
     times = {tensor.name: (0.0, float(tensor.size)) for tensor in network.inputs}
     for stage in network.stages:

@@ -1,19 +1,44 @@
 """The network of a model file, converted once so that later runs need no TensorFlow."""
 
 import json
+import os
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pulsegate.cache import cached
+from pulsegate.errors import PulsegateError
 from pulsegate.firmware.core import Word
 
-from .graph import Network, Stage, Tensor
+from .graph import Stage, Tensor
+from .wiring import Network
+
+if TYPE_CHECKING:
+    import keras
 
 
-def load_network(model_file: Path) -> Network:
+def load_network(model: "str | Path | keras.Model") -> Network:
+    """Convert a model to integer kernels, to attach to a core.
+
+    Parameters
+    ----------
+    model : str, path or keras.Model
+        A model, or its file. A file is converted once, and read from the cache after that.
+
+    Returns
+    -------
+    Network
+    """
+    if not isinstance(model, str | os.PathLike):
+        from .parsing import convert_model
+
+        return convert_model(model)
+    model_file = Path(model)
+    if not model_file.is_file():
+        raise PulsegateError(f"no model file {model_file}")
+
     def convert(folder: Path) -> None:
         from .keras_models import load_model
         from .parsing import convert_model
@@ -21,7 +46,7 @@ def load_network(model_file: Path) -> Network:
         _save(convert_model(load_model(model_file)), folder)
 
     converter = sorted(Path(__file__).parent.glob("*.py"))
-    return _load(cached("network", [Path(model_file), *converter], convert))
+    return _load(cached("network", [model_file, *converter], convert))
 
 
 def _save(network: Network, folder: Path) -> None:

@@ -9,9 +9,9 @@ import hls4ml
 
 from pulsegate.errors import PulsegateError
 
-from .graph import Network
 from .keras_models import keras
 from .plugin import NAME, register
+from .wiring import Network
 
 SUPPORTED_LAYERS = {
     *("InputLayer", "QDense", "QActivation", "Activation", "ReLU", "Dropout", "Flatten", "Reshape"),

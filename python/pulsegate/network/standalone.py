@@ -1,42 +1,28 @@
 """A core that is a network and its AXI-Stream ports, with no instrument around it."""
 
+import math
+
 from pulsegate.designs import Target
 from pulsegate.firmware.core import Core, Field, Kernel, Register, Stream, Word
 from pulsegate.firmware.parts import part_resources
 
-from .graph import Network, Tensor
-from .lanes import fastest_clocks
-
-_SLOWER = 1.25
+from .graph import Tensor
+from .lanes import affordable_clocks
+from .wiring import Network
 
 
 def network_core(network: Network, top: str, target: Target, *, emulation: bool = False) -> Core:
     """It keeps up with the target's sample rate or, given none, is as fast as the part allows."""
-    samples = network.inputs[0].size
-
-    def build(clocks: float) -> Core:
-        core = Core(top, target, "A QKeras model", emulation=emulation, item_samples=samples)
-        inputs = [
-            _input_port(core, t, _numbered("samples", i)) for i, t in enumerate(network.inputs)
-        ]
-        outputs = network.attach(core, inputs, clocks)
-        for index, (tensor, stream) in enumerate(zip(network.outputs, outputs, strict=True)):
-            _output_port(core, tensor, stream, _numbered("results", index))
-        return core
-
-    if target.sample_rate_hz:
-        return build(samples * target.clocks_per_sample)
-    clocks, slices = float(fastest_clocks(network)), part_resources(target.part).get("dsp")
-    core = build(clocks)
-    if slices and not emulation:
-        enough = max(slices, _multipliers(build(float("inf"))))
-        while _multipliers(core) > enough:
-            core = build(clocks := clocks * _SLOWER)
+    core = Core(top, target, "A QKeras model", emulation=emulation)
+    core.item_samples = network.inputs[0].size
+    inputs = [_input_port(core, t, _numbered("samples", i)) for i, t in enumerate(network.inputs)]
+    clocks = None
+    if not target.sample_rate_hz:
+        clocks = affordable_clocks(network, part_resources(target.part).get("dsp", math.inf))
+    outputs = network.attach(core, inputs, clocks)
+    for index, (tensor, stream) in enumerate(zip(network.outputs, outputs, strict=True)):
+        _output_port(core, tensor, stream, _numbered("results", index))
     return core
-
-
-def _multipliers(core: Core) -> int:
-    return sum(kernel.multipliers for kernel in core.kernels)
 
 
 def _numbered(name: str, index: int) -> str:

@@ -6,43 +6,102 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from pulsegate.errors import PulsegateError
 from pulsegate.firmware.core import Core, Kernel, Stream, Word
+from pulsegate.firmware.parts import part_resources
 from pulsegate.firmware.plumbing import fork
 
-from .graph import Network, Stage, Tensor
-from .lanes import choose_lanes, cpu_lanes, stage_clocks
+from .graph import Graph, Stage, Tensor, word_of
+from .lanes import affordable_clocks, choose_lanes, cpu_lanes, multipliers, stage_clocks
 
 _HEADERS = dict.fromkeys(["add", "subtract", "multiply", "concatenate"], "merge")
 
 
-def attach(
-    network: Network,
-    core: Core,
-    inputs: Sequence[Stream],
-    clocks: float,
-    latency_clocks: float | None,
-) -> list[Stream]:
-    lanes = cpu_lanes(network) if core.emulation else choose_lanes(network, clocks, latency_clocks)
-    readers = Counter(t.name for stage in network.stages for t in stage.inputs)
-    readers.update(t.name for t in network.outputs)
-    copies: dict[str, Iterator[Stream]] = {}
+class Network(Graph):
+    """A model in integers, which `load_network` makes.
 
-    def offer(tensor: Tensor, stream: Stream) -> None:
-        stream.item_beats = tensor.size
-        copies[tensor.name] = iter(fork(core, stream, readers[tensor.name]))
+    Attributes
+    ----------
+    inputs, outputs : list of Tensor
+        Each has a `shape`, the `word` of its stream, and a `fraction`: a code stands for
+        code / 2**fraction. Its `codes` and `values` convert between the two.
+    """
 
-    for tensor, stream in zip(network.inputs, inputs, strict=True):
-        if stream.word != tensor.word:
-            raise ValueError(f"{stream.name} is {stream.word}; the network takes {tensor.word}")
-        offer(tensor, stream)
-    for stage in network.stages:
-        output = Stream(stage.output.name, stage.output.word)
-        sources = [next(copies[tensor.name]) for tensor in stage.inputs]
-        if stage.kernel == "matvec" and lanes[output.name] < stage.output.shape[-1]:
-            _buffer_vector(stage, sources[0], lanes[output.name], clocks)
-        core.add(_kernel(core, stage, sources, output, lanes.get(output.name, 0)))
-        offer(stage.output, output)
-    return [next(copies[tensor.name]) for tensor in network.outputs]
+    def attach(
+        self,
+        core: Core,
+        inputs: Sequence[Stream],
+        clocks: float | None = None,
+        latency_clocks: float | None = None,
+        *,
+        prefix: str = "",
+    ) -> list[Stream]:
+        """Add the network's kernels to a core.
+
+        Parameters
+        ----------
+        core : Core
+            The core to add them to.
+        inputs : list of Stream
+            One for each input, with that input's `word`. A beat is one code, channels innermost.
+        clocks : float, optional
+            The most clocks for an item. By default, those that the core's sample rate leaves;
+            with no sample rate, the fewest for half of the DSP slices that are still free.
+        latency_clocks : float, optional
+            The most clocks from an item's first beat in to its last beat out.
+        prefix : str, optional
+            Put before the name of every stream and kernel, to keep two networks apart.
+
+        Returns
+        -------
+        list of Stream
+            One for each output.
+
+        Examples
+        --------
+        >>> network = pulsegate.load_network("model.keras")
+        >>> filtered = pulsegate.Stream("filtered", network.inputs[0].word)
+        >>> [scores] = network.attach(core, [filtered])
+        """
+        self._check_streams(inputs)
+        clocks = self._default_clocks(core) if clocks is None else clocks
+        lanes = cpu_lanes(self) if core.emulation else choose_lanes(self, clocks, latency_clocks)
+        readers = Counter(t.name for stage in self.stages for t in stage.inputs)
+        readers.update(t.name for t in self.outputs)
+        copies: dict[str, Iterator[Stream]] = {}
+
+        def offer(tensor: Tensor, stream: Stream) -> None:
+            stream.item_beats = tensor.size
+            copies[tensor.name] = iter(fork(core, stream, readers[tensor.name]))
+
+        for tensor, stream in zip(self.inputs, inputs, strict=True):
+            offer(tensor, stream)
+        for stage in self.stages:
+            output = Stream(prefix + stage.output.name, stage.output.word)
+            sources = [next(copies[tensor.name]) for tensor in stage.inputs]
+            count = lanes.get(stage.output.name, 1)
+            if stage.kernel == "matvec" and count < stage.output.shape[-1]:
+                _buffer_vector(stage, sources[0], count, clocks)
+            core.add(_kernel(core, stage, sources, output, count))
+            offer(stage.output, output)
+        return [next(copies[tensor.name]) for tensor in self.outputs]
+
+    def _check_streams(self, inputs: Sequence[Stream]) -> None:
+        if len(inputs) != len(self.inputs):
+            raise PulsegateError(f"the network has {len(self.inputs)} inputs, not {len(inputs)}")
+        for index, (tensor, stream) in enumerate(zip(self.inputs, inputs, strict=True)):
+            if stream.word != tensor.word:
+                raise PulsegateError(
+                    f"{stream.name} carries {stream.word.cpp}, and the network takes the codes of "
+                    f"{tensor.format}: give the stream network.inputs[{index}].word"
+                )
+
+    def _default_clocks(self, core: Core) -> float:
+        if core.target.sample_rate_hz:
+            samples = core.item_samples if core.item_samples > 1 else self.inputs[0].size
+            return samples * core.target.clocks_per_sample
+        slices = part_resources(core.target.part).get("dsp", math.inf)
+        return affordable_clocks(self, (slices - sum(k.multipliers for k in core.kernels)) / 2)
 
 
 def _buffer_vector(stage: Stage, source: Stream, lanes: int, clocks: float) -> None:
@@ -54,13 +113,10 @@ def _buffer_vector(stage: Stage, source: Stream, lanes: int, clocks: float) -> N
 def _kernel(core: Core, stage: Stage, inputs: list[Stream], output: Stream, lanes: int) -> Kernel:
     names = ["in_t"] if len(inputs) == 1 else ["a_t", "b_t"]
     types = {name: stream.word for name, stream in zip(names, inputs, strict=True)}
-    tables, constants, multipliers = stage.tables, stage.constants, 0
+    tables, constants = stage.tables, stage.constants
     if stage.kernel == "matvec":
         tables, constants = _folded(tables, lanes), constants | {"LANES": lanes}
-        multipliers = lanes * _slices(inputs[0].word, _word_of(tables["weight"]))
-    elif stage.kernel == "multiply":
-        multipliers = _slices(inputs[0].word, inputs[1].word)
-    rom_bits = sum(table.size * _word_of(table).bits for table in tables.values())
+    rom_bits = sum(table.size * word_of(table).bits for table in tables.values())
     members: dict[str, int | Word | np.ndarray] = {
         **types,
         "out_t": output.word,
@@ -74,7 +130,7 @@ def _kernel(core: Core, stage: Stage, inputs: list[Stream], output: Stream, lane
         f"layers/{_HEADERS.get(stage.kernel, stage.kernel)}.hpp",
         inputs,
         [output],
-        multipliers=multipliers,
+        multipliers=multipliers(stage, lanes),
         memory_bits=rom_bits + constants.get("DEPTH", 0) * output.word.bits,
     )
 
@@ -85,13 +141,3 @@ def _folded(tables: dict[str, np.ndarray], lanes: int) -> dict[str, np.ndarray]:
     weight = np.pad(tables["weight"], ((0, 0), (0, spare)))
     by_pass = weight.reshape(len(weight), -1, lanes).swapaxes(0, 1)
     return {"weight": by_pass.reshape(-1, lanes), "bias": np.pad(tables["bias"], (0, spare))}
-
-
-def _word_of(table: np.ndarray) -> Word:
-    return Word.holding(int(table.min()), int(table.max()))
-
-
-def _slices(a: Word, b: Word) -> int:
-    """25 x 18 signed DSP slices for one product."""
-    narrow, wide = sorted(word.bits - word.signed for word in (a, b))
-    return max(1, math.ceil(narrow / 17)) * max(1, math.ceil(wide / 24))
