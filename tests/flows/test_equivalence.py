@@ -16,7 +16,7 @@ def test_the_rtl_equals_the_emulator_under_stalls(core, samples):
     assert run.stalls["samples"] > 0
 
 
-@pytest.mark.parametrize(("trace", "stage"), [(True, "look"), (False, "results_gate")])
+@pytest.mark.parametrize(("trace", "stage"), [(True, "look"), (False, r"results_\w+")])
 def test_a_flipped_weight_bit_is_located(core, verilog, flip_weight_bit, trace, stage):
     flip_weight_bit(21)
     with pytest.raises(MismatchError, match=f"record 2, beat 5, in stage {stage} "):

@@ -83,7 +83,7 @@ class Stream:
 class Register:
     """An AXI-Lite register of at most 32 bits. The host writes settings and reads counters.
 
-    Registers reset to zero, as Vitis's do. `value` is what the driver loads for this design.
+    `value` is a setting's value in this design. The open flow resets to it, and Vitis to zero.
     """
 
     name: str
@@ -181,6 +181,18 @@ class Core:
             FIRST_REGISTER + REGISTER_STRIDE * index: register
             for index, register in enumerate([identity, *self.registers])
         }
+
+    @property
+    def design_settings(self) -> dict[str, int]:
+        """Each setting's value in this design."""
+        return {r.name: int(r.value) for r in self.registers if r.setting}
+
+    @property
+    def latched_settings(self) -> list[Register]:
+        """The settings of kernels that take `apply`: they adopt them only while it is 1."""
+        kernels = [k for k in self.kernels if any(r.name == "apply" for r in k.registers)]
+        theirs = {r for k in kernels for r in k.registers if r.setting and r.name != "apply"}
+        return [r for r in self.registers if r in theirs]
 
     def only(self, names: Iterable[str], top: str) -> "Core":
         """A core of just these kernels; the streams that they share with the rest become ports."""

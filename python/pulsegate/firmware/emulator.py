@@ -123,7 +123,7 @@ class Emulator:
             if name not in known:
                 raise PulsegateError(f"{self.core.top} has no setting {name}")
             _check_range(name, known[name].word, value, value)
-        values = [int(settings.get(r.name, 0)) for r in self.core.registers]
+        values = [int(settings.get(r.name, r.value)) for r in self.core.registers]
         return (ctypes.c_int64 * len(values))(*values)
 
     def _collect(self, memory: "ctypes._Pointer", count: int, dtype: type) -> np.ndarray:
