@@ -26,7 +26,7 @@ def test_wrong_wiring_is_refused_and_leaves_the_core_as_it_was(change, message):
     wiring = {"name": "new", "cpp_type": "new_t", "header": "new.hpp", "inputs": [], "outputs": []}
     with pytest.raises(PulsegateError, match=message):
         core.add(Kernel(**wiring | change(core)))
-    assert len(core.kernels) == 2
+    assert len(core.kernels) == len(tiny_core().kernels)
 
 
 @pytest.mark.parametrize("value", [0.5, np.array([1, 2.5])])

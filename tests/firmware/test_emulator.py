@@ -22,6 +22,18 @@ def test_long_input_comes_out_whole_with_tlast_and_counters():
     assert got.counters == {"results_sent": 12_500, "results_dropped": 0}
 
 
+def test_a_session_keeps_its_state_and_the_beats_that_it_has_not_read():
+    core, random = Core("running_sum"), np.random.default_rng(0)
+    body = "if (a.empty() || b.empty()) return false; out.write(sum += a.read() * b.read());"
+    add_kernel(core, "mine", "ap_uint<32> sum = 0;", body, [Word(8), Word(8)])
+    a, b = random.integers(0, 256, (2, 9000))
+    session = Emulator(core).start()
+    pieces = zip(np.split(a, [10, 8000]), np.split(b, [500, 500]), strict=True)
+    got = [session.feed({"mine_a": x, "mine_b": y}).streams["mine_out"] for x, y in pieces]
+    assert [len(piece) for piece in got] == [10, 490, 8500]
+    np.testing.assert_array_equal(np.concatenate(got), np.cumsum(a * b))
+
+
 def test_no_input_gives_no_output():
     assert Emulator(tiny_core()).run({"samples": []}).streams["results"].size == 0
 
@@ -47,9 +59,12 @@ def test_a_value_that_would_wrap_is_refused(codes, settings, message):
             "if (a.empty()) return false; out.write(a.read()); out.write(1);",
             "kernel mine writes mine_out twice in a step",
         ),
+        ("if (!a.empty()) out.write(a.read());", "must return false when it is starved"),
+        ("out.write(a.empty() ? 0 : a.read().to_int());", "must return false when it is starved"),
+        ("if (!a.empty()) a.read(); return false;", "returns false from a step that read"),
     ],
 )
-def test_a_kernel_that_would_leave_its_buffers_is_named(body, message):
+def test_a_kernel_that_breaks_the_contract_of_step_is_named(body, message):
     core = Core("careless")
     add_kernel(core, "mine", "", body)
     with pytest.raises(PulsegateError, match=message):

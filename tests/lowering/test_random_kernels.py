@@ -32,6 +32,7 @@ def test_gxx_with_amds_types_equals_the_emulator(tmp_path):
     assert run_test_bench(tmp_path).count("beats are right") == 12
 
 
+STANDARD = ("algorithm", "cmath", "cstdint", "limits")
 IDIOMS = {
     "leading_zeros": "out.write(x ? __builtin_clz(x) : 77);",
     "trailing_zeros": "out.write(x ? __builtin_ctz(x) : 77);",
@@ -48,6 +49,19 @@ IDIOMS = {
     "out.write(now.big ^ old.big);",
     "bits_reversed": "out.write(ap_uint<32>(x).range(y & 31, y >> 5 & 31));",
     "loop_with_break": "int n = 0; for (; n < 32; ++n) if ((x & y) >> n & 1) break; out.write(n);",
+    "long_loop_with_break": "int n = 0, left = x >> 20;"
+    "for (int i = 0; i < 100; ++i) { if (left < i) break; left -= i; n += y >> i % 32 & 1; }"
+    "out.write(n);",
+    "standard": "const int16_t p = x, q = y;"
+    "out << std::max<int>(std::min(p, q), std::numeric_limits<int8_t>::min()) + std::abs(p);",
+    "standard_on_members": "now.big = std::max(now.big, std::min(int(x), old.big + 1000));"
+    "old.big += y & 255; out << std::min(ap_int<20>(now.big), ap_int<20>(y));",
+    "real_constants": "const ap_int<12> k = -0.3 * 1024;"
+    "out << ap_int<16>(x) * k + int(std::round(4096 * std::exp(-1.0 / 50))) * (y & 255);",
+    "divisions": "out << x / 10 + y % 1000 + int(x) / -7 + int(y) % 8 + short(x) % 3;",
+    "counter_modulo": "now.small = (now.small + 1u) % 10; out << now.small;",
+    "filled_by_ranges": "ap_int<24> z; z(7, 0) = x; z.range(22, 8) = ~ap_uint<15>(y);"
+    "z[23] = x > y; z[y & 15] = x & 256; out << (z, ap_uint<4>(z(23, 20)));",
     "table_of_two_indices": "static const signed char t[4][3] ="
     "{{1, -2, 3}, {4, 5, -6}, {7, 8, 9}, {-1, 0, 11}};"
     "out.write(t[x & 3][(y & 1) + (y >> 31)]);",
@@ -57,9 +71,10 @@ IDIOMS = {
 def test_what_llvm_recognises_and_rewrites_is_lowered_rightly():
     core = Core("idioms", item_samples=200)
     members = "struct pair { int big; short small; }; pair old = {1, 2}, now = {3, -4};"
-    reads = "if (a.empty() || b.empty()) return false; const unsigned x = a.read(), y = b.read();"
+    reads = "if (a.empty() || b.empty()) return false; const unsigned x = a.read();"
+    reads += "ap_uint<32> second; b >> second; const unsigned y = second;"
     for name, text in IDIOMS.items():
-        add_kernel(core, name, members, reads + text, [Word(32), Word(32)], Word(44))
+        add_kernel(core, name, members, reads + text, [Word(32), Word(32)], Word(44), STANDARD)
     inputs = random_stimulus(core, 1).inputs
     run = assert_matches_emulator(core, inputs, idle=0.2, backpressure=0.2, optimise=False)
     assert [len(beats.data) for beats in run.outputs.values()] == [200] * len(IDIOMS)

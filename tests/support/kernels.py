@@ -8,13 +8,14 @@ from pulsegate.designs.config import Target
 from pulsegate.firmware.core import Core, Kernel, Stream, Word
 
 
-def add_kernel(core, name, members, body, inputs=(Word(16),), output=Word(32)):  # noqa: B008
+def add_kernel(core, name, members, body, inputs=(Word(16),), output=Word(32), standard=()):  # noqa: B008
     """A kernel from C++ text, with input ports a and b and the output port out."""
     streams = [Stream(f"{name}_{port}", word) for port, word in zip("ab", inputs, strict=False)]
     streams.append(Stream(f"{name}_out", output))
     parameters = ", ".join(f"{s.cpp} {s.name.removeprefix(name + '_')}" for s in streams)
+    includes = "".join(f"#include <{header}>\n" for header in standard)
     core.definitions[name] = (
-        f'struct {name} {{\n{members}\nbool step({parameters}) {{\n#line 1 "{name}.hpp"\n'
+        f'{includes}struct {name} {{\n{members}\nbool step({parameters}) {{\n#line 1 "{name}.hpp"\n'
         f"{body}\nreturn true;\n}}\n}};\n"
     )
     core.add(Kernel(name, name, "base.hpp", streams[:-1], streams[-1:]))
@@ -48,7 +49,9 @@ class RandomKernel:
         low = self.random.randrange(12)
         text = self.pick(
             *(f"{a} {op} {b}" for op in "++--*&|^"),
-            f"-{a}",
+            f"{self.pick('-', '~')}{a}",
+            f"{a} {self.pick('/', '%')} {self.pick(1, 2, 3, 7, 10, 64, 1000)}",
+            f"ap_int<21>({a}) {self.pick('/', '%')} {self.pick(-1, -4, -5)}",
             f"{a} {self.pick('<<', '>>')} {self.random.randrange(20)}",
             f"{a} {self.pick('<<', '>>')} ap_uint<4>({b})",
             f"{self.condition(0)} ? {word.cpp}({a}) : {word.cpp}({b})",
@@ -71,7 +74,10 @@ class RandomKernel:
     def statement(self, depth=2):
         member = self.random.choice(list(self.members))
         kind = self.random.randrange(7 if depth else 4)
-        if kind < 2:
+        if kind == 0:
+            high, low = (self.random.randrange(self.members[member].bits) for _ in range(2))
+            return f"{member}{self.pick(f'({high}, {low})', f'[{low}]')} = {self.value()};"
+        if kind == 1:
             return f"{member} {self.pick('=', '+=', '^=')} {self.value()};"
         if kind == 2:
             return f"array[ap_uint<2>({self.value(1)})] = {self.value(1)};"

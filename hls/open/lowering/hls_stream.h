@@ -24,6 +24,7 @@ template <class T> struct stream {
   bool full() const { return pg_full(this); }
   T read() { return take(static_cast<T*>(nullptr)); }
   void write(const T& beat) { put(beat); }
+#include <stream_calls.h>
 
  private:
   template <int W, bool S> T take(ap_int_base<W, S>*) { return pg_read(this); }

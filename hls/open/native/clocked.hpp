@@ -25,7 +25,7 @@ template <int Streams, int Kernels> struct clocked : machine<Streams, Kernels> {
   // Feeds zeros at full rate. Returns false if beats are left that nothing will ever take.
   bool measure(int64 most_items) {
     int64 items = most_items;
-    for (int64 clock = 0, quiet = 0; quiet <= LATENCY && !this->misused(); ++clock, ++quiet) {
+    for (int64 clock = 0, quiet = 0; quiet <= LATENCY && !this->broken.kind; ++clock, ++quiet) {
       const int slot = clock % LATENCY;
       while (arriving[slot]) ++channels[arrivals[slot][--arriving[slot]]].visible;
       int64 begun = 0;
@@ -67,13 +67,13 @@ template <int Streams, int Kernels> struct clocked : machine<Streams, Kernels> {
       stuck += c.blocked && !c.asked;
     }
     if (k.fork ? stuck == k.outputs : stuck > 0) return false;
-    int64 tails[Streams];
+    __attribute__((uninitialized)) int64 tails[Streams];
     for (int o = 0; o < k.outputs; ++o) {
       channel& c = channels[outputs[o]];
       if (c.tail == c.capacity && c.room() == 0) c.grow();
       tails[o] = c.tail;
     }
-    starved[index] = !k.run(this->states[index], channels, this->registers, 1);
+    starved[index] = !this->advance(index, 1);
     for (int o = 0; o < k.outputs; ++o) {
       channel& c = channels[outputs[o]];
       if (c.size() > c.host->peak) c.host->peak = c.size();

@@ -25,6 +25,7 @@ template <class T> struct stream {
     else *next++ = beat;
     written = true;
   }
+#include <stream_calls.h>
 };
 
 }  // namespace hls

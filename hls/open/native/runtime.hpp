@@ -13,12 +13,16 @@ typedef long long int64;
 struct tap {  // shared: what goes into an input port, or what was seen on any other stream
   const void* codes;  // input: 16- or 64-bit integers
   const bool* lasts;
-  int64 code_bytes, count, last_every;
+  int64 code_bytes, count, last_every, fed_before;
   int64 wanted;
   int64* seen;  // output: grown here, released by the caller
   bool* seen_last;
   int64 seen_count, depth, peak;
-  int64 underrun, overrun;  // a kernel misused the stream; see hls_stream.h
+};
+
+struct fault {  // shared: the first kernel that broke the contract of `step`
+  enum { NONE, UNDERRUN, OVERRUN, UNREPORTED, ENDLESS };
+  int64 kind, kernel, stream;
 };
 
 template <int W, bool S> void fill(ap_int_base<W, S>& beat, int64 code, bool) { beat = code; }
@@ -43,7 +47,7 @@ inline int64 least(int64 a, int64 b) { return a < b ? a : b; }
 struct channel {
   char* bytes;
   int64 beat_bytes, capacity, head, visible, tail, fed, seen_capacity;
-  bool blocked, asked;
+  bool blocked, asked, underrun, overrun;
   tap* host;
 
   template <class T> T* at(int64 index) { return reinterpret_cast<T*>(bytes) + index; }
@@ -51,12 +55,12 @@ struct channel {
   template <class T> hls::stream<T> writer() { return {at<T>(tail), nullptr, blocked}; }
   template <class T> void read_by(const hls::stream<T>& s) {
     head = s.next - at<T>(0);
-    host->underrun |= s.misused;
+    underrun |= s.misused;
   }
   template <class T> void written_by(const hls::stream<T>& s) {
     tail = s.next - at<T>(0);
     asked |= s.asked;
-    host->overrun |= s.misused;
+    overrun |= s.misused;
   }
 
   int64 size() const { return tail - head; }
@@ -79,8 +83,8 @@ template <class T, class Code> void feed_codes(channel& c, int64 count) {
   for (int64 i = 0; i < count; ++i) fill(beats[i], codes[i], false);
   if (host.lasts)
     for (int64 i = 0; i < count; ++i) fill(beats[i], codes[i], host.lasts[c.fed + i]);
-  if (host.last_every)
-    for (int64 i = host.last_every - 1 - c.fed % host.last_every; i < count; i += host.last_every)
+  if (const int64 every = host.last_every)
+    for (int64 i = every - 1 - (host.fed_before + c.fed) % every; i < count; i += every)
       fill(beats[i], codes[i], true);
 }
 
@@ -117,7 +121,8 @@ struct stream_entry {
 
 struct kernel_entry {
   void* (*create)();
-  int64 (*run)(void* state, channel*, int64* registers, int64 most_steps);  // returns steps made
+  // Returns the steps made, or -1 if one used a stream and then said that it was starved.
+  int64 (*run)(void* state, channel*, int64* registers, int64 most_steps);
   bool fork;
   int inputs, outputs;
   const int* streams;  // the inputs, then the outputs
@@ -131,11 +136,16 @@ template <int Streams, int Kernels> struct machine {
   const stream_entry* streams;
   const kernel_entry* kernels;
   int64* registers;
+  fault& broken;
   channel channels[Streams];
   void* states[Kernels];
+  int64 steps_unfed[Kernels];  // since it last read a beat
 
-  machine(const stream_entry* s, const kernel_entry* k, tap* taps, int64* r)
-      : streams(s), kernels(k), registers(r), channels() {
+  // Far more than a sweep of any RAM that an FPGA holds.
+  static const int64 MOST_STEPS_UNFED = 1 << 23;
+
+  machine(const stream_entry* s, const kernel_entry* k, tap* taps, int64* r, fault* f)
+      : streams(s), kernels(k), registers(r), broken(*f), channels(), steps_unfed() {
     for (int i = 0; i < Streams; ++i) {
       channel& c = channels[i];
       c.beat_bytes = s[i].beat_bytes;
@@ -150,17 +160,35 @@ template <int Streams, int Kernels> struct machine {
     for (void* state : states) __builtin_free(state);
   }
 
-  bool misused() const {
-    for (const channel& c : channels)
-      if (c.host->underrun || c.host->overrun) return true;
-    return false;
+  // Runs a kernel for at most so many steps, and returns whether it made one.
+  bool advance(int index, int64 most_steps) {
+    const kernel_entry& k = kernels[index];
+    int64 unread = 0;
+    for (int i = 0; i < k.inputs; ++i) unread += channels[k.streams[i]].size();
+    const int64 steps = k.run(states[index], channels, registers, most_steps);
+    for (int i = 0; i < k.inputs; ++i) unread -= channels[k.streams[i]].size();
+    steps_unfed[index] = unread ? 0 : steps_unfed[index] + steps;
+
+    for (int i = 0; i < k.inputs + k.outputs; ++i) {
+      if (channels[k.streams[i]].underrun) blame(fault::UNDERRUN, index, k.streams[i]);
+      if (channels[k.streams[i]].overrun) blame(fault::OVERRUN, index, k.streams[i]);
+    }
+    if (steps < 0) blame(fault::UNREPORTED, index);
+    if (steps_unfed[index] > MOST_STEPS_UNFED) blame(fault::ENDLESS, index);
+    return steps > 0;
+  }
+
+  void blame(int64 kind, int kernel, int stream = 0) {
+    if (!broken.kind) broken = {kind, kernel, stream};
   }
 
   // Steps every kernel until all are starved. A buffer grows only if nothing else can move.
+  // The taps' codes are new on each call; those that no kernel took wait for the next.
   void run() {
+    for (channel& c : channels) c.fed = c.seen_capacity = 0;
     do {
-      while (sweep() && !misused()) {}
-    } while (grow_full_buffers() && !misused());
+      while (sweep() && !broken.kind) {}
+    } while (!broken.kind && grow_full_buffers());
   }
 
   bool sweep() {
@@ -174,9 +202,9 @@ template <int Streams, int Kernels> struct machine {
     for (int i = 0; i < Kernels; ++i) {
       const kernel_entry& k = kernels[i];
       const int* outputs = k.streams + k.inputs;
-      int64 steps = 1 << 30;  // a step writes each stream at most once
+      int64 steps = MOST_STEPS_UNFED;  // a step writes each stream at most once
       for (int o = 0; o < k.outputs; ++o) steps = least(steps, channels[outputs[o]].room());
-      moved |= k.run(states[i], channels, registers, steps) > 0;
+      moved |= advance(i, steps);
       for (int o = 0; o < k.outputs; ++o) {
         channel& c = channels[outputs[o]];
         if (c.host->wanted) streams[outputs[o]].record(c, c.visible);
@@ -188,8 +216,10 @@ template <int Streams, int Kernels> struct machine {
 
   bool grow_full_buffers() {
     bool grown = false;
-    for (int i = 0; i < Streams; ++i)
-      if (!streams[i].feed && channels[i].room() == 0) channels[i].grow(), grown = true;
+    for (int i = 0; i < Streams; ++i) {
+      channel& c = channels[i];
+      if (streams[i].feed ? c.fed < c.host->count : c.room() == 0) c.grow(), grown = true;
+    }
     return grown;
   }
 };

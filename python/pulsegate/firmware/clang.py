@@ -4,6 +4,7 @@ import importlib.util
 import re
 import subprocess
 from collections.abc import Sequence
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
@@ -15,9 +16,22 @@ from .core import Kernel
 _FLAGS = [
     *("-std=c++14", "-fwrapv", "-fno-exceptions", "-fno-rtti", "-fno-stack-protector"),
     *("-nostdinc", "-w", "-fno-color-diagnostics", "-fno-caret-diagnostics"),
+    "-ftrivial-auto-var-init=zero",  # so that a variable may be filled range by range
+    "-DNDEBUG",  # hardware has no assert
 ]
+# libc++ and musl, as zig configures them.
+_STANDARD_HEADERS = (
+    *("libcxx/include", "include"),
+    *("libc/include/x86_64-linux-musl", "libc/include/generic-musl"),
+)
+_LIBCPP = (
+    *("ABI_VERSION=1", "ABI_NAMESPACE=__1", "HAS_MUSL_LIBC=1", "PSTL_BACKEND_SERIAL"),
+    "HARDENING_MODE=_LIBCPP_HARDENING_MODE_NONE",
+    "ASSERTION_SEMANTIC_DEFAULT=_LIBCPP_ASSERTION_SEMANTIC_IGNORE",
+)
 
 
+@cache
 def zig() -> Path:
     spec = importlib.util.find_spec("ziglang")
     if spec is None or spec.origin is None:
@@ -28,6 +42,8 @@ def zig() -> Path:
 def compile_cpp(source: Path, output: Path, streams: str, flags: Sequence[str]) -> str:
     """Compile against the open types; `streams` is the folder of the hls::stream to use."""
     includes = [f"-I{folder}" for folder in (HLS, HLS / "open", HLS / "open" / streams)]
+    includes += [f"-isystem{zig().parent / 'lib' / folder}" for folder in _STANDARD_HEADERS]
+    includes += [f"-D_LIBCPP_{setting}" for setting in _LIBCPP]
     return run_zig("clang", "-x", "c++", *_FLAGS, *flags, *includes, source, "-o", output)
 
 
@@ -40,7 +56,8 @@ def run_zig(*arguments: str | Path) -> str:
 
 def is_library(file: Path) -> bool:
     """Whether it holds the types that kernels use. A fault there is named at the kernel's line."""
-    return file.is_relative_to(HLS / "open") or file in (HLS / "base.hpp", HLS / "ram.hpp")
+    folders = (HLS / "open", zig().parent.resolve())
+    return any(map(file.is_relative_to, folders)) or file in (HLS / "base.hpp", HLS / "ram.hpp")
 
 
 def _first_error(diagnostics: str) -> str:

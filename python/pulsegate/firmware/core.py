@@ -64,6 +64,7 @@ class Stream:
     framed: bool = False  # carries TLAST and TKEEP, as `ap_axiu`; ports only
     fields: Sequence[Field] = ()  # the layout of one packet, for the driver
     item_beats: int = 0  # beats to a record or frame where that is fixed, to locate a mismatch
+    meaning: str = ""  # of a port's beats and its TLAST, for the datasheet
 
     @property
     def beat_cpp(self) -> str:
@@ -91,6 +92,7 @@ class Register:
     meaning: str
     setting: bool
     value: int = 0
+    immediate: bool = False  # a command or a selector: it ignores `apply`, and `load` leaves it
 
     @property
     def cpp(self) -> str:
@@ -129,6 +131,8 @@ class Core:
     kernels: list[Kernel] = field(default_factory=list)
     registers: list[Register] = field(default_factory=list)
     definitions: dict[str, str] = field(default_factory=dict)  # C++ text, by the name it defines
+    startup_clocks: int = 0  # after a reset its inputs' TREADY stays low, and no kernel reads them
+    notes: list[str] = field(default_factory=list)  # sentences for the datasheet
 
     def add(self, kernel: Kernel) -> None:
         if fault := next(_wiring_faults(self, kernel), None):
@@ -141,8 +145,9 @@ class Core:
 
         An array of integers becomes `static T member(unsigned index...)`, a ROM in hardware.
         """
-        lines = [_member(member, value) for member, value in members.items()]
-        self.definitions[name] = f"struct {name} {{\n{''.join(lines)}}};\n"
+        lines = [_member(name, member, value) for member, value in members.items()]
+        roms = [_rom(f"{name}_{m}", v) for m, v in members.items() if isinstance(v, np.ndarray)]
+        self.definitions[name] = f"{''.join(roms)}struct {name} {{\n{''.join(lines)}}};\n"
         return name
 
     @property
@@ -192,7 +197,7 @@ class Core:
         """The settings of kernels that take `apply`: they adopt them only while it is 1."""
         kernels = [k for k in self.kernels if any(r.name == "apply" for r in k.registers)]
         theirs = {r for k in kernels for r in k.registers if r.setting and r.name != "apply"}
-        return [r for r in self.registers if r in theirs]
+        return [r for r in self.registers if r in theirs and not r.immediate]
 
     def only(self, names: Iterable[str], top: str) -> "Core":
         """A core of just these kernels; the streams that they share with the rest become ports."""
@@ -233,29 +238,37 @@ def _wiring_faults(core: Core, kernel: Kernel) -> Iterator[str]:
             yield f"{output.name} has a writer already"
 
 
-def _member(name: str, value: "int | Word | np.ndarray") -> str:
+def _member(struct: str, name: str, value: "int | Word | np.ndarray") -> str:
     if isinstance(value, Word):
         return f"  typedef {value.cpp} {name};\n"
     if np.any(value % 1):
         raise PulsegateError(f"the constant {name} must be whole numbers: scale it first")
     if isinstance(value, np.ndarray):
-        return _table(name, value)
+        return _table(name, f"{struct}_{name}", value)
     kind = "int" if abs(int(value)) < 2**31 else "long long"
     return f"  static const {kind} {name} = {int(value)};\n"
 
 
-def _table(name: str, values: np.ndarray) -> str:
+def _rom(name: str, values: np.ndarray) -> str:
+    """At file scope, where it needs no guard. Compilers for a CPU are slow on arrays of ap_int."""
     word = Word.holding(int(values.min()), int(values.max()))
     storage = next(c for c, bits in (("short", 16), ("int", 32), ("long long", 64))
                    if word.high < 1 << bits - 1)  # fmt: skip
-    indices = ["row", "lane"][: values.ndim]
     extents = "".join(f"[{n}]" for n in values.shape)
-    lanes = "#pragma HLS ARRAY_RESHAPE variable=rom complete dim=2\n" if values.ndim == 2 else ""
+    return (
+        f"#ifdef __SYNTHESIS__\nstatic const {word.cpp}\n#else\nstatic const {storage}\n#endif\n"
+        f"{name}_rom{extents} = {_braced(values)};\n"
+    )
+
+
+def _table(name: str, rom: str, values: np.ndarray) -> str:
+    word = Word.holding(int(values.min()), int(values.max()))
+    indices = ["row", "lane"][: values.ndim]
+    lanes = f"#pragma HLS ARRAY_RESHAPE variable={rom}_rom complete dim=2\n" * (values.ndim == 2)
     return (
         f"  static {word.cpp} {name}({', '.join(f'unsigned {i}' for i in indices)}) {{\n"
-        "#pragma HLS INLINE\n"
-        f"    static const {storage} rom{extents} = {_braced(values)};\n{lanes}"
-        f"    return pg::known<{word.cpp}>(rom{''.join(f'[{i}]' for i in indices)});\n  }}\n"
+        f"#pragma HLS INLINE\n{lanes}"
+        f"    return pg::known<{word.cpp}>({rom}_rom{''.join(f'[{i}]' for i in indices)});\n  }}\n"
     )
 
 

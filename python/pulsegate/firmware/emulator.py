@@ -1,7 +1,8 @@
 """A core's own C++, compiled for this CPU: bit-exact with the RTL, and far faster."""
 
 import ctypes
-from collections.abc import Iterable, Mapping
+import weakref
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +23,12 @@ _FLAGS = [
     *("-mllvm", "-licm-force-thread-model-single"),  # lets a kernel's state live in registers
 ]
 _MOST_ITEMS_IN_FLIGHT = 64
+_FAULTS = (
+    "reads {} while it is empty: begin with `if (in.empty()) return false;`",
+    "writes {} twice in a step",
+    "returns false from a step that read or wrote a stream",
+    "keeps returning true with no input: `step` must return false when it is starved",
+)
 
 
 class _Tap(ctypes.Structure):
@@ -29,14 +36,24 @@ class _Tap(ctypes.Structure):
 
     _fields_ = (
         *((name, ctypes.c_void_p) for name in ("codes", "lasts")),
-        *((name, ctypes.c_int64) for name in ("code_bytes", "count", "last_every", "wanted")),
+        *((name, ctypes.c_int64) for name in ("code_bytes", "count", "last_every", "fed_before")),
+        ("wanted", ctypes.c_int64),
         ("seen", ctypes.POINTER(ctypes.c_int64)),
         ("seen_last", ctypes.POINTER(ctypes.c_bool)),
-        *(
-            (name, ctypes.c_int64)
-            for name in ("seen_count", "depth", "peak", "underrun", "overrun")
-        ),
+        *((name, ctypes.c_int64) for name in ("seen_count", "depth", "peak")),
     )
+
+
+class _Fault(ctypes.Structure):
+    """`pg::native::fault` in hls/open/native/runtime.hpp."""
+
+    _fields_ = tuple((name, ctypes.c_int64) for name in ("kind", "kernel", "stream"))
+
+    def check(self, core: Core) -> None:
+        if self.kind:
+            kernel, stream = core.kernels[self.kernel], core.streams[self.stream]
+            what = _FAULTS[self.kind - 1].format(stream.name)
+            raise PulsegateError(f"{kernel.header}: kernel {kernel.name} {what}")
 
 
 @dataclass(frozen=True)
@@ -51,10 +68,11 @@ class Emulator:
 
     def __init__(self, core: Core) -> None:
         self.core = core
-        self._streams, self._inputs, self._outputs = core.streams, core.inputs, core.outputs
+        self.streams, self.inputs, self.outputs = core.streams, core.inputs, core.outputs
         key = [*_structure(core), _cpu_features(), _TEMPLATE, *_FLAGS, *build_key(core.kernels)]
-        self._library = ctypes.CDLL(str(cached("emulator", key, self._build) / "core.so"))
-        self._library.measure.restype = ctypes.c_bool
+        self.library = ctypes.CDLL(str(cached("emulator", key, self._build) / "core.so"))
+        self.library.measure.restype = ctypes.c_bool
+        self.library.start.restype = ctypes.c_void_p
 
     def _build(self, folder: Path) -> None:
         source, compiled = folder / "core.cpp", folder / "core.o"
@@ -72,64 +90,93 @@ class Emulator:
         taps: Iterable[str] | bool = (),
     ) -> Emulation:
         """Feed each input port its codes. `last` is TLAST: every so many beats, or for each."""
-        wanted = self._streams if taps is True else [self.core.stream(n) for n in taps or ()]
-        table = (_Tap * len(self._streams))()
-        alive = []  # the C++ holds bare pointers into these
-        for tap, stream in zip(table, self._streams, strict=True):
-            if stream in self._inputs:
-                alive += _connect(tap, stream, inputs[stream.name], last)
-            else:
-                tap.wanted = stream in wanted or stream in self._outputs
-        registers = self._registers(settings or {})
-        self._library.emulate(table, registers)
+        return self.start(taps).feed(inputs, last=last, settings=settings)
+
+    def start(self, taps: Iterable[str] | bool = ()) -> "Session":
+        """The core just after reset, to be fed a piece at a time."""
+        wanted = self.streams if taps is True else [self.core.stream(n) for n in taps or ()]
+        return Session(self, {*wanted, *self.outputs}.difference(self.inputs))
+
+    def peak_occupancy(self) -> dict[Stream, int]:
+        """The most beats that each FIFO holds when items arrive back to back; see clocked.hpp."""
+        table, fault = (_Tap * len(self.streams))(), _Fault()
+        for tap, stream in zip(table, self.streams, strict=True):
+            tap.depth = stream.depth
+            tap.last_every = stream.item_beats or self.core.item_samples
+        most_items = ctypes.c_int64(_MOST_ITEMS_IN_FLIGHT)
+        drained = self.library.measure(
+            table, _registers(self.core), ctypes.byref(fault), most_items
+        )
+        fault.check(self.core)
+        if not drained:
+            raise PulsegateError(f"{self.core.top} deadlocks: a FIFO outside a fork is too shallow")
+        return {stream: tap.peak for tap, stream in zip(table, self.streams, strict=True)}
+
+
+class Session:
+    """One run of a core, for one thread. Pieces give, end to end, what the whole would."""
+
+    def __init__(self, emulator: Emulator, wanted: Collection[Stream]) -> None:
+        self._core, self._library, self._inputs = emulator.core, emulator.library, emulator.inputs
+        # The C++ holds bare pointers to these three.
+        self._table, self._fault = (_Tap * len(emulator.streams))(), _Fault()
+        self._registers = _registers(self._core)
+        self._taps = dict(zip(emulator.streams, self._table, strict=True))
+        for stream in wanted:
+            self._taps[stream].wanted = True
+        started = self._library.start(self._table, self._registers, ctypes.byref(self._fault))
+        self._machine = ctypes.c_void_p(started)
+        weakref.finalize(self, self._library.stop, self._machine)
+
+    def feed(
+        self,
+        inputs: Mapping[str, ArrayLike],
+        *,
+        last: int | ArrayLike | None = None,
+        settings: Mapping[str, int] | None = None,
+    ) -> Emulation:
+        """The beats that these codes bring out, and the counters since reset.
+
+        A port that is left out gets no beats, and every kernel steps at least once. `settings`
+        stay until they are changed. A `last` of every so many beats counts from reset.
+        """
+        self._set(settings or {})
+        if unknown := inputs.keys() - {port.name for port in self._inputs}:
+            raise PulsegateError(f"{self._core.top} has no input {min(unknown)}")
+        alive = [_connect(self._taps[p], p, inputs.get(p.name, ()), last) for p in self._inputs]
+        self._library.emulate(self._machine)
+        del alive
 
         streams, lasts = {}, {}
-        for tap, stream in zip(table, self._streams, strict=True):
+        for stream, tap in self._taps.items():
+            tap.fed_before += tap.count
             if tap.wanted:
                 streams[stream.name] = self._collect(tap.seen, tap.seen_count, np.int64)
                 flags = self._collect(tap.seen_last, tap.seen_count, np.bool_)
                 if stream.framed:
                     lasts[stream.name] = flags
-        self._check_use(table)
-        values = zip(self.core.registers, registers, strict=True)
+                tap.seen, tap.seen_last, tap.seen_count = None, None, 0
+        self._fault.check(self._core)
+        values = zip(self._core.registers, self._registers, strict=True)
         return Emulation(streams, lasts, {r.name: value for r, value in values if not r.setting})
 
-    def peak_occupancy(self) -> dict[Stream, int]:
-        """The most beats that each FIFO holds when items arrive back to back; see clocked.hpp."""
-        table = (_Tap * len(self._streams))()
-        for tap, stream in zip(table, self._streams, strict=True):
-            tap.depth = stream.depth
-            tap.last_every = stream.item_beats or self.core.item_samples
-        most_items = ctypes.c_int64(_MOST_ITEMS_IN_FLIGHT)
-        drained = self._library.measure(table, self._registers({}), most_items)
-        self._check_use(table)
-        if not drained:
-            raise PulsegateError(f"{self.core.top} deadlocks: a FIFO outside a fork is too shallow")
-        return {stream: tap.peak for tap, stream in zip(table, self._streams, strict=True)}
-
-    def _check_use(self, table: ctypes.Array[_Tap]) -> None:
-        taps = dict(zip(self._streams, table, strict=True))
-        for kernel in self.core.kernels:
-            faults = [
-                *(f"reads {s.name} while it is empty" for s in kernel.inputs if taps[s].underrun),
-                *(f"writes {s.name} twice in a step" for s in kernel.outputs if taps[s].overrun),
-            ]
-            if faults:
-                raise PulsegateError(f"{kernel.header}: kernel {kernel.name} {faults[0]}")
-
-    def _registers(self, settings: Mapping[str, int]) -> ctypes.Array[ctypes.c_int64]:
-        known = {r.name: r for r in self.core.registers if r.setting}
+    def _set(self, settings: Mapping[str, int]) -> None:
+        known = {r.name: (at, r.word) for at, r in enumerate(self._core.registers) if r.setting}
         for name, value in settings.items():
             if name not in known:
-                raise PulsegateError(f"{self.core.top} has no setting {name}")
-            _check_range(name, known[name].word, value, value)
-        values = [int(settings.get(r.name, r.value)) for r in self.core.registers]
-        return (ctypes.c_int64 * len(values))(*values)
+                raise PulsegateError(f"{self._core.top} has no setting {name}")
+            _check_range(name, known[name][1], value, value)
+        for name, value in settings.items():
+            self._registers[known[name][0]] = int(value)
 
     def _collect(self, memory: "ctypes._Pointer", count: int, dtype: type) -> np.ndarray:
         values = np.ctypeslib.as_array(memory, (count,)).copy() if count else np.empty(0, dtype)
         self._library.release(memory)
         return values
+
+
+def _registers(core: Core) -> ctypes.Array[ctypes.c_int64]:
+    return (ctypes.c_int64 * len(core.registers))(*(int(r.value) for r in core.registers))
 
 
 def _connect(
@@ -143,7 +190,8 @@ def _connect(
             bits = Word(stream.word.bits, signed=bool(codes.min() < 0))
             _check_range(stream.name, bits, codes.min(), codes.max())
     tap.codes, tap.code_bytes, tap.count = codes.ctypes.data, codes.itemsize, codes.size
-    if last is None or not stream.framed:
+    tap.lasts, tap.last_every = None, 0
+    if last is None or not stream.framed or not codes.size:
         return [codes]
     if isinstance(last, int | np.integer):
         tap.last_every = int(last)

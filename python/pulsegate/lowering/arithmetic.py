@@ -4,6 +4,7 @@ A value that stands for an N-bit integer is only congruent to it modulo 2**N. It
 an instruction reads it as signed or unsigned, and only if its range says that it must be.
 """
 
+import itertools
 from functools import reduce
 
 from pulsegate.firmware.core import Word
@@ -38,6 +39,9 @@ class Arithmetic:
                 return self.read(a, operand_bits, name == "sext")
             case "shl" | "lshr" | "ashr":
                 return self._shift(name, a, b, bits)
+            case "udiv" | "sdiv" | "urem" | "srem":
+                x, y = (self.read(arg, bits, name[0] == "s") for arg in args)
+                return self._divide(name[1:], x, y.low) if y.is_constant and y.low else None
             case "fshl" | "fshr":
                 return self._funnel(name, a, args[1], b, bits)
             case "smin" | "smax" | "umin" | "umax":
@@ -86,6 +90,28 @@ class Arithmetic:
         for level in range(count.word.bits):
             a = self.bounded(v.select(v.bit(count, level), move(a, 1 << level), a), bits)
         return a
+
+    def _divide(self, result: str, x: Value, divisor: int) -> Value:
+        """The quotient ("div"), rounded towards zero, or the remainder."""
+        v, d, negative = self.values, abs(divisor), self.values.less(x, self.values.zero)
+        if x.low >= 0 and x.high < 2 * d:  # as in a counter that wraps, whose loop must be short
+            quotient = v.negate(v.less(x, v.constant(d)))
+            product = v.select(quotient, v.constant(d), v.zero)
+        else:
+            if d & d - 1:
+                # A reciprocal, rounded up, whose error never adds up to 1 / d.
+                reach = max(-x.low, x.high)
+                shift = next(s for s in itertools.count() if -(1 << s) % d * reach < 1 << s)
+                quotient = v.add(
+                    v.shr(v.mul(x, v.constant((1 << shift) // d + 1)), shift), negative
+                )
+            else:
+                nudge = v.select(negative, v.constant(d - 1), v.zero)
+                quotient = v.shr(v.add(x, nudge), d.bit_length() - 1)
+            product = v.mul(quotient, v.constant(d))
+        if result == "div":
+            return quotient if divisor > 0 else v.sub(v.zero, quotient)
+        return v.wrap(v.sub(x, product), Word.holding(1 - d if x.low < 0 else 0, d - 1))
 
     def _funnel(self, name: str, high: Value, low: Value, count: Value, bits: int) -> Value | None:
         v = self.values

@@ -18,6 +18,8 @@ _FLAGS = [
     *("-fno-vectorize", "-fno-slp-vectorize", "-fno-threadsafe-statics"),
     *("-mllvm", "-inline-threshold=1000000", "-mllvm", "-unroll-threshold=1000000"),
     *("-mllvm", "-unroll-max-iteration-count-to-analyze=4096", "-mllvm", "-unroll-runtime=0"),
+    *("-mllvm", "-inline-cold-callsite-threshold=1000000"),
+    *("-mllvm", "-unroll-max-upperbound=4096"),  # a fixed loop that may break early
 ]
 _ADDRESSED_TYPE = re.compile(r"getelementptr (?:(?:inbounds|nuw|nusw) )*(.+?), ptr ")
 

@@ -16,7 +16,7 @@ from .memory import STATE, Layout, Memory, Place, Pointer, Registers
 from .values import Value, Values
 
 _HINTS = ("llvm.lifetime", "llvm.assume", "llvm.experimental.noalias", "llvm.invariant")
-_NAMES = dict.fromkeys(["udiv", "sdiv", "urem", "srem"], "division")
+_NAMES = dict.fromkeys(["udiv", "sdiv", "urem", "srem"], "division by a variable")
 # An access, the earlier one in the same step that rules it out, and how to say so.
 _CLASHES = {
     "read": [("read", "a second read of a stream")],
