@@ -108,6 +108,22 @@ def test_quantization_aware_training_repairs_an_error_and_never_adds_one():
     assert error_after_training(wanted + rng.normal(0, 0.005, 40)) < 0.5
 
 
+def test_one_seed_gives_one_result_however_far_keras_reads_ahead():
+    from pulsegate.instruments.tes.training.fitting import fit, keras
+
+    def fitted(steps):
+        rng, model = np.random.default_rng(0), keras.Sequential([keras.Input((1,))])
+        model.add(keras.layers.Dense(1, kernel_initializer="ones"))
+        x = np.linspace(0, 1, 50)[:, None]
+        fit(model, x, 3 * x, loss=keras.losses.mean_squared_error, learning_rate=0.1, steps=steps,
+            rng=rng, label="")  # fmt: skip
+        return model.get_weights()[0].item(), rng.random()
+
+    first, again, longer = fitted(100), fitted(100), fitted(300)
+    assert first == again
+    assert longer[1] == first[1]  # the caller's generator does not count the batches
+
+
 NOISE = Detector(Generator()).noise(100, np.random.default_rng(0)).round() + 1000
 
 

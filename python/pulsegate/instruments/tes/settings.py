@@ -15,7 +15,7 @@ from .reference import block_count, block_integer_bits
 
 FLOAT_FILTERS = "filters_float.keras"
 QUANTIZED_FILTERS = "filters_quantized.keras"
-SAMPLE_FRACTION = 17  # of a normalised sample and its reconstruction, as in hls/tes/record.hpp
+SAMPLE_FRACTION = 17  # of a normalised sample and its reconstruction, as in hls/tes/dense/record.hpp
 PEAK_FRACTION = 19  # of a matched filter's output, likewise
 LOGIT_FRACTION = 9  # of the sigmoid's input, at the least
 _BLOCK_BITS = 18

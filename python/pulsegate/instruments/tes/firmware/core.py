@@ -190,5 +190,5 @@ def _kernel(
     registers: Sequence[Register] = (),
     multipliers: int = 0,
 ) -> Kernel:
-    header = f"tes/{name}.hpp"
+    header = f"tes/dense/{name}.hpp"
     return Kernel(name, f"pg::tes::{cpp_type}", header, inputs, outputs, registers, multipliers)

@@ -37,7 +37,10 @@ def fit(
         steps_per_execution=_CHUNK_STEPS,
     )
     inputs, targets = inputs.astype(np.float32), targets.astype(np.float32)
-    draws = (rng.integers(len(inputs), size=BATCH) for _ in range(steps + 4 * _CHUNK_STEPS))
+    # Keras reads ahead in another thread, by an amount that depends on timing. So the batches get
+    # a generator of their own, and the caller's advances by one draw.
+    own = np.random.default_rng(rng.integers(2**63))
+    draws = (own.integers(len(inputs), size=BATCH) for _ in range(steps + 4 * _CHUNK_STEPS))
     with tqdm(total=steps, desc=label, unit="batch", disable=None) as bar:
 
         def advance(batch: int, logs: dict[str, float]) -> None:

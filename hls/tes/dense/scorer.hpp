@@ -1,6 +1,6 @@
 // A whole record's score, saturated to 32 bits.
-#ifndef PG_TES_SCORER_HPP
-#define PG_TES_SCORER_HPP
+#ifndef PG_TES_DENSE_SCORER_HPP
+#define PG_TES_DENSE_SCORER_HPP
 #include "record.hpp"
 
 namespace pg {

@@ -1,7 +1,7 @@
 // What the TES kernels agree on: number formats, and the beats that describe a whole record.
-#ifndef PG_TES_RECORD_HPP
-#define PG_TES_RECORD_HPP
-#include "../base.hpp"
+#ifndef PG_TES_DENSE_RECORD_HPP
+#define PG_TES_DENSE_RECORD_HPP
+#include "../../base.hpp"
 
 namespace pg {
 namespace tes {

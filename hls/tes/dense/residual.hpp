@@ -2,8 +2,8 @@
 //
 // In: a normalised sample and its reconstruction. Out: both sums after a record's last sample.
 // The residual is limited to +-1. One sample a clock; one DSP slice.
-#ifndef PG_TES_RESIDUAL_HPP
-#define PG_TES_RESIDUAL_HPP
+#ifndef PG_TES_DENSE_RESIDUAL_HPP
+#define PG_TES_DENSE_RESIDUAL_HPP
 #include "record.hpp"
 
 namespace pg {

@@ -2,8 +2,8 @@
 //
 // In: an extent. Out: the same extent and floor((2^34 - 1) / span), 35 clocks later; at once for a
 // record that is not whole. The span of a whole record goes on to the scorer. No multiplier.
-#ifndef PG_TES_RECIPROCAL_HPP
-#define PG_TES_RECIPROCAL_HPP
+#ifndef PG_TES_DENSE_RECIPROCAL_HPP
+#define PG_TES_DENSE_RECIPROCAL_HPP
 #include "record.hpp"
 
 namespace pg {

@@ -3,8 +3,8 @@
 // In: a record's codes, which wait in their FIFO until its extent and reciprocal arrive. Out:
 // SAMPLES normalised samples, or none if the record is not whole. One sample a clock, with no gap
 // between whole records; two DSP slices.
-#ifndef PG_TES_NORMALISER_HPP
-#define PG_TES_NORMALISER_HPP
+#ifndef PG_TES_DENSE_NORMALISER_HPP
+#define PG_TES_DENSE_NORMALISER_HPP
 #include "record.hpp"
 
 namespace pg {
@@ -13,18 +13,19 @@ namespace tes {
 struct normaliser {
   static const int SHIFT = RECIPROCAL_BITS - SAMPLE_FRACTION;
 
-  extent::beat_t record = 0;
-  ap_uint<RECIPROCAL_BITS> scale = 0;
+  // The next record waits in registers, so no feedback path starts at a FIFO's output.
+  extent::beat_t record = 0, next_record = 0;
+  ap_uint<RECIPROCAL_BITS> scale = 0, next_scale = 0;
   length_t left = 0;
-  bool loaded = false, final_sample = false;
+  bool loaded = false, final_sample = false, waiting = false;
 
   bool step(hls::stream<code_t>& codes, hls::stream<extent::beat_t>& extents,
             hls::stream<ap_uint<RECIPROCAL_BITS> >& reciprocals, hls::stream<normalised_t>& out) {
 #pragma HLS INLINE
     const bool replays = loaded && !codes.empty();
     const bool vacant = !loaded || (replays && final_sample);
-    // The next record is loaded beside this one's last sample.
-    const bool loads = vacant && !extents.empty() && !reciprocals.empty();
+    const bool loads = vacant && waiting;  // beside this record's last sample
+    const bool fetches = !waiting && !extents.empty() && !reciprocals.empty();
     if (replays) {
       const extent current{record};
       const code_t code = codes.read();
@@ -36,13 +37,18 @@ struct normaliser {
       --left;
     }
     if (loads) {
-      record = extents.read();
-      scale = reciprocals.read();
-      left = extent{record}.length();
-      final_sample = left == 1;
+      record = next_record;
+      scale = next_scale;
+      left = extent{next_record}.length();
+      final_sample = extent{next_record}.length() == 1;
+    }
+    if (fetches) {
+      next_record = extents.read();
+      next_scale = reciprocals.read();
     }
     loaded = loads || !vacant;
-    return replays || loads;
+    waiting = fetches || (waiting && !loads);
+    return replays || loads || fetches;
   }
 };
 

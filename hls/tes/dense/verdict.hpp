@@ -2,8 +2,8 @@
 //
 // In: a header for every record, and a score for every whole one. Out: a packet of record number,
 // score, good and flags. A flagged record gets the highest score. Five clocks a record.
-#ifndef PG_TES_VERDICT_HPP
-#define PG_TES_VERDICT_HPP
+#ifndef PG_TES_DENSE_VERDICT_HPP
+#define PG_TES_DENSE_VERDICT_HPP
 #include "record.hpp"
 
 namespace pg {

@@ -1,8 +1,8 @@
 // A record's residual power: its mean square, less its squared mean if CENTRED.
 //
 // In: the sum and the sum of squares. Out: one power, 67 clocks later. No DSP slice.
-#ifndef PG_TES_VARIANCE_HPP
-#define PG_TES_VARIANCE_HPP
+#ifndef PG_TES_DENSE_VARIANCE_HPP
+#define PG_TES_DENSE_VARIANCE_HPP
 #include "record.hpp"
 
 namespace pg {

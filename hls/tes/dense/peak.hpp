@@ -1,8 +1,8 @@
 // The largest answer of the matched filters to a record.
 //
 // In: FILTERS outputs, one a clock. Out: the greatest magnitude among them.
-#ifndef PG_TES_PEAK_HPP
-#define PG_TES_PEAK_HPP
+#ifndef PG_TES_DENSE_PEAK_HPP
+#define PG_TES_DENSE_PEAK_HPP
 #include "record.hpp"
 
 namespace pg {

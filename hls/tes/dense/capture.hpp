@@ -3,8 +3,8 @@
 // In: one code a beat, TLAST on a record's last. Out: the record's codes, then one extent and one
 // header. A record ends at TLAST or after SAMPLES codes, whichever is first; the rest of a long
 // one is discarded. All settings are latched here, at a record's first code. One code a clock.
-#ifndef PG_TES_CAPTURE_HPP
-#define PG_TES_CAPTURE_HPP
+#ifndef PG_TES_DENSE_CAPTURE_HPP
+#define PG_TES_DENSE_CAPTURE_HPP
 #include "record.hpp"
 
 namespace pg {
