@@ -27,7 +27,7 @@ INTRODUCTION = """\
 |---|---|
 | a built-in name | a file in `firmware_configs/`, such as `tes` or `gamma`; write `./tes` for a folder of that name |
 | a YAML file | the [config keys](#config-keys) below; `weights` names the trained design that it reuses |
-| a folder written by `train` | `config.yaml`; the float and quantized models as `.keras` files; and `trained.json`, with `format_version` (now 1), the learned thresholds and the provenance. Nothing is pickled |
+| a folder written by `train` | `config.yaml`; the float and quantized models as `.keras` files; and `trained.json`, with `format_version` (now 2; version 1 opens too), the keys as trained, the learned thresholds and the provenance. Nothing is pickled |
 | a `.keras` file | [your own QKeras model](own-model.md) |
 
 ## Commands
