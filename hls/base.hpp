@@ -9,6 +9,13 @@
 
 namespace pg {
 
+// False in the emulator and in C simulation, where kernels take turns and do not share a clock.
+#if defined(__SYNTHESIS__) || defined(PG_LOWERING)
+const bool in_hardware = true;
+#else
+const bool in_hardware = false;
+#endif
+
 // The width of an unsigned integer that counts up to `most`.
 constexpr int bits_for(unsigned long long most) { return most < 2 ? 1 : 1 + bits_for(most >> 1); }
 constexpr int larger(int a, int b) { return a > b ? a : b; }

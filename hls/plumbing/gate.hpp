@@ -1,67 +1,75 @@
-// The way out of a core: buffers packets of BEATS beats and sends them with TLAST and TKEEP.
+// The way out of a core: two kernels with a deep stream between them.
 //
-// An ADC cannot wait, so a packet that finds the buffer full is dropped whole and counted, unless
+// An ADC cannot wait, so a packet that finds the stream full is dropped whole and counted, unless
 // `lossless` asks for back-pressure. This is the one place where timing decides what comes out.
-// One beat a clock each way; costs a RAM of PACKETS x BEATS beats.
+// Neither kernel asks `full()`, which costs Vitis a second clock: the gate counts the room itself.
 #ifndef PG_GATE_HPP
 #define PG_GATE_HPP
 #include "../base.hpp"
 
 namespace pg {
 
+// In:   the beats of packets; a credit for each beat that has left `kept`.
+// Out:  the packets that there was room for.
+// Rate: a beat a clock. Cost: no multiplier, no RAM.
+// C:    beat_t; BEATS in a packet; DEPTH of `kept`, in beats.
 template <class C> struct gate {
-  typedef typename C::beat_t beat_t;
-  typedef ap_axiu<beat_t::width, 0, 0, 0> axi_t;
-  static const int DEPTH = C::PACKETS * C::BEATS;
+  static_assert(C::BEATS >= 1, "a packet has at least one beat");
+  static_assert(C::DEPTH >= C::BEATS, "the gate's stream must hold a whole packet");
 
-  ram<beat_t, DEPTH> buffer;
-  cycle<DEPTH> write_at, read_at;
-  cycle<C::BEATS> beat_in, beat_out;
-  ap_uint<bits_for(DEPTH)> beats_held = 0;
-  ap_uint<bits_for(C::PACKETS)> packets_held = 0;
-  bool holding = false, room = true, at_start = true, admitted = false;
-  ap_uint<32> packets_sent = 0, packets_dropped = 0;
+  cycle<C::BEATS> beat;
+  ap_int<bits_for(C::DEPTH) + 1> spare = C::DEPTH - C::BEATS;  // the room beyond one packet
+  bool at_start = true, admitted = false;
+  ap_uint<32> packets_dropped = 0;
 
-  bool step(hls::stream<beat_t>& in, hls::stream<axi_t>& out, ap_uint<1> lossless,
-            ap_uint<32>& sent, ap_uint<32>& dropped) {
+  bool step(hls::stream<typename C::beat_t>& in, hls::stream<ap_uint<1> >& credits,
+            hls::stream<typename C::beat_t>& kept, ap_uint<1> lossless, ap_uint<32>& dropped) {
 #pragma HLS INLINE
-    const bool sends = holding && !out.full();
-    // A packet that would miss its room by one clock waits for it.
-    const bool closes = sends && beat_out.last();
-    const bool takes = !in.empty() && (room || !at_start || !(lossless || closes));
+    // On a CPU the sender runs later, with streams of any depth: no host is ever blocked there.
+    const bool room = !in_hardware || !spare[bits_for(C::DEPTH)];
+    const bool takes = !in.empty() && (room || !at_start || !lossless);
     const bool keeps = takes && (at_start ? room : admitted);
-    const bool opens = keeps && at_start;
-    if (takes && at_start && !room) ++packets_dropped;
-    if (closes) ++packets_sent;
-    sent = packets_sent;
-    dropped = packets_dropped;
-
-    if (sends) {
-      axi_t beat;
-      beat.data = buffer.read(read_at.index);
-      beat.keep = beat.strb = -1;
-      beat.last = beat_out.advance();
-      out.write(beat);
-      read_at.advance();
-    }
+    const bool freed = !credits.empty();
+    if (freed) credits.read();
     if (takes) {
-      const beat_t data = in.read();
-      if (keeps) {
-        buffer.write(write_at.index, data);
-        write_at.advance();
-      }
+      const typename C::beat_t data = in.read();
+      if (keeps) kept.write(data);
+      if (at_start && !room) ++packets_dropped;
       admitted = keeps;
-      at_start = beat_in.advance();
+      at_start = beat.advance();
     }
-    if (keeps != sends) {
-      holding = keeps || beats_held != 1;
-      beats_held += keeps ? 1 : -1;
+    const ap_int<bits_for(C::DEPTH) + 1> less = spare - 1, more = spare + 1;
+    if (keeps != freed) spare = keeps ? less : more;
+    dropped = packets_dropped;
+    return takes || freed;
+  }
+};
+
+// In:   the beats that the gate kept.
+// Out:  the same with TKEEP, and TLAST on a packet's last; a credit for each.
+// Rate: a beat a clock. Cost: no multiplier, no RAM.
+// C:    beat_t; BEATS in a packet.
+template <class C> struct sender {
+  typedef ap_axiu<C::beat_t::width, 0, 0, 0> axi_t;
+  cycle<C::BEATS> beat;
+  ap_uint<32> packets_sent = 0;
+
+  bool step(hls::stream<typename C::beat_t>& kept, hls::stream<axi_t>& out,
+            hls::stream<ap_uint<1> >& credits, ap_uint<32>& sent) {
+#pragma HLS INLINE
+    const bool sends = !kept.empty();
+    if (sends) {
+      const bool last = beat.advance();
+      axi_t next;
+      next.data = kept.read();
+      next.keep = next.strb = -1;
+      next.last = last;
+      out.write(next);
+      credits.write(1);
+      if (last) ++packets_sent;
     }
-    if (opens != closes) {
-      room = closes || packets_held != C::PACKETS - 1;
-      packets_held += opens ? 1 : -1;
-    }
-    return sends || takes;
+    sent = packets_sent;
+    return sends;
   }
 };
 

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 from .core import Core, Kernel, Register, Stream, Word
 
+_CREDIT_CLOCKS = 32  # more than a beat takes to pass the sender and be credited, in either flow
+
 
 def fork(core: Core, stream: Stream, copies: int) -> list[Stream]:
     """`copies` streams with the same beats. `size_fifos` makes them as deep as they must be."""
@@ -24,28 +26,43 @@ def fork(core: Core, stream: Stream, copies: int) -> list[Stream]:
 
 
 def gate(core: Core, packets: Stream, name: str = "results", buffered_packets: int = 2) -> Stream:
-    """The AXI-Stream port `name`, which drops and counts whole packets if the host is blocked."""
+    """Send packets out on an AXI-Stream port, dropping and counting those a blocked host misses.
+
+    Parameters
+    ----------
+    core : Core
+        Gains the port and the registers ``NAME_lossless``, ``NAME_sent`` and ``NAME_dropped``.
+    packets : Stream
+        Its `fields` are the layout of one packet.
+    name : str
+        The port's name.
+    buffered_packets : int
+        At least so many packets wait for a blocked host.
+
+    Returns
+    -------
+    Stream
+        The port, with TLAST on each packet's last beat.
+    """
     beats = packets.packet_beats
     port = Stream(name, Word(packets.word.bits), framed=True, fields=packets.fields)
     port.item_beats = beats
-    config = core.config(
-        f"{name}_gate_config", beat_t=packets.word, BEATS=beats, PACKETS=buffered_packets
-    )
+    # A host that is always ready must lose nothing while credits are on their way.
+    depth = max(buffered_packets * beats, beats + _CREDIT_CLOCKS)
+    kept = Stream(f"{name}_kept", packets.word, depth, item_beats=beats)
+    credits = Stream(f"{name}_credits", Word(1), item_beats=beats)
+    config = core.config(f"{name}_gate_config", beat_t=packets.word, BEATS=beats, DEPTH=depth)
     count = Word(32)
-    registers = [
+    lossless, sent, dropped = registers = [
         Register(f"{name}_lossless", Word(1), f"1 stalls the input while `{name}` is full", True),
         Register(f"{name}_sent", count, f"packets sent on `{name}`, modulo 2^32", False),
         Register(f"{name}_dropped", count, f"packets `{name}` had no room for, modulo 2^32", False),
     ]
-    core.add(
-        Kernel(
-            f"{name}_gate",
-            f"pg::gate<{config}>",
-            "plumbing/gate.hpp",
-            [packets],
-            [port],
-            registers,
-            memory_bits=beats * buffered_packets * packets.word.bits,
-        )
-    )
+    core.registers += registers  # in this order, whichever kernel has them
+    for part, inputs, outputs, own in (
+        ("gate", [packets, credits], [kept], [lossless, dropped]),
+        ("sender", [kept], [port, credits], [sent]),
+    ):
+        cpp_type = f"pg::{part}<{config}>"
+        core.add(Kernel(f"{name}_{part}", cpp_type, "plumbing/gate.hpp", inputs, outputs, own))
     return port
