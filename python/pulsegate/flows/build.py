@@ -12,8 +12,9 @@ from typing import Any
 from pulsegate.errors import PulsegateError
 from pulsegate.files.output import atomic_folder, work_folder
 from pulsegate.firmware.core import Core
+from pulsegate.firmware.depths import size_fifos
 from pulsegate.firmware.host.files import datasheet, write_host_files
-from pulsegate.firmware.parts import check_usage, part_resources
+from pulsegate.firmware.parts import check_fits, check_usage, part_resources
 from pulsegate.lowering import write_verilog
 from pulsegate.parallel import available_cores
 from pulsegate.tools import vitis as vendor
@@ -50,6 +51,9 @@ def build_ip(
     flow = _choose_flow(flow)
     if timing and flow != "open":
         raise PulsegateError(f"--timing runs nextpnr, not {flow}: add --flow open")
+    check_fits(core)
+    size_fifos(core)
+    check_fits(core)  # again, now with its FIFOs
     stimulus = stimulus or random_stimulus(core, 2 if core.item_samples > _LONG_ITEM_SAMPLES else 4)
     with atomic_folder(out, "hls", writes=_WRITES) as folder:
         write_hls_project(core, stimulus, folder / "project")

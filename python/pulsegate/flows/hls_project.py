@@ -40,9 +40,8 @@ def write_hls_project(core: Core, stimulus: Stimulus, folder: Path) -> None:
         _write_beats(data, port, expected.streams[port.name], expected.last.get(port.name))
 
     counters = {"design_id": core.design_id, **expected.counters}
-    bench = render(
-        _TEMPLATES / "test.cpp.j2", core=core, settings=stimulus.settings, counters=counters
-    )
+    settings = {**core.design_settings, **stimulus.settings}
+    bench = render(_TEMPLATES / "test.cpp.j2", core=core, settings=settings, counters=counters)
     (folder / f"{core.top}_test.cpp").write_text(bench)
     for tool in ("vitis", "vivado"):
         script = render(_TEMPLATES / "build.tcl.j2", core=core, vitis=tool == "vitis", tcl=tcl_word)

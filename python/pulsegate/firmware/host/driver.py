@@ -17,6 +17,7 @@ class Register(NamedTuple):
     signed: bool
     setting: bool  # the host writes settings and reads counters
     value: int  # what the design asks for
+    latched: bool  # the core adopts it only while `apply` is 1
 
 
 class Packet(NamedTuple):
@@ -34,6 +35,7 @@ class CoreDriver:
 
     def __init__(self, mmio: Any) -> None:
         self._mmio = mmio
+        self._paused: tuple[dict[str, int], dict[str, int]] = {}, {}  # as written, and in use
         found, expected = self.get("design_id"), self.REGISTERS["design_id"].value
         if found != expected:
             raise RuntimeError(
@@ -43,25 +45,30 @@ class CoreDriver:
 
     def load(self, **changes: int) -> None:
         """Load the design's settings with these changes, all from the same record or frame on."""
-        values = {name: r.value for name, r in self.REGISTERS.items() if r.setting} | changes
-        self._check(values)
-        if "apply" not in values:
-            self.set(**values)
-            return
-        self.set(apply=0)
-        self.set(**{**values, "apply": 1})
+        self.set(**{name: r.value for name, r in self.REGISTERS.items() if r.setting} | changes)
 
     def set(self, **values: int) -> None:
-        """Write just these settings, `apply` last."""
+        """Change these settings together, and leave the others as they are in use.
+
+        After `set(apply=0)` the changes wait, until `set(apply=1)` or `load()`.
+        """
         self._check(values)
-        for name in sorted(values, key=lambda name: name == "apply"):
-            register = self.REGISTERS[name]
-            self._mmio.write(register.offset, int(values[name]) & (1 << register.bits) - 1)
+        latched = {name: value for name, value in values.items() if self.REGISTERS[name].latched}
+        if not latched and "apply" not in values:
+            self._write(values)
+            return
+        applies, in_use = self._read("apply"), self._in_use()
+        if not applies and self._is_blank(self._latched()):
+            applies, values = 1, in_use | values
+        applies = values.pop("apply", applies)
+        self._write({"apply": 0} | values)
+        if applies:
+            self._write({"apply": 1})
+        self._paused = ({}, {}) if applies else (self._latched(), in_use)
 
     def get(self, name: str) -> int:
-        register = self.REGISTERS[name]
-        code = int(self._mmio.read(register.offset)) & (1 << register.bits) - 1
-        return code - (code >> register.bits - 1 << register.bits if register.signed else 0)
+        """A counter, or the value of a setting that the core is using."""
+        return self._in_use()[name] if self.REGISTERS[name].latched else self._read(name)
 
     def counters(self) -> dict[str, int]:
         """Every counter, read one after another while the core runs."""
@@ -87,6 +94,32 @@ class CoreDriver:
         if physical:
             fields.update({name: fields[name] * scale for name, scale in packet.scales.items()})
         return fields
+
+    def _in_use(self) -> dict[str, int]:
+        """The open flow's registers read as this. Vitis's read as written, and reset to zero."""
+        read, (written, in_use) = self._latched(), self._paused
+        if self._read("apply"):
+            return read
+        if self._is_blank(read):
+            return {name: self.REGISTERS[name].value for name in read}
+        return in_use if read == written else read
+
+    def _is_blank(self, read: Mapping[str, int]) -> bool:
+        """Whether the registers are zero from a reset, and not because this driver wrote that."""
+        return not any(read.values()) and read != self._paused[0]
+
+    def _latched(self) -> dict[str, int]:
+        return {name: self._read(name) for name, r in self.REGISTERS.items() if r.latched}
+
+    def _read(self, name: str) -> int:
+        register = self.REGISTERS[name]
+        code = int(self._mmio.read(register.offset)) & (1 << register.bits) - 1
+        return code - (code >> register.bits - 1 << register.bits if register.signed else 0)
+
+    def _write(self, values: Mapping[str, int]) -> None:
+        for name, value in values.items():
+            register = self.REGISTERS[name]
+            self._mmio.write(register.offset, int(value) & (1 << register.bits) - 1)
 
     def _check(self, values: Mapping[str, int]) -> None:
         settings = {name: r for name, r in self.REGISTERS.items() if r.setting}
