@@ -18,6 +18,7 @@ class Register(NamedTuple):
     setting: bool  # the host writes settings and reads counters
     value: int  # what the design asks for
     latched: bool  # the core adopts it only while `apply` is 1
+    immediate: bool  # a command or a selector, which `load` leaves alone
 
 
 class Packet(NamedTuple):
@@ -45,7 +46,8 @@ class CoreDriver:
 
     def load(self, **changes: int) -> None:
         """Load the design's settings with these changes, all from the same record or frame on."""
-        self.set(**{name: r.value for name, r in self.REGISTERS.items() if r.setting} | changes)
+        design = {n: r.value for n, r in self.REGISTERS.items() if r.setting and not r.immediate}
+        self.set(**design | changes)
 
     def set(self, **values: int) -> None:
         """Change these settings together, and leave the others as they are in use.
