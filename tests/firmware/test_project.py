@@ -18,7 +18,7 @@ def test_every_member_is_reset_but_ram(tmp_path):
     add_kernel(core, "stateless", "", "")
     add_kernel(core, "mine", MEMBERS, "")
     top = write_sources(core, tmp_path).read_text()
-    assert re.findall(r"#pragma HLS RESET variable=kernel\.(.*)", top) == [
+    assert re.findall(r"#pragma HLS RESET variable=pg_kernel_mine\.(.*)", top) == [
         *("family.inherited", "family.own"),
         *("tally.store.cells off", "tally.recent_at", "tally.recent"),
         *("banks off", "turn.index", "turn.at_end", "turns"),
