@@ -81,17 +81,12 @@ def hls(design: File, *, out: File, **options: Unpack[takes.HlsOptions]) -> Summ
     dict
         The content of ``report.json``: the flow, the resources and the measured clocks.
     """
-    from .firmware.depths import size_fifos
-    from .firmware.parts import check_fits
     from .flows.build import build_ip
 
     given, folder = takes.checked("hls", options), path_of("out", out)
     opened = dispatch.design_for("hls", design)
     own, its = takes.divided("hls", instrument_of(opened), given)
     core = instrument_of(opened).build_core(opened, its)
-    check_fits(core)
-    size_fifos(core)
-    check_fits(core)  # again, now with its FIFOs
     return build_ip(core, folder, **own)
 
 
