@@ -1,10 +1,13 @@
 import csv
 import importlib
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import distributed
 import joblib
+import psutil
 import pytest
 
 import pulsegate
@@ -219,3 +222,47 @@ def test_a_cluster_that_cannot_take_the_work_is_an_error(tmp_path, cluster):
     folder, address = array(tmp_path / "data"), cluster.scheduler_address
     with pytest.raises(PulsegateError, match=r"the cluster failed .*not_on_the_cluster"):
         run(folder, tmp_path / "out", Uninstalled(), scheduler=address)
+
+
+@pytest.mark.parametrize(("command", "suffix"), [("run", ".csv"), ("train", "")])
+def test_a_failed_channels_earlier_result_is_set_aside(tmp_path, command, suffix):
+    def call(design, file, out):
+        open_recording(file)
+        return (train if command == "train" else count_records)(design, file, out)
+
+    folder, out = array(tmp_path / "data"), tmp_path / "out"
+    run(folder, out, call, command=command, suffix=suffix)
+    saved(folder, "run1_chan2.ljh", "not LJH")
+    _, rows = run(folder, out, call, command=command, suffix=suffix)
+    assert "earlier result is now in stale/" in rows[1]["error"]
+    assert sorted(path.stem for path in out.glob("run1*")) == ["run1_chan1", "run1_chan10"]
+    kept = out / "stale" / f"run1_chan2{suffix}"
+    assert kept.read_text() == "2" if suffix else (kept / "trained.json").exists()
+
+
+def test_a_result_that_the_user_edited_stays(tmp_path):
+    folder, out = array(tmp_path / "data"), tmp_path / "out"
+    run(folder, out)
+    (out / "run1_chan2.csv").write_text("mine")
+    assert run(folder, out)[0]["failed"] == 1 and (out / "run1_chan2.csv").read_text() == "mine"
+
+
+def test_workers_end_with_a_killed_parent(tmp_path):
+    script = """if True:
+        import os, sys, time
+        from pulsegate.batch import process_array
+        from pulsegate.designs import BaseConfig, Design
+
+        def call(design, file, out):
+            print(os.getpid(), file=sys.__stdout__, flush=True)
+            time.sleep(600)
+
+        load = lambda name: Design(name, BaseConfig(instrument="tes"))
+        process_array(call, "any", "data", "out", command="run", load=load, jobs=2)
+    """
+    array(tmp_path / "data")
+    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, stdout=-1) as parent:
+        worker = psutil.Process(int(parent.stdout.readline()))
+        parent.kill()
+        parent.communicate(timeout=60)  # the pipe closes when the last of them has gone
+    assert not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE

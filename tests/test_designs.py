@@ -1,12 +1,16 @@
 import json
 import shutil
+from contextlib import nullcontext
 
 import pytest
 
 from pulsegate import PulsegateError
-from pulsegate.designs import builtin_names
+from pulsegate.designs import BaseConfig, Section, builtin_names, load_design, save_design
+from pulsegate.files.output import atomic_folder
 from pulsegate.instruments import open_design
 from pulsegate.locations import CONFIGS
+
+ALIASES = "a0: &a0 x\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" for i in range(9))
 
 
 @pytest.mark.parametrize("name", builtin_names())
@@ -14,7 +18,7 @@ def test_every_built_in_design_opens_with_weights(name):
     assert open_design(name).quantized_model.stat().st_size > 0
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_config_as_windows_saves_it(tmp_path, encoding):
     text = "instrument: tes\r\nweights: tes\r\ntarget:\r\n  sample_rate_hz: 138e3  # µs\r\n"
     (tmp_path / "mine.yaml").write_bytes(text.encode(encoding))
@@ -34,6 +38,11 @@ def test_a_config_as_windows_saves_it(tmp_path, encoding):
         ("instrument: tes\nweights: 2026-13-45", "is not YAML"),
         ("instrument: " + "[" * 1000, "is not YAML"),
         ("instrument: tes\ntarget: {sample_rate_hz: 1e-300}", "target.sample_rate_hz"),
+        ("instrument: tes\nscore: {threshold: 1e300}", "score.threshold: .*1e-15 to 1e15"),
+        ("instrument: tes\nscore: {threshold: yes}", "score.threshold: .*not yes or no"),
+        ("instrument: tes\nscore: {threshold: 1:30}", "score.threshold: .*valid number"),
+        (ALIASES + "instrument: *a9", "aliases written out it has over 10,000 values"),
+        ("instrument: &loop [*loop]", "is not YAML"),
         ("instrument: tes\ntarget: {}\ntarget: {}", "target is given twice"),
         ("instrument: !!python/name:os.getcwd", "is not YAML"),
         ("instrument: tes\nweights: gamma", "weights: .* is a gamma design"),
@@ -75,3 +84,105 @@ def test_a_folder_from_a_later_release_or_with_a_file_missing(tmp_path):
     (folder / "trained.json").write_text(json.dumps({"format_version": 3}))
     with pytest.raises(PulsegateError, match="format version 3"):
         open_design(folder)
+
+
+class View(Section):
+    hold_samples: int = 1
+    pole_zero: float = 0.5
+    threshold: int = 16
+
+
+class Config(BaseConfig):
+    fixed_keys = ("bins", "views.*.hold_samples", "views.*.pole_zero")
+    bins: int = 1024
+    signed: bool = False
+    kev_per_bin: float = 1.626953125
+    views: tuple[View, ...] = (View(),)
+
+    @classmethod
+    def from_format_1(cls, keys, learned):
+        return keys, {"cut": learned["threshold"]}
+
+
+def load(path):
+    return load_design(path, lambda instrument: Config)
+
+
+def trained(folder, version):
+    config = Config(instrument="x", bins=2048, views=[View(hold_samples=7, pole_zero=0.9173)])
+    with atomic_folder(folder, "train") as new:
+        (new / "quantized.keras").write_text("weights")
+        save_design(new, config, {"cut": 3}, {})
+        if version == 1:
+            stored = {"format_version": 1, "learned": {"threshold": 3}, "provenance": {}}
+            (new / "trained.json").write_text(json.dumps(stored))
+    return folder
+
+
+def edit(folder, old, new):
+    text = (folder / "config.yaml").read_text()
+    assert old in text
+    (folder / "config.yaml").write_text(text.replace(old, new))
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(
+    ("old", "new", "fault"),
+    [
+        ("hold_samples: 7", "hold_samples: 12", "views.0.hold_samples is 12, but .* with 7"),
+        ("pole_zero: 0.9173", "pole_zero: 0.9", "views.0.pole_zero is 0.9, but .* with 0.9173"),
+        ("threshold: 16", "threshold: 20  # noisier now", None),
+        ("1.626953125", "2.5", None),
+    ],
+)
+def test_an_edit_to_a_trained_folder_is_checked(tmp_path, caplog, version, old, new, fault):
+    folder = trained(tmp_path / "design", version)
+    edit(folder, old, new)
+    (tmp_path / "mine.yaml").write_text("instrument: x\nweights: design")
+    for route in (folder, folder / "config.yaml", tmp_path / "mine.yaml"):
+        design = load(route)
+        assert (design.learned, design.format_version) == ({"cut": 3}, version)
+        with pytest.raises(PulsegateError, match=fault) if fault else nullcontext():
+            assert design.quantized_model.read_text() == "weights"
+    assert not caplog.text
+
+
+def test_edits_that_a_format_1_folder_cannot_trace_are_named(tmp_path, caplog):
+    folder = trained(tmp_path, 1)
+    edit(folder, "7\n  pole_zero: 0.9173", "8\n  pole_zero: 0.9")
+    load(folder)
+    assert "has been edited" in caplog.text and "views.*.pole_zero" in caplog.text
+
+
+def test_borrowed_weights_bring_their_fixed_keys_and_no_others(tmp_path):
+    trained(tmp_path / "design", 2)
+    path = tmp_path / "mine.yaml"
+    path.write_text("instrument: x\nweights: design")
+    assert load(path).config.bins == 2048 and not load(path).weights_fault
+    path.write_text("instrument: x\nweights: design\nviews: [{hold_samples: 7}]")
+    assert "pole_zero is 0.5" in load(path).weights_fault
+
+
+def test_numbers_and_flags_mean_what_they_appear_to(tmp_path):
+    views = "[&v {threshold: 0x20, hold_samples: 08}, {<<: *v, pole_zero: 5e-1}]"
+    (tmp_path / "a.yaml").write_text(f"instrument: x\nbins: 016000\nsigned: yes\nviews: {views}")
+    config = load(tmp_path / "a.yaml").config
+    assert (config.bins, config.signed) == (16000, True)
+    assert config.views == (View(threshold=32, hold_samples=8),) * 2
+
+
+@pytest.mark.parametrize("left", ["config.yaml", "quantized.keras", None])
+def test_a_users_damaged_folder_does_not_give_way_to_the_built_in(tmp_path, left):
+    (tmp_path / "tes").mkdir()
+    if left:
+        (tmp_path / "tes" / left).touch()
+    (tmp_path / "mine.yaml").write_text("instrument: tes\nweights: tes")
+    with pytest.raises(PulsegateError, match="tes is not a folder written by `train`"):
+        open_design(tmp_path / "mine.yaml")
+
+
+def test_a_folder_of_data_with_a_built_ins_name_is_no_design(tmp_path):
+    (tmp_path / "tes").mkdir()
+    (tmp_path / "tes" / "run_chan1.ljh").touch()
+    (tmp_path / "mine.yaml").write_text("instrument: tes\nweights: tes")
+    assert open_design(tmp_path / "mine.yaml").folder == open_design("tes").folder

@@ -148,6 +148,10 @@ def test_an_interrupt_among_the_moves_is_undone(tmp_path, monkeypatch, failing_m
     ("fault", "message"),
     [
         ("resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))", "PulsegateError: cannot write"),
+        (
+            "resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)); spool([[0] * 99])",
+            "PulsegateError: cannot write temporary files in /",
+        ),
         ("temporary.write_text('half'); os.kill(os.getpid(), 9)", ""),
     ],
 )
@@ -155,6 +159,7 @@ def test_a_full_disk_or_a_kill_leaves_the_earlier_file(tmp_path, fault, message)
     write_file(tmp_path / "r.csv", "old")
     script = (
         "import os, resource\nfrom pulsegate.files.output import atomic_file\n"
+        "from pulsegate.files.spooling import spool\n"
         f"with atomic_file('r.csv') as temporary:\n {fault}\n temporary.write_text('x' * 9999)"
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)

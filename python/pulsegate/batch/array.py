@@ -13,9 +13,10 @@ from pulsegate.designs import Design, builtin_names
 from pulsegate.errors import PulsegateError
 from pulsegate.files.output import atomic_file, work_folder
 from pulsegate.files.recordings.ljh import channel_in_name
-from pulsegate.files.tables import csv_line
+from pulsegate.files.results import csv_line
 
 from .channels import channel_design, channel_files, is_array_design
+from .stale import STALE, set_aside
 from .tasks import Row, Task, design_digest, failure, file_digest, options_digest
 from .workers import Call, cluster, work_through
 
@@ -57,6 +58,10 @@ def process_array(
         stems = Counter(file.stem for file in files)
         rows: dict[Path, Row] = {}
         tasks = []
+        results = {
+            file: out.absolute() / ((file.stem if stems[file.stem] == 1 else file.name) + suffix)
+            for file in files
+        }
         for file in files:
             try:
                 name, identity = design_of(file)
@@ -64,17 +69,19 @@ def process_array(
             except (PulsegateError, OSError) as error:
                 rows[file] = failure(error)
                 continue
-            result = out.absolute() / ((file.stem if stems[file.stem] == 1 else file.name) + suffix)
             copy, journal = (
                 copies and copies / file.name,
                 journals / digest([os.fsencode(file.name)]),
             )
-            tasks.append(Task(name, file.absolute(), result, copy, journal, key))
+            tasks.append(Task(name, file.absolute(), results[file], copy, journal, key))
         pending = [task for task in tasks if not task.is_finished()]
         work_through(call, pending, jobs, command)
         rows |= {Path(folder, task.file.name): task.row() for task in tasks}
+        failed = [file for file in files if rows[file]["status"] == "failed"]
+        for file in failed:
+            if set_aside(results[file], copies and copies / file.name, file, command):
+                rows[file]["error"] += f" (its earlier result is now in {STALE}/)"
         _write_overview(temporary, {file: rows[file] for file in files})
-    failed = [file for file in files if rows[file]["status"] == "failed"]
     if noted := sum(bool(row.get("notes")) for row in rows.values()):
         log.warning("%s has warnings on %d of the channels", overview, noted)
     for file in failed:
@@ -116,6 +123,6 @@ def _write_overview(path: Path, rows: Mapping[Path, Row]) -> None:
     first, last = ["channel", "file", "status"], ["error", "notes"]
     scalars = (key for row in table for key in row if not isinstance(row[key], dict | list))
     columns = first + [key for key in dict.fromkeys(scalars) if key not in first + last] + last
-    with path.open("w", encoding="utf-8", errors="replace") as file:
+    with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
         file.write(csv_line(columns))
         file.writelines(csv_line(row.get(key) for key in columns) for row in table)

@@ -11,7 +11,6 @@ from pulsegate.cache import digest
 from pulsegate.designs import Design
 from pulsegate.files.output import fingerprint
 from pulsegate.files.recordings.reading import sidecar_path
-from pulsegate.instruments.custom.config import model_file
 
 Row = dict[str, Any]
 
@@ -62,9 +61,12 @@ def file_digest(file: Path) -> str:
 
 
 def design_digest(design: Design[Any]) -> str:
-    files = sorted(design.folder.glob("*.keras")) if design.folder else []
-    own_model = [model_file(design)] if design.config.instrument == "model" else []
-    return digest([design.config.model_dump_json(), repr(design.learned), *files, *own_model])
+    """Of the config, the weights, and any file that the config names, such as a user's model."""
+    config, folder = design.config, design.folder
+    files = [Path(design.name).parent / value for _, value in config if isinstance(value, str)]
+    if folder:
+        files += sorted({*folder.glob("*.keras"), *folder.glob("*.np[yz]")})
+    return digest([config.model_dump_json(), repr(design.learned), *filter(Path.is_file, files)])
 
 
 def options_digest(options: Mapping[str, Any], copies: Path | None) -> str:

@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, redirect_stderr
@@ -68,13 +69,30 @@ def _survives(call: Call, tasks: list[Task], jobs: int, progress: tqdm) -> bool:
     attempts = [partial(_attempt, call, task) for task in tasks]
     if client := getattr(joblib.parallel.get_active_backend()[0], "client", None):
         return _survives_on_dask(client, attempts, progress)
-    parallel = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)
+    parallel = joblib.Parallel(
+        jobs,
+        return_as="generator_unordered",
+        batch_size=1,
+        initializer=_end_with,
+        initargs=(os.getpid(),),
+    )
     try:
         for _ in parallel(joblib.delayed(attempt)() for attempt in attempts):
             progress.update()
     except BrokenExecutor:
         return False
     return True
+
+
+def _end_with(parent: int) -> None:
+    """A worker would go on writing results after its parent was killed, and then wait for ever."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _survives_on_dask(client: Any, attempts: list[partial[None]], progress: tqdm) -> bool:

@@ -1,6 +1,8 @@
 """Designs: a validated config and, once trained, its models and settings."""
 
-from .config import BaseConfig, Keys, Section, Target
+from pulsegate.files.keys import Keys, Section
+
+from .config import BaseConfig, Target
 from .store import Design, builtin_names, load_design, save_design
 
 __all__ = [

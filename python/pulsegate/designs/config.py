@@ -2,17 +2,11 @@
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-Keys = dict[str, Any]
-
-
-class Section(BaseModel):
-    """A block of config keys; an unknown key is an error."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+from pulsegate.files.keys import Keys, Section
 
 
 class Target(Section):

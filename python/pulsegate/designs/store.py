@@ -1,26 +1,31 @@
 """Finding a design by name or path, and the folder that `train` writes."""
 
 import json
-from collections import Counter
+import logging
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import yaml
-from pydantic import ValidationError
 
 from pulsegate.errors import PulsegateError
+from pulsegate.files.keys import Keys, read_keys, validated
+from pulsegate.files.output.ownership import is_ours, read_manifest
 from pulsegate.locations import CONFIGS
 
-from .config import BaseConfig, Keys
+from .config import BaseConfig
+from .format_1 import keys_as_trained
 
 FORMAT_VERSION = 2
 CONFIG_FILE = "config.yaml"
 TRAINED_FILE = "trained.json"
 FLOAT_FILE = "float.keras"
 QUANTIZED_FILE = "quantized.keras"
-_MOST_CONFIG_BYTES = 1 << 16
+_SIGNS_OF_TRAINING = (TRAINED_FILE, CONFIG_FILE, "*.keras", ".train*.pulsegate-*")
+
+log = logging.getLogger("pulsegate")
 
 C = TypeVar("C", bound=BaseConfig)
 Schemas = Callable[[str], type[BaseConfig]]
@@ -87,15 +92,32 @@ def load_design(name: str | Path, schemas: Schemas) -> Design[Any]:
     config = _validated(keys, path, schemas)
     if config.weights is None:
         return Design(str(name), config)
-    folder = path.parent / config.weights
-    if not (folder / TRAINED_FILE).exists() and config.weights in builtin_names():
-        built_in = _read_keys(CONFIGS / f"{config.weights}.yaml")
-        folder = CONFIGS / "weights" / built_in["weights"]
+    folder = _weights_folder(path, config.weights)
     trained = _load_trained(str(name), folder, schemas)
     if trained.config.instrument != config.instrument:
         raise PulsegateError(f"{path}: weights: {folder} is a {trained.config.instrument} design")
     keys = _with_fixed_keys(keys, trained.config.model_dump(mode="json"), type(config))
     return replace(trained, config=_validated(keys, path, schemas))
+
+
+def _weights_folder(path: Path, weights: str) -> Path:
+    """The user's folder, even a damaged or emptied one, comes before a built-in of its name."""
+    folder = path.parent / weights
+    if weights not in builtin_names():
+        return folder
+    if not _was_a_design(folder):
+        return CONFIGS / "weights" / _read_keys(CONFIGS / f"{weights}.yaml")["weights"]
+    log.warning(
+        f"{path}: `weights: {weights}` is taken for {folder}, and not for the built-in design. "
+        f"Write `./{weights}`, which means that folder even if it is moved away"
+    )
+    return folder
+
+
+def _was_a_design(folder: Path) -> bool:
+    if not folder.is_dir():
+        return folder.is_symlink() and not folder.exists()
+    return not any(folder.iterdir()) or any(any(folder.glob(s)) for s in _SIGNS_OF_TRAINING)
 
 
 def _with_fixed_keys(keys: Keys, trained: Keys, schema: type[BaseConfig], at: str = "") -> Keys:
@@ -112,7 +134,7 @@ def _with_fixed_keys(keys: Keys, trained: Keys, schema: type[BaseConfig], at: st
 def save_design(
     folder: Path, config: BaseConfig, learned: Mapping[str, Any], provenance: Mapping[str, Any]
 ) -> None:
-    """Complete a folder in which the two model files have been saved."""
+    """Complete a folder in which the weights have been saved."""
     keys = config.model_dump(mode="json", exclude={"weights"})
     (folder / CONFIG_FILE).write_text(yaml.safe_dump(keys, sort_keys=False))
     trained = {"format_version": FORMAT_VERSION, "learned": learned, "provenance": provenance}
@@ -129,45 +151,46 @@ def _load_trained(name: str, folder: Path, schemas: Schemas) -> Design[Any]:
                 f"{folder} has format version {version}; this pulsegate reads 1 to {FORMAT_VERSION}"
             )
         learned, provenance = dict(trained["learned"]), dict(trained["provenance"])
-        trained_keys = None if version == 1 else dict(trained["config"])
+        trained_keys = {} if version == 1 else dict(trained["config"])
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise PulsegateError(
             f"{folder} is not a folder written by `train`: no readable {TRAINED_FILE}"
         ) from error
     keys = _read_keys(folder / CONFIG_FILE)
     if version == 1:
-        keys, learned = schemas(str(keys["instrument"])).from_format_1(keys, learned)
+        schema = schemas(str(keys["instrument"]))
+        before = _keys_before_edits(folder, keys, schema)
+        trained_keys, _ = schema.from_format_1(deepcopy(before), deepcopy(learned))
+        keys, learned = schema.from_format_1(keys, learned)
     config = _validated(keys, folder / CONFIG_FILE, schemas)
-    trained_config = _validated(trained_keys or keys, folder / TRAINED_FILE, schemas)
+    trained_config = _validated(trained_keys, folder / TRAINED_FILE, schemas)
+    if config.instrument != trained_config.instrument:
+        raise PulsegateError(f"{folder} holds the weights of a {trained_config.instrument} design")
     return Design(name, config, folder, learned, provenance, trained_config, version)
 
 
-class _Loader(yaml.SafeLoader):
-    """PyYAML would keep the last of two equal keys, and lose the first without a word."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        names = Counter(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
-        if twice := [name for name, count in names.items() if count > 1]:
-            raise PulsegateError(f"{node.start_mark.name}: the key {twice[0]} is given twice")
-        return super().construct_mapping(node, deep)
+def _keys_before_edits(folder: Path, keys: Keys, schema: type[BaseConfig]) -> Keys:
+    marks = read_manifest(folder, "train").get(CONFIG_FILE, [])
+    if not marks or not schema.fixed_keys or is_ours(folder / CONFIG_FILE, marks):
+        return keys
+    defaults = schema(instrument=keys["instrument"]).model_dump(mode="json")
+    if found := keys_as_trained(keys, marks, defaults):
+        return found
+    log.warning(
+        "%s has been edited, and this older folder has no copy to compare it with. Results are "
+        "wrong if any of these was changed: %s",
+        folder / CONFIG_FILE,
+        ", ".join(schema.fixed_keys),
+    )
+    return keys
 
 
 def _read_keys(path: Path) -> Keys:
-    if path.stat().st_size > _MOST_CONFIG_BYTES:
-        raise PulsegateError(f"{path} is too large to be a config: the design comes first")
-    try:
-        with path.open("rb") as file:
-            keys = yaml.load(file, _Loader)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise PulsegateError(f"{path} is not YAML: {' '.join(str(error).split())}") from error
+    keys = read_keys(path)
     if not isinstance(keys, dict) or "instrument" not in keys:
         raise PulsegateError(f"{path} is not a design: the key `instrument` is missing")
     return keys
 
 
 def _validated(keys: Keys, path: Path, schemas: Schemas) -> BaseConfig:
-    try:
-        return schemas(str(keys.get("instrument"))).model_validate(keys)
-    except ValidationError as error:
-        faults = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()]
-        raise PulsegateError(f"{path}: {'; '.join(faults)}") from error
+    return validated(schemas(str(keys.get("instrument"))[:40]), keys, path)

@@ -35,6 +35,13 @@ def files_among(sources: Iterable[str | Source]) -> list[Path]:
     return [path for path in paths if path.exists()]
 
 
+def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[str | Source]) -> None:
+    sources = files_among(inputs)
+    for output in outputs:
+        if output.exists() and any(output.samefile(source) for source in sources):
+            raise PulsegateError(f"{output} is also an input: choose another name")
+
+
 @contextmanager
 def user_file(path: Path) -> Iterator[bytes]:
     """Yield the file's first bytes. An error in the block gets the file's name in front."""

@@ -9,7 +9,13 @@ import pytest
 import SpecUtils
 
 from pulsegate.errors import PulsegateError
-from pulsegate.files.spectra import Spectrum, read_spectrum, spectra_columns, write_spectra
+from pulsegate.files.spectra import (
+    Spectrum,
+    frames_table_of,
+    read_spectrum,
+    spectra_columns,
+    write_spectra,
+)
 from support.waveform_files import saved
 
 EDGES_KEV = (np.arange(1025) - 0.5) * 1666 / 1024
@@ -170,3 +176,17 @@ def test_the_columns_in_memory_are_the_files(tmp_path, edges_kev, axis):
 def test_frames_that_are_all_left_out_give_no_spectrum(tmp_path):
     with pytest.raises(PulsegateError, match="no frame that can be used"):
         write_spectra(tmp_path / "r.csv", [next(estimates())], summed=True)
+
+
+@pytest.mark.parametrize("order", ["csv n42 spe n42 csv", "n42 spe csv n42", "spe txt spe csv"])
+def test_formats_of_one_name_keep_their_own_tables(tmp_path, order):
+    latest = {}
+    for run, suffix in enumerate(order.split()):
+        path = tmp_path / f"r.{suffix}"
+        write_spectra(path, [Spectrum(COUNTS[0], EDGES_KEV, 1, 1, columns={"run": run})])
+        latest[path] = run
+        for result, expected in latest.items():
+            table = np.genfromtxt(frames_table_of(result), delimiter=",", names=True)
+            assert table["run"] == expected
+        if run == 0 or suffix == "csv":
+            assert frames_table_of(path).name == "r.frames.csv"

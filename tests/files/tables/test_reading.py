@@ -1,12 +1,10 @@
-import csv
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pulsegate.errors import PulsegateError
-from pulsegate.files.tables import csv_line, read_table
+from pulsegate.files.tables import read_table
 from support.waveform_files import saved
 
 
@@ -107,8 +105,3 @@ def test_a_long_file_loses_no_row_and_counts_its_lines(tmp_path):
     assert np.array_equal(table_of(tmp_path, text).values[:, 1], np.arange(60_000) + 0.5)
     with pytest.raises(PulsegateError, match="line 60002, column 2"):
         table_of(tmp_path, text + "1;x\n")
-
-
-def test_written_text_stays_text():
-    line = csv_line(["=cmd()", 'a,"b"\nc', -1.5, None])
-    assert list(csv.reader([line])) == [["'=cmd()", 'a,"b"\nc', "-1.5", ""]]

@@ -1,28 +1,20 @@
 """A result is built in a hidden folder beside its destination, and moved in when complete."""
 
-import errno
 import fcntl
 import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from pulsegate.errors import PulsegateError
-from pulsegate.files.inputs import Source, files_among
+from pulsegate.cache import checksum
+from pulsegate.errors import NO_ROOM, PulsegateError, writing
+from pulsegate.files.inputs import Source, refuse_inputs
+from pulsegate.files.spooling import writing_temporary
 
-from .ownership import (
-    checksum,
-    hidden,
-    known_marks,
-    mark_as_ours,
-    read_manifest,
-    refuse_foreign,
-    write_manifest,
-)
-
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+from . import ownership
+from .ownership import hidden, is_ours, known_marks, read_manifest, refuse_foreign
 
 
 @contextmanager
@@ -31,28 +23,21 @@ def atomic_file(path: str | Path, *, inputs: Iterable[str | Source] = ()) -> Ite
 
     Enter before the long work: a destination that cannot be replaced is refused on entry.
     """
-    path = Path(path)
+    path, target = Path(path), Path(os.path.realpath(path))
     if is_stream(path):
-        with tempfile.TemporaryDirectory() as folder:
-            yield Path(folder, path.name)
-            with (
-                _reported(path),
-                Path(folder, path.name).open("rb") as source,
-                path.open("ab") as sink,
-            ):
+        with writing_temporary(), tempfile.TemporaryDirectory() as folder:
+            yield (temporary := Path(folder, path.name))
+            with writing(path), temporary.open("rb") as source, path.open("ab") as sink:
                 shutil.copyfileobj(source, sink)
         return
-    with _reported(path):
-        target = Path(os.path.realpath(path))
-        _refuse_inputs([path], inputs)
+    with writing(path):
+        refuse_inputs([path], inputs)
         refuse_foreign(path, known_marks(target))
     with _staging(target.parent, target.name, path) as staging:
-        temporary = staging / target.name
-        yield temporary
-        with _reported(path):
+        yield (temporary := staging / target.name)
+        with writing(path):
             refuse_foreign(path, known_marks(target))
-            _flush(temporary)
-            mark_as_ours(temporary, target)
+            ownership.mark_as_ours(_flushed(temporary), target)
             if target.exists():
                 shutil.copymode(target, temporary)
             temporary.replace(target)
@@ -72,19 +57,16 @@ def atomic_folder(
     the files expected, as glob patterns, so that one in the way is refused on entry.
     """
     path = Path(path)
-    with _reported(path):
+    with writing(path):
         if path.exists() and not path.is_dir():
             raise PulsegateError(f"{path} is a file, and the result is a folder")
-        earlier = read_manifest(path, command)
         expected = [file for pattern in writes for file in path.glob(pattern)]
-        _refuse_inputs(expected, inputs)
-        for file in expected:
-            refuse_foreign(file, earlier.get(file.relative_to(path).as_posix(), []))
-    with _staging(path.absolute(), command, path) as staging:
-        (staging / "new").mkdir()
-        yield staging / "new"
-        with _reported(path):
-            _publish(staging, path, command)
+        refuse_inputs(expected, inputs)
+        _refuse_foreign(path, command, (file.relative_to(path).as_posix() for file in expected))
+    with _staging(path.absolute(), command, path) as new:
+        yield new
+        with writing(path):
+            _publish(new, path, command)
     shutil.rmtree(hidden(path, command, "work"), ignore_errors=True)
 
 
@@ -95,47 +77,32 @@ def is_stream(path: Path) -> bool:
 
 def work_folder(path: str | Path, command: str) -> Path:
     """A folder for checkpoints and logs, kept until `atomic_folder(path, command)` succeeds."""
-    folder = hidden(Path(path).absolute(), command, "work")
-    with _reported(Path(path)):
-        folder.mkdir(parents=True, exist_ok=True)
+    with writing(path):
+        (folder := hidden(Path(path).absolute(), command, "work")).mkdir(
+            parents=True, exist_ok=True
+        )
     return folder
-
-
-@contextmanager
-def _reported(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise PulsegateError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 @contextmanager
 def _staging(folder: Path, name: str, shown: Path) -> Iterator[Path]:
     """An empty, locked folder on the destination's file system. A killed run's is reused."""
     staging = hidden(folder, name, "partial")
-    with _reported(shown):
-        created = [parent for parent in staging.parents if not parent.exists()]
-        staging.mkdir(parents=True, exist_ok=True)
-        lock = os.open(staging, os.O_RDONLY)
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(lock)
-        raise PulsegateError(f"{shown} is already being written") from None
-    except OSError:
-        pass  # some cluster file systems have no locks
-    try:
-        for leftover in staging.iterdir():
-            shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
-        yield staging
-    except OSError as error:
-        if error.errno in _NO_ROOM:
-            raise PulsegateError(f"cannot write {shown}: {error.strerror}") from error
-        raise
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
-        os.close(lock)
-        _remove_if_empty(created)
+    with ExitStack() as cleanup:
+        with writing(shown):
+            cleanup.callback(_remove_if_empty, [p for p in staging.parents if not p.exists()])
+            staging.mkdir(parents=True, exist_ok=True)
+            cleanup.callback(os.close, lock := os.open(staging, os.O_RDONLY))
+            with suppress(OSError):  # some cluster file systems have no locks
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    raise PulsegateError(f"{shown} is already being written") from None
+            cleanup.callback(shutil.rmtree, staging, ignore_errors=True)
+            shutil.rmtree(staging / "new", ignore_errors=True)
+            (staging / "new").mkdir()
+        with writing(shown, only=NO_ROOM):
+            yield staging / "new"
 
 
 def _remove_if_empty(folders: Iterable[Path]) -> None:
@@ -144,59 +111,43 @@ def _remove_if_empty(folders: Iterable[Path]) -> None:
             folder.rmdir()
 
 
-def _flush(path: Path) -> None:
+def _flushed(path: Path) -> Path:
     with path.open("rb") as file:
         os.fsync(file.fileno())
+    return path
 
 
-def _refuse_inputs(outputs: Iterable[Path], inputs: Iterable[str | Source]) -> None:
-    sources = files_among(inputs)
-    for output in outputs:
-        if output.exists() and any(output.samefile(source) for source in sources):
-            raise PulsegateError(f"{output} is also an input: choose another name")
-
-
-def _publish(staging: Path, folder: Path, command: str) -> None:
-    new = staging / "new"
+def _refuse_foreign(folder: Path, command: str, names: Iterable[str]) -> None:
     earlier = read_manifest(folder, command)
-    files = {file.relative_to(new).as_posix(): file for file in new.rglob("*") if file.is_file()}
+    for name in names:
+        refuse_foreign(folder / name, earlier.get(name, []))
+
+
+def _publish(new: Path, folder: Path, command: str) -> None:
+    files = (_flushed(file) for file in new.rglob("*") if file.is_file())
+    current = {file.relative_to(new).as_posix(): [checksum(file)] for file in files}
     try:
-        for name in files:
-            refuse_foreign(folder / name, earlier.get(name, []))
+        _refuse_foreign(folder, command, current)
     except PulsegateError as error:
-        kept = tempfile.mkdtemp(prefix=f"{command}-", dir=folder)
-        new.replace(kept)
+        kept = new.replace(tempfile.mkdtemp(prefix=f"{command}-", dir=folder))
         raise PulsegateError(f"{error}. The new result is in {kept}") from None
-    stale = [
-        name
-        for name in earlier.keys() - files.keys()
-        if (folder / name).is_file() and checksum(folder / name) in earlier[name]
-    ]
-    for file in files.values():
-        _flush(file)
-    current = {name: [checksum(file)] for name, file in files.items()}
+    earlier = read_manifest(folder, command)
+    stale = [n for n in earlier.keys() - current.keys() if is_ours(folder / n, earlier[n])]
     # Should the process be killed among the moves, the next run knows both generations.
     both = earlier | {name: marks + earlier.get(name, []) for name, marks in current.items()}
-    write_manifest(both, staging, folder, command)
-    replaced = [name for name in (*files, *stale) if (folder / name).exists()]
-    _move_all(
-        [(folder / name, staging / "old" / name) for name in replaced]
-        + [(file, folder / name) for name, file in files.items()]
-    )
-    write_manifest(current, staging, folder, command)
+    ownership.write_manifest(both, new.parent, folder, command)
+    old = Path(tempfile.mkdtemp(dir=new.parent))
+    moves = [(folder / name, old / name) for name in (*current, *stale) if (folder / name).exists()]
+    with ExitStack() as undo:  # every move is made or, after an error or an interrupt, none
+        for source, destination in moves + [(new / name, folder / name) for name in current]:
+            undo.callback(_move, destination, source)
+            _move(source, destination)
+        undo.pop_all()
+    ownership.write_manifest(current, new.parent, folder, command)
     _remove_if_empty(folder / parent for name in stale for parent in Path(name).parents[:-1])
 
 
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    """Make every move or, after an error or an interrupt, none."""
-    begun = []
-    try:
-        for source, destination in moves:
-            destination.parent.mkdir(parents=True, exist_ok=True)
-            begun.append((source, destination))
-            source.replace(destination)
-    except BaseException:
-        for source, destination in reversed(begun):
-            if not source.exists():
-                destination.replace(source)
-        raise
+def _move(source: Path, destination: Path) -> None:
+    if not destination.exists():
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        source.replace(destination)

@@ -7,10 +7,9 @@ import numpy as np
 from pulsegate.errors import PulsegateError
 
 from .channels import choose_channel
-from .reading import check_length, map_records, sidecar_path
+from .reading import RAW_FORMAT, check_length, map_records, sidecar_path
 from .recording import Recording
 
-NAME = "raw binary"
 _DTYPES = {
     ".u8": "u1",
     ".i8": "i1",
@@ -55,4 +54,4 @@ def read(path: Path, channel: str | None) -> Recording:
         notes = (f"the file is cut off mid-sample; its {len(records)} whole samples are used",)
     chosen = choose_channel([str(number) for number in range(layout.channels)], channel)
     samples = records["samples"][..., int(chosen)]
-    return Recording(path, NAME, samples, channel=chosen, notes=notes)
+    return Recording(path, RAW_FORMAT, samples, channel=chosen, notes=notes)

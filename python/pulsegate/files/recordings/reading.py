@@ -11,6 +11,7 @@ from pulsegate.files.spooling import spool
 from .recording import row_slices
 
 MAX_RECORD_SAMPLES = 1 << 27
+RAW_FORMAT = "raw binary"
 _SECONDS = {
     **dict.fromkeys(("s", "sec", "second", "seconds"), 1.0),
     **{"ms": 1e-3, "us": 1e-6, "\N{GREEK SMALL LETTER MU}s": 1e-6, "ns": 1e-9, "ps": 1e-12},

@@ -4,22 +4,19 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 
 from pulsegate.errors import PulsegateError
+from pulsegate.files.keys import Section, read_keys, validated
 from pulsegate.files.spooling import spool
 
-from . import raw
-from .reading import MAX_RECORD_SAMPLES, cut_off_note, sidecar_path
+from .reading import MAX_RECORD_SAMPLES, RAW_FORMAT, cut_off_note, sidecar_path
 from .recording import Recording
 
 _RAW_KEYS = {"header_bytes", "record_header_bytes", "channels"}
 
 
-class Sidecar(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
+class Sidecar(Section):
     # Of raw binary only.
     dtype: str | None = None
     header_bytes: int = Field(default=0, ge=0, le=1 << 30)
@@ -34,22 +31,15 @@ class Sidecar(BaseModel):
 
 def read_sidecar(path: Path) -> Sidecar:
     source = sidecar_path(path)
-    if not source.exists():
-        return Sidecar()
-    try:
-        return Sidecar.model_validate(yaml.safe_load(source.read_bytes()) or {})
-    except yaml.YAMLError as error:
-        raise PulsegateError(f"{source.name} is not YAML") from error
-    except ValidationError as error:
-        fault = error.errors()[0]
-        where = ": ".join([source.name, *map(str, fault["loc"])])
-        raise PulsegateError(f"{where}: {fault['msg']}") from error
+    return (
+        validated(Sidecar, read_keys(source), Path(source.name)) if source.exists() else Sidecar()
+    )
 
 
 def apply_sidecar(recording: Recording) -> Recording:
     sidecar = read_sidecar(recording.path)
     misplaced = _RAW_KEYS & sidecar.model_dump(exclude_defaults=True).keys()
-    if misplaced and recording.format != raw.NAME:
+    if misplaced and recording.format != RAW_FORMAT:
         raise PulsegateError(
             f"`{min(misplaced)}` is for raw binary, and this is {recording.format}"
         )

@@ -3,8 +3,10 @@
 SpecUtils would hold every frame in memory, and in 32-bit floats, which lose counts past 2**24.
 """
 
+import logging
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TextIO
@@ -13,14 +15,15 @@ import numpy as np
 
 from pulsegate.errors import PulsegateError
 from pulsegate.files.inputs import Source, files_among
-from pulsegate.files.output import atomic_file, atomic_folder, is_stream
-from pulsegate.files.tables import csv_line
+from pulsegate.files.output import atomic_file, atomic_folder, is_ours, is_stream
+from pulsegate.files.results import csv_line
 
 from .n42 import write_n42
 from .spe import spe_text
 from .spectrum import Spectrum
 
-_CSV_SUFFIXES = (".csv", ".txt", "")
+_SUFFIXES = (".csv", ".txt", "", ".n42", ".spe")
+_FRAMES = ".frames.csv"
 
 
 def write_spectra(
@@ -37,7 +40,7 @@ def write_spectra(
     """
     path = Path(path)
     suffix = path.suffix.lower()
-    if suffix not in (".n42", ".spe", *_CSV_SUFFIXES) and not is_stream(path):
+    if suffix not in _SUFFIXES and not is_stream(path):
         raise PulsegateError(f"{path}: spectra are written as .csv, .n42 or .spe")
     # Both N42 and SPE demand a date. Streams carry none, so their file's stands in.
     dates = [file.stat().st_mtime for file in files_among(inputs)]
@@ -45,7 +48,7 @@ def write_spectra(
     with ExitStack() as stack:
         temporary = stack.enter_context(atomic_file(path, inputs=inputs))
         if not is_stream(path):
-            table = stack.enter_context(atomic_file(path.with_suffix(".frames.csv"), inputs=inputs))
+            table = stack.enter_context(_frames_table(path, inputs))
             frames = _tabulated(frames, table)
         folder = path.with_name(f"{path.stem}_frames")
         if suffix == ".spe" and not summed:
@@ -61,6 +64,36 @@ def write_spectra(
                 write_n42(file, frames, date)
             else:
                 _write_csv(file, frames)
+
+
+def frames_table_of(result: Path) -> Path:
+    """NAME.frames.csv; or NAME.n42.frames.csv, where that is another format's of the same NAME."""
+    long = _long_name(result)
+    return long if long.exists() else result.with_suffix(_FRAMES)
+
+
+def _long_name(result: Path) -> Path:
+    return result.with_name(f"{result.stem}{result.suffix or '.text'}{_FRAMES}")
+
+
+@contextmanager
+def _frames_table(result: Path, inputs: Sequence[str | Source]) -> Iterator[Path]:
+    """Of the results that share a name, the CSV file or else the first has NAME.frames.csv."""
+    short, long = result.with_suffix(_FRAMES), _long_name(result)
+    others = {result.with_suffix(s) for suffix in _SUFFIXES for s in (suffix, suffix.upper())}
+    owners = [o for o in others - {result} if frames_table_of(o) == short and is_ours(o)]
+    shared = bool(owners) and short.exists()
+    table = long if shared and result.suffix != ".csv" else short
+    with atomic_file(table, inputs=inputs) as temporary:
+        yield temporary
+        if shared and table == short:
+            with atomic_file(_long_name(owners[0])) as copy:
+                shutil.copyfile(short, copy)
+    if table == short and is_ours(long):
+        long.unlink()
+    if shared:
+        moved = owners[0] if table == short else result
+        logging.getLogger("pulsegate").warning("%s has its frames in %s", moved, _long_name(moved))
 
 
 def spectra_columns(

@@ -2,6 +2,5 @@
 
 from .damage import rises_evenly
 from .reading import Table, open_text, read_table, text_blocks
-from .writing import csv_line
 
-__all__ = ["Table", "csv_line", "open_text", "read_table", "rises_evenly", "text_blocks"]
+__all__ = ["Table", "open_text", "read_table", "rises_evenly", "text_blocks"]

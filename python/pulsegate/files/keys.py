@@ -1,0 +1,102 @@
+"""Keys that users write in YAML, for configs and sidecars: each means what it appears to."""
+
+import re
+from collections import Counter
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
+
+from pulsegate.errors import PulsegateError
+
+from .text import decoded
+
+Keys = dict[str, Any]
+
+MOST_BYTES = 1 << 16
+MOST_VALUES = 10_000  # with every alias written out
+LARGEST_NUMBER = 1e15  # and the inverse is the smallest but zero
+
+S = TypeVar("S", bound=BaseModel)
+
+
+class Section(BaseModel):
+    """A block of keys; an unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _numbers_are_sane(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        value = validate(given)
+        listed = isinstance(given, list) and isinstance(value, list | tuple)
+        for written, taken in zip(given, value, strict=False) if listed else [(given, value)]:
+            if type(taken) not in (int, float):
+                continue
+            if isinstance(written, bool):
+                raise ValueError("a number is needed, not yes or no")
+            if taken and not 1 / LARGEST_NUMBER <= abs(taken) <= LARGEST_NUMBER:
+                raise ValueError("a number's size must be 0, or from 1e-15 to 1e15")
+        return value
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """PyYAML would keep the last of two equal keys, and lose the first without a word."""
+        names = Counter(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
+        if twice := [name for name, count in names.items() if count > 1]:
+            raise PulsegateError(f"the key {twice[0]} is given twice")
+        return super().construct_mapping(node, deep)
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        @cache
+        def size(node: yaml.Node | tuple[yaml.Node, ...]) -> int:
+            parts = node if isinstance(node, tuple) else node.value
+            return 1 if isinstance(parts, str) else max(1, sum(map(size, parts)))
+
+        if size(node) > MOST_VALUES:
+            raise PulsegateError(f"with its aliases written out it has over {MOST_VALUES:,} values")
+        return super().construct_document(node)
+
+    def construct_number(self, node: yaml.ScalarNode) -> object:
+        """YAML 1.1 takes 016000 for octal, and 1:30 for 90."""
+        if re.fullmatch(r"[-+]?[\d_]+", node.value):
+            return int(node.value.replace("_", ""))
+        return (
+            node.value
+            if ":" in node.value
+            else yaml.SafeLoader.yaml_constructors[node.tag](self, node)
+        )
+
+
+for _tag in ("int", "float"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_number)
+
+
+def read_keys(path: Path) -> Any:
+    """The file's content; an empty file has no keys."""
+    if path.stat().st_size > MOST_BYTES:
+        raise PulsegateError(f"{path} is too large to be a config: the limit is 64 KiB")
+    try:
+        return yaml.load(decoded(path.read_bytes()), _Loader) or {}
+    except (yaml.YAMLError, ValueError, LookupError, TypeError, RecursionError) as error:
+        cause = " ".join(str(error).replace('in "<unicode string>", ', "in ").split())
+        raise PulsegateError(f"{path} is not YAML: {cause}") from error
+    except PulsegateError as error:
+        raise PulsegateError(f"{path}: {error}") from error
+
+
+def validated(schema: type[S], keys: object, path: Path) -> S:
+    try:
+        return schema.model_validate(keys)
+    except ValidationError as error:
+        faults = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()]
+        raise PulsegateError(f"{path}: {'; '.join(f.lstrip(': ') for f in faults)}") from error
