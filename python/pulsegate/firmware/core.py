@@ -132,6 +132,7 @@ class Core:
     registers: list[Register] = field(default_factory=list)
     definitions: dict[str, str] = field(default_factory=dict)  # C++ text, by the name it defines
     startup_clocks: int = 0  # after a reset its inputs' TREADY stays low, and no kernel reads them
+    best_effort: bool = False  # with no `target.sample_rate_hz` it has no pace to keep
     notes: list[str] = field(default_factory=list)  # sentences for the datasheet
 
     def add(self, kernel: Kernel) -> None:

@@ -1,6 +1,6 @@
 """One call that holds a core's RTL against its emulator, on the fast harness."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,17 +38,21 @@ def assert_matches_emulator(
     trace: bool = True,
     rtl: Rtl = None,
     optimise: bool = True,
+    prepare: Callable[[Harness], None] | None = None,
 ) -> RtlRun:
     """Raise unless every port and counter, and with `trace` every FIFO, is the same bit for bit.
 
     `idle` and `backpressure` are the shares of clocks on which inputs and outputs pause.
+    `prepare` has the harness first, and must leave the core as after a reset.
     """
     stimulus = Stimulus(inputs, last, settings or {})
     if backpressure:
         stimulus = stimulus.lossless(core)
     expected = expect(core, stimulus, fifos=trace, unchecked=unchecked)
     with Harness(core, seed=seed, rtl=rtl, trace=trace, optimise=optimise) as harness:
-        harness.driver.set(**stimulus.settings)
+        if prepare:
+            prepare(harness)
+        harness.driver.load(**stimulus.settings)
         for port in core.inputs:
             harness.throttle(port.name, idle)
             harness.send(port.name, stimulus.beats(port.name), last)

@@ -16,7 +16,10 @@ def write_verilog(core: Core, folder: Path) -> list[Path]:
     """Write the Verilog and its memory files, and return the Verilog files."""
     source = render(_TEMPLATES / "steps.cpp.j2", core=core)
     wiring = [(k.name, [a.name for a in k.arguments]) for k in core.kernels]
-    key = [source, str([core.top, core.target, core.streams, core.register_map, wiring])]
+    key = [
+        source,
+        str([core.top, core.startup_clocks, core.target, core.streams, core.register_map, wiring]),
+    ]
     lowering = sorted([*Path(__file__).parent.glob("*.py"), *_TEMPLATES.iterdir()])
     built = cached(
         "verilog",
