@@ -44,6 +44,7 @@ def _encoding(content: bytes) -> str:
     from charset_normalizer import from_bytes
 
     # A table of numbers has no language, so no measure of likeness to one may rule it out.
-    if not (found := from_bytes(content, cp_isolation=_ENCODINGS, threshold=99).best()):
+    fitting = from_bytes(content, cp_isolation=_ENCODINGS, threshold=99, enable_fallback=False)
+    if not (found := min((match.encoding for match in fitting), key=_ENCODINGS.index, default="")):
         raise PulsegateError(_NOT_TEXT)
-    return "utf_8_sig" if found.encoding == "utf_8" else found.encoding
+    return "utf_8_sig" if found == "utf_8" else found

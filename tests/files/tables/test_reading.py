@@ -87,7 +87,7 @@ def test_marks_are_told_apart_by_the_evidence(tmp_path, text, expected):
         ("1\n2\n9.9E+37\n", "line 3"),
         ("time,volts\n", "no rows of numbers"),
         ("\n \n", "empty"),
-        ("1\n2\n".encode("utf-16"), "not UTF-8"),
+        ("1\n2\n".encode("utf-32"), "not .*text"),
     ],
 )
 def test_what_is_bad_or_ambiguous_is_named(tmp_path, text, cause):

@@ -8,7 +8,7 @@ import numpy as np
 
 from pulsegate.errors import PulsegateError
 from pulsegate.files.spooling import spool
-from pulsegate.files.tables import open_text, text_blocks
+from pulsegate.files.text import open_text, text_blocks
 
 from .channels import choose_rows
 from .reading import check_length, cut_off_note, ends_mid_number, narrowed, take_rows

@@ -1,53 +1,38 @@
-"""Which marks separate a table's columns, its decimals and its thousands."""
+"""Which marks separate a table's columns, its decimals and its thousands.
 
-import math
+`csv.Sniffer` and CleverCSV do not know numbers: both split `12,5` in two, and neither finds the
+decimal mark. So each line votes for the delimiter that leaves most of its digits in numbers.
+"""
+
+import csv
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pulsegate.errors import PulsegateError
 
-_NUMBER = re.compile(r"[-+]?(?:(?:\d[\d., ]*|[.,]\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)", re.I)
-_TYPOGRAPHY = {
-    "\N{MINUS SIGN}": "-",
-    "\u00a0": "",
-    "\u202f": "",
-    "\u2009": "",
-    "\u2019": "",
-    "'": "",
-}
-OVERLOAD = 1e37  # instruments write 9.9e37 for a reading beyond their range
-_SAMPLE_FIELDS = 6000
-_ROWS_BEYOND_DOUBT = 16
+_GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:[{}]\d{{3}})+".format
+_ANY_NUMBER = re.compile(
+    rf"[-+]?(?:\d+(?:\.\d*|,\d+)?|[.,]\d+)(?:e[-+]?\d+)?|nan|[-+]?inf|{_GROUPED(',')}(?:\.\d*)?"
+    rf"|{_GROUPED('.')}(?:,\d*)?|{_GROUPED(' ')}(?:[.,]\d*)?",
+    re.IGNORECASE,
+)
+_TYPOGRAPHY = {"\N{MINUS SIGN}": "-", **dict.fromkeys("\u00a0\u202f\u2009\u2019'", "")}
+_VOTERS, _VOTING_CHARACTERS = 100, 500
 _ADC_TOP = 65535
 
 
 def is_number(field: str) -> bool:
-    return _NUMBER.fullmatch(field.strip()) is not None
-
-
-def to_number(field: str) -> float:
-    """Of a field with a decimal point, the measured value; NaN for whatever is not one."""
-    try:
-        value = float(field.replace(" ", "") if _WITH_THOUSANDS.fullmatch(field) else field)
-    except ValueError:
-        return math.nan
-    return value if abs(value) < OVERLOAD and "_" not in field else math.nan
-
-
-def _grouped(mark: str) -> str:
-    return rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+"
-
-
-_WITH_THOUSANDS = re.compile(
-    "|".join(rf"{_grouped(group)}(?:[{point}]\d*)?" for group, point in (",.", ".,", (" ", ".,")))
-)
+    """With either decimal mark."""
+    return _ANY_NUMBER.fullmatch(field) is not None
 
 
 @dataclass(frozen=True)
-class Dialect:
+class Layout:
     delimiter: str  # a space stands for any run of white space, and a tab also for one column
     decimal: str = "."
+    columns: tuple[int, ...] = (0,)  # the fields that hold numbers
+    words: frozenset[int] = frozenset()  # and those that hold something else
 
     def tabbed(self, text: str) -> str:
         """The same lines with a tab between fields, and no quotes."""
@@ -55,89 +40,68 @@ class Dialect:
             text = text.replace(mark, plain)
         if self.delimiter == " ":
             return "\n".join("\t".join(line.split()) for line in text.replace('"', "").split("\n"))
-        if self.delimiter != "\t":
-            text = text.replace("\t", " ")
-        parts = text.split('"')
-        if "\n" in "".join(parts[1::2]):  # a lone quote, such as an inch mark, ends with its line
-            return "\n".join(map(self.tabbed, text.split("\n")))
-        parts[::2] = [part.replace(self.delimiter, "\t") for part in parts[::2]]
-        return "".join(parts)
+        text = text if self.delimiter == "\t" else text.replace("\t", " ")
+        if '"' not in text:
+            return text.replace(self.delimiter, "\t")
+        lines = text.split("\n")
+        rows = [*map("\t".join, csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True))]
+        # A lone quote, such as an inch mark, ends with its line.
+        return "\n".join(rows if len(rows) == len(lines) else map(self.tabbed, lines))
 
     def fields(self, line: str) -> list[str]:
         return [field.strip() for field in self.tabbed(line).split("\t")]
 
-    def pointed(self, text: str) -> str:
-        """Tabbed text with a decimal point, and nothing between thousands."""
-        group = "," if self.decimal == "." else "."
-        if group in text:
-            grouped = rf"(?<![\d.,]){_grouped(group)}(?![\d{group}])"
-            text = re.sub(grouped, lambda number: number[0].replace(group, ""), text)
-        return text.replace(self.decimal, ".")
+    def pointed(self, tabbed: str) -> str:
+        """With a decimal point, and nothing between thousands."""
+        for mark in ("," if self.decimal == "." else ".") + " ":
+            if mark in tabbed and re.search(rf"[{mark}]\d{{3}}(?<=\d....)", tabbed):
+                grouped = rf"(?<![\d.,]){_GROUPED(mark)}(?!\d|[{mark}]\d)"
+                tabbed = re.sub(grouped, lambda n: n[0].replace(n[0][-4], ""), tabbed)
+        return tabbed.replace(self.decimal, ".")
 
 
-def find_layout(head: str) -> tuple[Dialect, tuple[int, ...]]:
-    """The dialect of a file's opening text, and which of its fields hold numbers."""
-    lines = [line for line in head.split("\n") if re.search(r"[^\s,;|]", line)]
-    fields = len(re.findall(r"[^\s,;|]+", lines[len(lines) // 2])) if lines else 1
-    sample = "\n".join(lines[:: max(1, len(lines) // max(8, min(300, _SAMPLE_FIELDS // fields)))])
-    dialects = [Dialect(mark) for mark in ";\t|, " if mark in sample or mark == "\t"]
-    scored = [(*_commonest_columns(dialect.tabbed(sample)), dialect) for dialect in dialects]
-    score, columns, dialect = max(scored, key=lambda entry: entry[0])
-    if not score:
+def find_layout(head: str) -> Layout:
+    """Of a file's opening text."""
+    lines = [line for line in head.split("\n") if line.strip(' \t,;|"')] or [""]
+    voters = lines[:: -(-len(lines) // _VOTERS)]
+    votes: Counter[str] = Counter()
+    for line in (line[:_VOTING_CHARACTERS].strip() for line in voters):
+        scores = {mark: _score(line, mark) for mark in [*filter(line.count, ";\t| ,"), "\t"]}
+        best = max(scores, key=scores.__getitem__)
+        votes[best] += scores[best][0]
+    delimiter = max(votes, key=votes.__getitem__)
+    layout = Layout("\t" if delimiter == "," and _is_one_column(lines) else delimiter)
+    width = len(layout.fields(lines[len(lines) // 2]))
+    rows = [layout.fields(line) for line in voters[:: -(-len(voters) // max(8, 4000 // width))]]
+    shapes = [tuple(i for i, field in enumerate(row) if is_number(field)) for row in rows]
+    counts = Counter(filter(None, shapes))
+    columns = max(counts, key=lambda shape: counts[shape] * (len(shape) + 1), default=())
+    prose = " ".join(" ".join(row) for row, s in zip(rows, shapes, strict=True) if s != columns)
+    if not columns or (len(lines) < 16 and 3 * counts[columns] * len(columns) < len(prose.split())):
         raise PulsegateError("no rows of numbers found")
-    if dialect.delimiter == "," and len(columns) <= 2 and _is_one_column(lines):
-        dialect, columns = Dialect("\t"), (0,)
-    return replace(dialect, decimal=_find_decimal(head, dialect, columns)), columns
+    words = frozenset(i for i, field in enumerate(rows[shapes.index(columns)]) if field) - {
+        *columns
+    }
+    return Layout(layout.delimiter, _find_decimal(head, layout, columns), columns, words)
 
 
-def _commonest_columns(text: str) -> tuple[float, tuple[int, ...]]:
-    """The set of numeric fields that the most lines have, and how well that explains the text."""
-    rows = [line.split("\t") for line in text.split("\n")]
-    shapes = [tuple(i for i, field in enumerate(row) if _is_one_number(field)) for row in rows]
-    counts = Counter(shape for shape in shapes if shape)
-    if not counts:
-        return 0, ()
-    columns = max(counts, key=lambda shape: counts[shape] * (len(shape) + 1))
-    words = sum(
-        len(" ".join(row).split())
-        for row, shape in zip(rows, shapes, strict=True)
-        if shape != columns
-    )
-    if counts[columns] < _ROWS_BEYOND_DOUBT and 3 * counts[columns] * len(columns) < words:
-        return 0, ()  # prose with a number or two in it
-    # Split at the wrong mark, a line leaves some digits outside its numbers.
-    digits = sum(
-        sum(map(str.isdigit, row[i])) or 1
-        for row, shape in zip(rows, shapes, strict=True)
-        for i in shape
-    )
-    whole_rows = sum(len(shape) == len(row) for row, shape in zip(rows, shapes, strict=True))
-    split = len(columns) > 1
-    return digits + whole_rows / (len(rows) + 1) / 2 + split / 2, columns
-
-
-def _is_one_number(field: str) -> bool:
-    field = field.strip()
-    if field.isdigit():
-        return True
-    marks = [mark for mark in field if mark in "., "]
-    if len(marks) > 1 or marks == [" "]:
-        return _WITH_THOUSANDS.fullmatch(field) is not None
-    return is_number(field)
+def _score(line: str, delimiter: str) -> tuple[int, int]:
+    fields = Layout(delimiter).fields(line)
+    return sum(map(str.isdigit, "".join(filter(is_number, fields)))), -fields.count("")
 
 
 def _is_one_column(lines: list[str]) -> bool:
     """Whether lines like `12,5` are one column with a comma in its numbers, and not two."""
-    data = [line.strip() for line in lines if re.match(r"\s*[-+]?\d", line)]
-    parts = [line.partition(",")[::2] for line in data if _is_one_number(line) and " " not in line]
+    data = [line for line in lines[:2000] if re.match(r"\s*[-+]?\d", line)]
+    parts = [text.partition(",")[::2] for text in map(str.strip, data) if is_number(text)]
     if not parts or len(parts) < len(data) - 1 or not any(second for _, second in parts):
         return False
-    headings = lines[: lines.index(next(line for line in lines if line.strip() == data[0]))]
+    headings = lines[: lines.index(data[0])]
     if headings and re.search(r"\S\s*,\s*\S", headings[-1]):
         return False
     if any(re.match(r"0\d|\d+[eE]", second) or first == "-0" for first, second in parts):
         return True
-    firsts = [to_number(first.replace(".", "")) for first, _ in parts]
+    firsts = [float(re.sub(r"[. ]|[eE].*", "", first)) for first, _ in parts]
     if len(firsts) > 2 and firsts == sorted(set(firsts)):
         return False  # a column of times, channels or energies
     if headings or sum(not second for _, second in parts) > 1:
@@ -148,26 +112,25 @@ def _is_one_column(lines: list[str]) -> bool:
     )
 
 
-def _find_decimal(head: str, dialect: Dialect, columns: tuple[int, ...]) -> str:
-    text = dialect.tabbed(head)
-    if "," not in text and (dialect.delimiter != ";" or "." not in text):
+def _find_decimal(head: str, layout: Layout, columns: tuple[int, ...]) -> str:
+    text = layout.tabbed(head)
+    if "," not in text and (layout.delimiter != ";" or "." not in text):
         return "."
     rows = [line.split("\t") for line in text.split("\n")]
-    rows = [row for row in rows if len(row) > columns[-1] and is_number(row[columns[0]])]
+    rows = [row for row in rows if len(row) > columns[-1] and is_number(row[columns[0]].strip())]
     numbers = {row[i].strip() for row in rows for i in columns}
     marked = {mark: [n for n in numbers if mark in n and is_number(n)] for mark in ".,"}
     for mark, other in (".,", ",."):
-        if any(not re.fullmatch(rf"{_grouped(mark)}(?:[{other}]\d*)?", n) for n in marked[mark]):
+        if any(not re.fullmatch(rf"{_GROUPED(mark)}(?:[{other}]\d*)?", n) for n in marked[mark]):
             return mark
         if any(n.count(other) > 1 for n in marked[other]):
             return mark
     mark = "," if marked[","] else "."
-    if not marked[mark] or (mark == "." and dialect.delimiter != ";"):
+    if not marked[mark] or (mark == "." and layout.delimiter != ";"):
         return "."
     # Every mark has three digits after it. Thousands are ruled out where no number in those
     # columns is without one, and they would make samples that no ADC gives.
-    used = [i for i in columns if any(mark in row[i] for row in rows)]
-    always = all(mark in row[i] for row in rows for i in used)
+    always = all(len({mark in row[i] for row in rows}) == 1 for i in columns)
     if always and max(float(re.sub(r"\D", "", n)) for n in marked[mark]) > _ADC_TOP:
         return mark
     raise PulsegateError(

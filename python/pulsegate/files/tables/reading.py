@@ -1,5 +1,6 @@
 """A table of numbers, from under its titles and headings."""
 
+import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,11 +12,13 @@ import numpy as np
 
 from pulsegate.errors import PulsegateError
 from pulsegate.files.spooling import spool
+from pulsegate.files.text import BLOCK_SIZE, open_text, text_blocks
 
-from .headings import find_top
+from .damage import with_spoilt_columns
+from .dialect import Layout, find_layout
+from .headings import headings
 from .rows import RowParser
 
-_BLOCK_CHARACTERS = 1 << 18
 _SKIPPING_STEP = 1.5  # of its neighbours' length
 
 
@@ -58,27 +61,14 @@ def _skips(axis: np.ndarray, row: int) -> bool:
     return bool(len(beside) and abs(step) > _SKIPPING_STEP * beside.max())
 
 
-def open_text(path: Path) -> TextIO:
-    return path.open(encoding="utf-8-sig", errors="replace")
-
-
-def text_blocks(file: TextIO) -> Iterator[str]:
-    """Whole lines, many at a time."""
-    return iter(lambda: file.read(_BLOCK_CHARACTERS) + file.readline(), "")
-
-
 def read_table(path: Path) -> Table:
     with open_text(path) as file:
-        blocks = text_blocks(file)
-        head = next(blocks, "")
-        if "\0" in head:
-            raise PulsegateError("not UTF-8 text: save it as CSV (UTF-8)")
-        if not head.strip():
-            raise PulsegateError("the file is empty")
-        top = find_top(head)
-        parser = RowParser(top)
-        body = head.split("\n", len(top.titles))[-1]
-        values = spool(parser.parse(chain([body], blocks)))
+        try:
+            layout, blocks = _layout_and_blocks(file)
+            parser = RowParser(layout)
+            values = spool(parser.parse(blocks))
+        except csv.Error as error:
+            raise PulsegateError(f"its quotes do not close: {error}") from error
 
     def between(rows: list[int]) -> np.ndarray:
         found = np.array(rows, int)
@@ -90,12 +80,38 @@ def read_table(path: Path) -> Table:
     restarts = between(parser.repeated_titles)
     return Table(
         values,
-        top.columns,
-        *top.headings(),
-        top.titles,
+        layout.columns,
+        *headings(parser.titles, layout),
+        parser.titles,
         np.unique(np.r_[blanks, restarts, between(parser.comments)]),
         len(restarts) > 0,
         {row: parser.empty_lines[row] for row in blanks.tolist() if row in parser.empty_lines},
         tuple(parser.notes),
         parser.ended,
     )
+
+
+def _layout_and_blocks(file: TextIO) -> tuple[Layout, Iterator[str]]:
+    head = file.read(BLOCK_SIZE)
+    if "\0" in head or not head.strip():
+        raise PulsegateError("not text: save it as CSV" if head.strip() else "the file is empty")
+    if len(head) == BLOCK_SIZE and re.fullmatch(r"(?:#.*\n|\n){,99}.{99999,}", head):
+        while (part := file.readline(BLOCK_SIZE)) and not part.endswith("\n"):
+            pass
+        alone = not file.read(BLOCK_SIZE).strip()
+        file.seek(0)
+        file.read(BLOCK_SIZE)
+        if alone:
+            return Layout("\t"), _as_a_column(head.rpartition("\n")[2], file)
+    head += file.readline()
+    return with_spoilt_columns(find_layout(head), head), chain([head], text_blocks(file))
+
+
+def _as_a_column(rest: str, file: TextIO) -> Iterator[str]:
+    """One long line, a number to a line, so that memory does not grow with it."""
+    layout = find_layout(rest[:10_000])
+    separator = '"' * ('"' in rest) + layout.delimiter
+    while piece := file.read(BLOCK_SIZE):
+        whole, _, rest = (rest + piece).rpartition(separator)
+        yield layout.pointed(layout.tabbed(whole)).replace("\t", "\n") + "\n"
+    yield layout.pointed(layout.tabbed(rest)).replace("\t", "\n")

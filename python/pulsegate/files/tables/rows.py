@@ -1,130 +1,123 @@
-"""The rows below a table's titles, at the speed of `numpy.loadtxt` where they are plain."""
+"""A table's lines, sorted into rows, which `numpy.loadtxt` reads, and the lines around them."""
 
-import math
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import compress, groupby
 
 import numpy as np
 
 from pulsegate.errors import PulsegateError
 
-from .damage import NEARBY_ROWS, is_comment, is_damaged_row
-from .dialect import OVERLOAD, is_number, to_number
-from .headings import Top
+from .damage import NEARBY_ROWS, NUMBER, is_comment, is_cut_line, is_damaged_row
+from .dialect import Layout, is_number
+from .headings import damaged_title
+
+_OVERLOAD = 1e37  # instruments write 9.9e37 for a reading beyond their range
 
 
 class RowParser:
-    def __init__(self, top: Top) -> None:
-        # Lines among the rows, each as the number of the row that follows it.
+    def __init__(self, layout: Layout) -> None:
+        self.layout, self.columns = layout, layout.columns
+        self.titles: list[list[str]] = []  # the fields of each line above the first row
+        # Lines between rows, each as the number of the row that follows it.
         self.blanks: list[int] = []
         self.comments: list[int] = []
         self.repeated_titles: list[int] = []
         self.empty_lines: dict[int, int] = {}  # of the blanks that may be cells, the line's number
         self.notes: list[str] = []
-        self.ended = True
-        self._dialect, self._columns, self._words = top.dialect, top.columns, top.word_columns
-        self._titles = {_without_digits(" ".join(title)) for title in top.titles}
-        self._lines = len(top.titles)
-        self._last_doubtful_line = self._lines + top.doubtful
-        self._rows = 0
-        self._footer: list[str] = []  # the fields of the first line that is not a row
-        self._footer_fault = ""
+        self.ended = True  # by a line end, so that the last number is surely whole
+        self._stray: tuple[list[str], int, int] | None = None  # fields, line and row of any other
+        self._title_forms: set[str] = set()
+        cell = {True: rf" *{NUMBER} *\t", False: r"[^\t]*\t"}
+        runs = groupby(map(set(self.columns).__contains__, range(self.columns[-1] + 1)))
+        shape = "".join(f"(?:{cell[numeric]}){{{len([*run])}}}+" for numeric, run in runs)
+        self._row = re.compile(rf"{shape}(?:(?!{cell[True]}){cell[False]})*+", re.ASCII)
 
     def parse(self, blocks: Iterable[str]) -> Iterator[np.ndarray]:
-        last_rows = np.empty((0, len(self._columns)))
+        lines, rows, last_rows = 0, 0, np.empty((0, len(self.columns)))
         for block in blocks:
-            self.ended = block.endswith("\n")
-            tabbed = self._dialect.tabbed(block.removesuffix("\n"))
-            values = self._parse_quickly(tabbed)
-            if values is None:
-                values = self._parse_around_breaks(tabbed.split("\n"))
-            self._lines += tabbed.count("\n") + 1
-            self._rows += len(values)
+            pointed = self.layout.pointed(self.layout.tabbed(block.removesuffix("\n")))
+            texts, self.ended = pointed.split("\n"), block.endswith("\n")
+            if not self.ended and len(texts) + rows > 1 and is_cut_line(texts, self.columns):
+                where = f"line {lines + len(texts)}"
+                self.notes.append(f"the file is cut off in {where}; its whole rows are used")
+                texts[-1], self.ended = "", True
+            values, others = self._split(texts, at_top=not rows)
+            written = block.split("\n") if others else []
+            for count, i in enumerate(others):
+                self._place(texts[i], written[i], lines + i + 1, rows + i - count)
+            if not rows and (
+                number := damaged_title(written, len(self.titles), values, self.layout)
+            ):
+                fault = self._fault(self.titles[number - 1], number)
+                raise PulsegateError(f"{fault}; if that line is no row, begin it with #")
+            lines, rows = lines + len(texts), rows + len(values)
+            if not rows:
+                raise PulsegateError("no rows of numbers found")
+            if self._stray and self._stray[2] < rows:
+                raise PulsegateError(self._fault(*self._stray[:2]))
             last_rows = np.concatenate([last_rows, values[-NEARBY_ROWS:]])[-NEARBY_ROWS:]
             yield values
-        if not self._rows or is_damaged_row(self._footer, last_rows, self._words):
-            raise PulsegateError(self._footer_fault or "no rows of numbers found")
-        if self._footer:
-            self.notes.append(
-                f"the text after the last row of numbers is ignored ({self._footer_fault})"
-            )
+        if self._stray:
+            fault = self._fault(*self._stray[:2])
+            if is_damaged_row(self._stray[0], last_rows, self.layout):
+                raise PulsegateError(fault)
+            self.notes.append(f"the text after the last row of numbers is ignored ({fault})")
 
-    def _parse_quickly(self, tabbed: str) -> np.ndarray | None:
-        """None unless every line is a plain row."""
-        lines = self._dialect.pointed(tabbed).split("\n")
-        first = lines[0].split("\t")
-        even = tabbed.count("\t") == len(lines) * (len(first) - 1)
-        if self._footer or not even or not lines[0].strip() or self._is_too_wide(first):
-            return None
-        try:
-            values = np.loadtxt(
-                lines, delimiter="\t", comments=None, usecols=self._columns, ndmin=2
-            )
-        except ValueError:
-            return None
-        return values if len(values) == len(lines) and np.abs(values).max() < OVERLOAD else None
+    def _split(self, lines: list[str], at_top: bool) -> tuple[np.ndarray, list[int]]:
+        """The rows' values, and the places of the other lines."""
+        whole = np.ones(len(lines), bool)
+        values = self._load(lines)
+        for trusted in (set("0123456789-+"), set()):  # matching every line takes longer
+            if values is None:
+                found = [ln[:1] in trusted or bool(self._row.fullmatch(ln + "\t")) for ln in lines]
+                whole, values = np.array(found), self._load([*compress(lines, found)], not trusted)
+        assert values is not None
+        kept = (np.abs(values) < _OVERLOAD).all(axis=1)
+        if at_top and len(values) and values.shape[1] > 3 and values[0, 0] in (0, 1):
+            kept[0] &= (np.diff(values[0]) != 1).any()  # or the columns are headed by their numbers
+        whole[whole] = kept
+        return values if kept.all() else values[kept], np.flatnonzero(~whole).tolist()
 
-    def _parse_around_breaks(self, lines: list[str]) -> np.ndarray:
-        kept: list[int] = []
-        for i, line in enumerate(lines):
-            row = self._rows + len(kept)
-            if line[:1].isdigit() or not self._note_break(line, self._lines + i + 1, row):
-                kept.append(i)
-        if len(kept) < len(lines):
-            values = self._parse_quickly("\n".join([lines[i] for i in kept]))
-            if values is not None:
-                return values
-        rows = (self._parse_line(lines[i], self._lines + i + 1, i == len(lines) - 1) for i in kept)
-        return np.array([row for row in rows if row]).reshape(-1, len(self._columns))
+    def _load(self, lines: list[str], matched: bool = False) -> np.ndarray | None:
+        """None unless every line is a row as wide as the first."""
+        if not lines:
+            return np.empty((0, len(self.columns)))
+        even = "".join(lines).count("\t") == len(lines) * lines[0].count("\t")
+        if matched or (even and self._row.fullmatch(lines[0] + "\t")):
+            with suppress(ValueError):
+                rows = np.loadtxt(lines, float, None, "\t", usecols=self.columns, ndmin=2)
+                return rows if len(rows) == len(lines) else None
+        return None
 
-    def _note_break(self, line: str, number: int, row: int) -> bool:
-        """Whether the line parts rows, and is not one."""
-        text = line.strip()
-        if not text and number > self._last_doubtful_line:
+    def _place(self, pointed: str, written: str, number: int, row: int) -> None:
+        """Note a line that is not a row."""
+        text = pointed.strip()
+        if not row:
+            self.titles.append(self.layout.fields(written))
+            self._title_forms.add(_without_digits(text))
+        elif not text:
             self.blanks.append(row)
-            if "\t" in line or len(self._columns) == 1 or self._dialect.delimiter == " ":
+            if "\t" in pointed or len(self.columns) == 1 or self.layout.delimiter == " ":
                 self.empty_lines[row] = number
-        elif (text[:1].isalpha() or is_comment(text)) and self._repeats_a_title(text):
+        elif (text[0].isalpha() or is_comment(text)) and _without_digits(text) in self._title_forms:
             self.repeated_titles.append(row)
         elif is_comment(text):
             self.comments.append(row)
         else:
-            return False
-        return True
+            fields = self.layout.fields(written)
+            if any(map(is_number, fields[self.columns[0] : self.columns[0] + 1])):
+                raise PulsegateError(self._fault(fields, number))
+            self._stray = self._stray or (fields, number, row)
 
-    def _repeats_a_title(self, text: str) -> bool:
-        return _without_digits(text) in self._titles
-
-    def _parse_line(self, line: str, number: int, is_last: bool) -> list[float] | None:
-        fields = [field.strip() for field in self._dialect.pointed(line).rstrip().split("\t")]
-        row = [to_number(fields[i]) for i in self._columns if i < len(fields)]
-        short = len(row) < len(self._columns)
-        if not short and not math.isnan(sum(row)) and not self._is_too_wide(fields):
-            if self._footer:
-                raise PulsegateError(self._footer_fault)
-            return row
-        fault = self._fault(line, number, row)
-        if number <= self._last_doubtful_line:
-            raise PulsegateError(f"{fault}; if that line is no row, begin it with #")
-        if not row or not is_number(fields[self._columns[0]]):
-            if not self._footer:
-                self._footer, self._footer_fault = fields, fault
-        elif is_last and not self.ended and short:
-            self.notes.append(f"the file is cut off in line {number}; its whole rows are used")
-        else:
-            raise PulsegateError(fault)
-        return None
-
-    def _is_too_wide(self, fields: list[str]) -> bool:
-        return any(map(is_number, fields[self._columns[-1] + 1 :]))
-
-    def _fault(self, line: str, number: int, row: list[float]) -> str:
-        fields = [field.strip() for field in line.rstrip().split("\t")]
-        for i, value in zip(self._columns, row, strict=False):
-            if math.isnan(value):
-                shown = {"nan": "NaN", "": "empty"}.get(fields[i].lower(), f"`{fields[i][:40]}`")
+    def _fault(self, fields: list[str], number: int) -> str:
+        for i in (i for i in self.columns if i < len(fields)):
+            cell = self.layout.pointed(fields[i])
+            if not re.fullmatch(NUMBER, cell, re.ASCII) or abs(float(cell)) >= _OVERLOAD:
+                shown = {"nan": "NaN", "": "empty"}.get(cell.lower(), f"`{fields[i][:40]}`")
                 return f"line {number}, column {i + 1} is {shown}, where a measured value should be"
-        return f"line {number} has {len(fields)} columns, where others have {self._columns[-1] + 1}"
+        return f"line {number} has {len(fields)} columns, where others have {self.columns[-1] + 1}"
 
 
 def _without_digits(text: str) -> str:
