@@ -7,20 +7,7 @@ from typing import ClassVar, Self
 from pydantic import Field
 
 from pulsegate.files.keys import Keys, Section
-
-
-class Target(Section):
-    """The FPGA, and the pace the core must keep on it."""
-
-    part: str = Field("xc7z020clg400-1", pattern=r"^[A-Za-z0-9-]+$", description="AMD part name")
-    clock_mhz: float = Field(100.0, gt=0, le=1000, description="the core's clock")
-    sample_rate_hz: float | None = Field(
-        None, ge=1, description="samples a second to keep up with; one a clock if unset"
-    )
-
-    @property
-    def clocks_per_sample(self) -> float:
-        return self.clock_mhz * 1e6 / self.sample_rate_hz if self.sample_rate_hz else 1.0
+from pulsegate.firmware.target import Target
 
 
 class BaseConfig(Section):
