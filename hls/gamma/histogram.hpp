@@ -1,12 +1,16 @@
 // The energy-duration matrix, in two banks: one counts while the other is read out and cleared.
 //
-// In:   a `segment` a beat.
+// In:   a `segment` a beat; a credit for each bin that has left `matrix`.
 // Out:  after a frame's last beat, every bin, durations innermost; and the frame's segments, with
 //       those that were out of range, found their bin full, or looked like a lone pulse.
 // Rate: a segment a clock, on any bins. Read-out takes a clock a bin and needs no further input.
+//       It waits for credits, so a slow reader never stops the counting.
 //       A frame that ends before the previous one is out holds up the input; nothing is lost.
 //       After reset both banks are swept clear, a bin a clock, before the first segment is taken.
 // Cost: two RAMs of C::energy_bins x C::duration_bins counts.
+// C:    bin_t and its `most`; energy_bins, duration_bins; min_duration, max_duration and
+//       duration_shift; noise_bins and single_samples, which bound a lone pulse; `credits`, the
+//       bins that `matrix` has room for.
 #ifndef PG_GAMMA_HISTOGRAM_HPP
 #define PG_GAMMA_HISTOGRAM_HPP
 #include "beats.hpp"
@@ -18,6 +22,8 @@ template <class C> struct histogram {
   typedef typename C::bin_t bin_t;
   typedef ap_uint<bits_for(bins - 1)> address_t;
   typedef forwarding_ram<bin_t, bins> bank_t;
+  typedef ap_int<bits_for(C::credits) + 1> credit_t;
+  static_assert(C::credits >= 1, "the read-out needs a credit to start with");
 
   bank_t even, odd;
   bool filling_odd = false;
@@ -25,18 +31,24 @@ template <class C> struct histogram {
   bool draining = true;
   bool ended = false;  // the bank being filled holds a whole frame
   cycle<bins> sweep;
+  credit_t spare = C::credits - 1;  // below zero when there is no room for another bin
 
   count_t segments = 0, out_of_range = 0, saturated = 0, isolated = 0;
 
-  bool step(hls::stream<segment::beat_t>& in, hls::stream<bin_t>& matrix,
-            hls::stream<count_t>& segments_out, hls::stream<count_t>& out_of_range_out,
-            hls::stream<count_t>& saturated_out, hls::stream<count_t>& isolated_out) {
+  bool step(hls::stream<segment::beat_t>& in, hls::stream<ap_uint<1> >& credits,
+            hls::stream<bin_t>& matrix, hls::stream<count_t>& segments_out,
+            hls::stream<count_t>& out_of_range_out, hls::stream<count_t>& saturated_out,
+            hls::stream<count_t>& isolated_out) {
 #pragma HLS INLINE
     const bool swap = ended && !draining;
     const bool take = cleared && !(ended && draining) && !in.empty();
-    const bool send = cleared && draining && !matrix.full();
+    const bool send = cleared && draining && (!in_hardware || !spare[credit_t::width - 1]);
     const bool wipe = send || !cleared;
-    if (!swap && !take && !wipe) return false;
+    const bool freed = !credits.empty();
+    if (!swap && !take && !wipe && !freed) return false;
+    if (freed) credits.read();
+    const credit_t less = spare - 1, more = spare + 1;
+    if (send != freed) spare = send ? less : more;
 
     segment::beat_t beat = 0;
     if (take) beat = in.read();
@@ -88,6 +100,17 @@ template <class C> struct histogram {
   static bool is_full(bin_t count) {
 #pragma HLS INLINE
     return count == C::most;
+  }
+};
+
+// Passes each bin on, and returns a credit for it. A beat a clock.
+template <class T> struct bin_relay {
+  bool step(hls::stream<T>& in, hls::stream<T>& out, hls::stream<ap_uint<1> >& credits) {
+#pragma HLS INLINE
+    if (in.empty()) return false;
+    out.write(in.read());
+    credits.write(1);
+    return true;
   }
 };
 

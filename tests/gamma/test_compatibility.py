@@ -1,13 +1,15 @@
+import shutil
+
 import numpy as np
 import pytest
 
+import pulsegate
+from pulsegate.designs import save_design
 from pulsegate.errors import PulsegateError
 from pulsegate.instruments.gamma.commands.generation import generated_stream
 from pulsegate.instruments.gamma.config import Config
-from pulsegate.instruments.gamma.signals.compatibility import (
-    check_recording_fits,
-    check_weights_fit,
-)
+from pulsegate.instruments.gamma.firmware.core import build_core
+from pulsegate.instruments.gamma.signals.compatibility import check_recording_fits, check_units
 from support.spectrometer import builtin, changed
 
 SHORT = changed(builtin(), frame_samples=300_000)
@@ -62,4 +64,24 @@ def test_a_few_glitches_are_no_reason_to_refuse():
 )
 def test_keys_that_the_weights_depend_on_are_refused_by_name(keys, words):
     with pytest.raises(PulsegateError, match=words):
-        check_weights_fit(changed(builtin(), **keys))
+        build_core(changed(builtin(), **keys))
+
+
+@pytest.mark.parametrize(("key", "value"), [("hold_samples: 4", "9"), ("pole_zero: 0.7165", "0.5")])
+def test_a_key_edited_in_a_trained_folder_is_refused_by_name(tmp_path, key, value):
+    design, name = builtin(), key.split(":")[0]
+    shutil.copytree(design.folder, tmp_path / "mine")
+    save_design(tmp_path / "mine", design.config, {}, {})
+    config = tmp_path / "mine" / "config.yaml"
+    config.write_text(config.read_text().replace(key, f"{name}: {value}"))
+    with pytest.raises(PulsegateError, match=rf"views\.\d\.{name} is {value}, but"):
+        pulsegate.run(tmp_path / "mine", codes())
+
+
+@pytest.mark.parametrize("rate", [0, 0.001, 0.3])
+def test_volts_are_refused_and_signal_units_are_not(rate):
+    units = codes(rate=rate) / SHORT.config.adc.codes_per_unit
+    check_units(SHORT, units, "units.npy")
+    for volts_per_unit in (1e-4, 1e-3, 1e-2):
+        with pytest.raises(PulsegateError, match="if they are volts, put `codes_per_unit"):
+            pulsegate.run("gamma", units * volts_per_unit, force=True)

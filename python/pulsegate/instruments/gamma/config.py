@@ -1,6 +1,6 @@
 """The keys of a gamma design. Times are in samples and signal levels in ADC codes."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, PositiveInt, model_validator
@@ -13,6 +13,7 @@ GAIN_FRACTION = 24  # and of the gain register
 MAX_DURATION = 4095  # the longest segment that a matrix can hold
 MIN_FRAMES, MAX_FRAMES = 16, 200_000  # to train on; each takes about 70 kB
 MAX_FRAME_SAMPLES = (1 << 24) - 1
+LONGEST_FRAME = 2  # times the trained frame
 
 
 class Adc(Section):
@@ -186,6 +187,11 @@ class Tolerance(Section):
 
 
 class Config(BaseConfig):
+    fixed_keys: ClassVar[tuple[str, ...]] = (
+        *("energy_bins", "network", "adc.codes_per_unit"),
+        *(f"views.*.{key}" for key in View.model_fields if key != "name"),
+    )
+
     frame_samples: int = Field(
         2_048_000, ge=2, le=MAX_FRAME_SAMPLES, description="samples in a frame (run-time setting)"
     )
@@ -234,6 +240,14 @@ class Config(BaseConfig):
     @property
     def edges_kev(self) -> np.ndarray:
         return np.arange(SPECTRUM_BINS + 1) * self.kev_per_bin
+
+    def weights_fault(self, trained: Self) -> str | None:
+        if (given := len(self.views)) != (needed := len(trained.views)):
+            return f"the number of views is {given}, but the weights were trained with {needed}"
+        if self.frame_samples > LONGEST_FRAME * trained.frame_samples:
+            longest = f"{LONGEST_FRAME} times the trained {trained.frame_samples}"
+            return f"frame_samples is over {longest}"
+        return super().weights_fault(trained)
 
     @model_validator(mode="after")
     def _views_are_distinct(self) -> Self:

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from pulsegate.designs import Design
+from pulsegate.designs.store import QUANTIZED_FILE
 from pulsegate.errors import PulsegateError
 from pulsegate.files.inputs import Source
 from pulsegate.files.spectra import Spectrum, spectra_columns, write_spectra
 
 from ..config import Config
 from ..firmware.emulation import COUNTERS, Frame, Spectrometer, counter_name, front_end, rate_code
-from ..signals.compatibility import check_weights_fit
 from ..signals.streams import open_stream
 from .baselines import METHODS
 
@@ -89,7 +89,7 @@ def _estimator(
     if method == NETWORK:
         rate_code(known_rate)  # refuses a bad rate before the build
         framed = design.config.model_copy(update={"frame_samples": frame_samples})
-        check_weights_fit(replace(design, config=framed))
+        replace(design, config=framed).trained_file(QUANTIZED_FILE)  # refuses too long a frame
         spectrometer = Spectrometer(design)
         return lambda codes: spectrometer.frame(codes, known_rate)
     if method not in METHODS:

@@ -9,7 +9,6 @@ from pulsegate.firmware.core import Core, Field, Kernel, Stream
 from pulsegate.firmware.plumbing import fork
 
 from ..config import SPECTRUM_BINS, Config
-from ..signals.compatibility import check_weights_fit
 from . import back_end
 from .front_end import (
     RATE_FRACTION,
@@ -43,10 +42,7 @@ _RESULT_FIELDS = (
 def build_core(design: Design[Config], *, emulation: bool = False) -> Core:
     from pulsegate.network import load_network
 
-    config = design.config
-    model = design.quantized_model
-    check_weights_fit(design)
-    network = load_network(model)
+    config, network = design.config, load_network(design.quantized_model)
     core = _empty_core(config, "gamma", "Gamma spectrometer that corrects pile-up", emulation)
 
     counters, matrices = add_front_end(core, config)
@@ -116,7 +112,9 @@ def _empty_core(config: Config, top: str, summary: str, emulation: bool = False)
             f"frame_samples: a frame lasts {clocks:,} clocks, and reading out its matrix "
             f"takes {readout:,}; lengthen the frame or lower duration_bins"
         )
-    return Core(top, config.target, summary, emulation, item_samples=config.frame_samples)
+    core = Core(top, config.target, summary, emulation, item_samples=config.frame_samples)
+    core.startup_clocks = startup_clocks(config)
+    return core
 
 
 def _copies(core: Core, counters: Counters, count: int) -> Sequence[Counters]:

@@ -14,6 +14,7 @@ RATE_FRACTION = 32  # fractional bits of a rate, in pulses a sample
 COUNT = Word(24)  # these two are `count_t` and `counter_t` in beats.hpp
 COUNTER = Word(40)
 SEGMENT = Word(32)
+_CREDITS = 30  # more bins than are on their way while a credit comes back
 
 Counter = tuple[Field, Stream]  # one value a frame
 
@@ -79,6 +80,7 @@ def add_histogram(
         duration_shift=view.duration_shift,
         noise_bins=view.noise_bins,
         single_samples=view.single_samples,
+        credits=_CREDITS,
     )
     counters = [
         _counter(f"{view.name}_segments", "out of range + saturated + the matrix's sum"),
@@ -87,9 +89,13 @@ def add_histogram(
         _counter(f"{view.name}_isolated", "segments in range that look like a lone pulse"),
     ]
     matrix = Stream(f"{view.name}_bins", count, item_beats=bins)
+    read_out = Stream(f"{view.name}_read_out", count, _CREDITS + 1, item_beats=bins)
+    credits = Stream(f"{view.name}_credits", Word(1), _CREDITS + 1, item_beats=bins)
     kernel = f"{view.name}_histogram", f"pg::histogram<{constants}>", "gamma/histogram.hpp"
-    outputs = [matrix, *(stream for _, stream in counters)]
-    core.add(Kernel(*kernel, [segments], outputs, memory_bits=2 * bins * count.bits))
+    outputs = [read_out, *(stream for _, stream in counters)]
+    core.add(Kernel(*kernel, [segments, credits], outputs, memory_bits=2 * bins * count.bits))
+    kernel = f"{view.name}_relay", f"pg::bin_relay<{count.cpp}>", "gamma/histogram.hpp"
+    core.add(Kernel(*kernel, [read_out], [matrix, credits]))
     return counters, matrix
 
 

@@ -1,6 +1,6 @@
 """Refusing what the network was not trained for. It would draw a spectrum all the same."""
 
-from operator import attrgetter
+from pathlib import Path
 
 import numpy as np
 
@@ -12,37 +12,25 @@ from ..config import Config
 from .detector import Detector, detector_of
 
 CHECKED_SAMPLES = 1 << 18
-LONGEST_FRAME = 2  # times the trained frame
-_VIEW_KEYS = (
-    *("min_duration", "duration_bins", "duration_shift"),
-    *("cancel_twice", "hold_samples", "single_samples"),
-)
+_MOST_VOLTS = 20  # from a stream's lowest sample to its highest
 _OUTLIERS = 4  # samples at either extreme that are ignored, as glitches
 
 
-def check_weights_fit(design: Design[Config]) -> None:
-    """Raise, naming the key, if the config changes what the weights depend on."""
-    if fault := weights_fault(design):
+def check_units(design: Design[Config], values: np.ndarray, name: str) -> None:
+    """Raise if floats are on a far smaller scale than the design's signal units, as volts are.
+
+    Pile-up can give volts the spread of the design's noise, but not once the tails are cancelled.
+    """
+    values, config = np.asarray(values[:CHECKED_SAMPLES], np.float64), design.config
+    if len(values) < 8 * _OUTLIERS or not 0 < np.ptp(values) < _MOST_VOLTS:
+        return
+    roughness = np.abs(np.diff(values[1:] - config.views[-1].pole_zero * values[:-1]))
+    noise = np.quantile(roughness, 0.25) * abs(config.adc.units_per_float)
+    if noise < detector_of(design).noise / 10:  # white noise gives 0.45 of its sigma, or more
         raise PulsegateError(
-            f"{design.name}: {fault}; run `pulsegate train {design.name} --out FOLDER`"
+            f"{name}: samples of {values.min():g} to {values.max():g} are not the design's signal "
+            f"units; if they are volts, put `codes_per_unit: N` in {Path(name).name}.yaml"
         )
-
-
-def weights_fault(design: Design[Config]) -> str | None:
-    config, trained = design.config, design.trained_config
-    if trained is None:
-        return None
-    keys = ["energy_bins", *(f"network.{key}" for key in type(config.network).model_fields)]
-    pairs = [(key, attrgetter(key)(config), attrgetter(key)(trained)) for key in keys]
-    pairs.append(("the number of views", len(config.views), len(trained.views)))
-    for i, (new, old) in enumerate(zip(config.views, trained.views, strict=False)):
-        pairs += [(f"views.{i}.{k}", getattr(new, k), getattr(old, k)) for k in _VIEW_KEYS]
-    for key, given, needed in pairs:
-        if given != needed:
-            return f"{key} is {given}, but the weights were trained with {needed}"
-    if config.frame_samples > LONGEST_FRAME * trained.frame_samples:
-        return f"frame_samples is over {LONGEST_FRAME} times the trained {trained.frame_samples}"
-    return None
 
 
 def check_recording_fits(design: Design[Config], codes: np.ndarray, name: object) -> None:

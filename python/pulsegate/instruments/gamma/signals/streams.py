@@ -13,7 +13,7 @@ from pulsegate.files.recordings import Recording, open_recording
 from pulsegate.parallel import in_order
 
 from ..config import MAX_FRAME_SAMPLES, Adc, Config
-from .compatibility import check_recording_fits
+from .compatibility import CHECKED_SAMPLES, check_recording_fits, check_units
 
 T = TypeVar("T")
 
@@ -59,6 +59,8 @@ def open_stream(
                 f"rate. `pulsegate train {design.name} --data` can learn the detector from them"
             )
         recording = replace(recording, samples=recording.samples[0])
+    if recording.samples.dtype.kind == "f":
+        check_units(design, recording.samples[:CHECKED_SAMPLES], str(path))
     stream = SampleStream(
         path.name,
         len(recording.samples),

@@ -19,7 +19,6 @@ from pulsegate.files.recordings import open_recording
 
 from ..config import MAX_FRAMES, MIN_FRAMES, Config
 from ..firmware.emulation import front_end
-from ..signals.compatibility import weights_fault
 from ..signals.detector import DETECTOR_FILE, detector_of
 from ..signals.sources import load_library
 from .calibration import calibrate
@@ -47,7 +46,7 @@ def train(
     """Train, from the design's weights where they fit. Run again after an interrupt to resume."""
     started = time.process_time()
     config = _with_budget(design.config, frames, steps)
-    start = None if fresh or not design.folder or weights_fault(design) else design.float_model
+    start = None if fresh or not design.folder or design.weights_fault else design.float_model
     spectra = load_library(library, config) if library else {}
     learned = dict(design.learned)
     if data:
