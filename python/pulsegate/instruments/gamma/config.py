@@ -168,9 +168,16 @@ class Training(Section):
     quantized_steps: int = Field(1000, ge=1, description="steps of quantization-aware training")
     batch_frames: int = Field(8, ge=1, description="frames in a step, over all devices")
     learning_rate: float = Field(5e-3, gt=0, description="at its peak")
-    false_line_weight: float = Field(10.0, ge=0, description="of the loss's term for false lines")
     lowest_rate: float = Field(0.0001, gt=0, description="pulses a sample, at least")
     highest_rate: float = Field(0.3, gt=0, le=1, description="pulses a sample, at most")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_false_line_weight(cls, keys: object) -> object:
+        """Configs written for format 1 may hold this weight, of a term that the loss has lost."""
+        if isinstance(keys, dict):
+            return {name: value for name, value in keys.items() if name != "false_line_weight"}
+        return keys
 
     @model_validator(mode="after")
     def _rates_are_ordered(self) -> Self:

@@ -1,6 +1,7 @@
 """Fitting a model to frames, on whatever devices there are, with checkpoints."""
 
 import math
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -52,7 +53,7 @@ def fit(
     learning_rate: float,
     seed: int,
     checkpoints: Path,
-    false_line_weight: float = 0.0,
+    losses: Sequence[Callable[[Any, Any], Any]] = (spectrum_loss, rate_loss),
 ) -> float:
     """Train from the checkpoint if there is one, and return the mean loss of the last steps."""
     epochs = math.ceil(steps / CHECKPOINT_STEPS)
@@ -67,8 +68,7 @@ def fit(
     )
     # TensorFlow cannot take the optimizer's branch inside XLA on several devices.
     jit = keras.backend.backend() == "jax"
-    losses = [lambda truth, logits: spectrum_loss(truth, logits, false_line_weight), rate_loss]
-    model.compile(Soap(schedule, global_clipnorm=1.0), losses, jit_compile=jit)
+    model.compile(Soap(schedule, global_clipnorm=1.0), list(losses), jit_compile=jit)
     model.optimizer.build(model.trainable_variables)
     checkpoints.mkdir(parents=True, exist_ok=True)
     done, loss = _restore(model, checkpoints)

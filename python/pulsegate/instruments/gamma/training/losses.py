@@ -8,14 +8,13 @@ import pulsegate.network.keras_setup  # noqa: F401
 # isort: split
 from keras import ops
 
-from ..metrics import FALSE_LINE_RATIO, FALSE_LINE_SHARE, KL_FLOOR, LINE_BINS, MSE_UNIT
+from ..metrics import KL_FLOOR, MSE_UNIT
 
 MSE_WEIGHT = 0.05
 RATE_WEIGHT = 0.5
-FALSE_LINE_MARGIN = 0.5  # of the share that makes a false line
 
 
-def spectrum_loss(truth: Any, logits: Any, false_line_weight: float = 0.0) -> Any:
+def spectrum_loss(truth: Any, logits: Any) -> Any:
     shares = ops.softmax(math.log(2) * logits)
     log_ratio = ops.log((truth + KL_FLOOR) / (shares + KL_FLOOR))
     kl = 0.5 * ops.sum((truth - shares) * log_ratio, axis=-1)
@@ -23,17 +22,7 @@ def spectrum_loss(truth: Any, logits: Any, false_line_weight: float = 0.0) -> An
     # Softmax ignores a common offset, which would otherwise drift and cost integer bits.
     offset = ops.square(ops.mean(logits, axis=-1))
     error = ops.sqrt(kl + 1e-3) + MSE_WEIGHT * ops.sqrt(mse + 0.1)
-    return error + false_line_weight * _invented(truth, shares) + 1e-4 * offset
-
-
-def _invented(truth: Any, shares: Any) -> Any:
-    """How far the windows of `metrics.false_lines` go towards being false lines."""
-    true, drawn = (
-        sum(x[:, i : x.shape[1] - LINE_BINS + 1 + i] for i in range(LINE_BINS))
-        for x in (truth, shares)
-    )
-    allowed = FALSE_LINE_MARGIN * ops.maximum(FALSE_LINE_SHARE, FALSE_LINE_RATIO * true)
-    return ops.sum(ops.relu(drawn - allowed), axis=-1) / LINE_BINS
+    return error + 1e-4 * offset
 
 
 def rate_loss(truth: Any, correction: Any) -> Any:

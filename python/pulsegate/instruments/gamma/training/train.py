@@ -125,7 +125,6 @@ def _fit_models(
                 learning_rate=learning_rate,
                 seed=seed,
                 checkpoints=work / name,
-                false_line_weight=keys.false_line_weight,
             )
         if not math.isfinite(losses[f"{name}_loss"]):
             raise PulsegateError("training diverged: lower training.learning_rate")
