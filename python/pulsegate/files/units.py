@@ -18,8 +18,8 @@ def size_in(unit: str, base: str) -> float | None:
     # Headings come in any case, and no waveform is timed in megaseconds.
     spelt = unit.strip().casefold()
     if base != "s" and unit.strip() != "meV":
-        spelt = re.sub(r"^m(?=ev$|hz$)|^g(?=ev$|hz$)", lambda prefix: prefix[0].upper(), spelt)
-    spelt = re.sub("hz$", "Hz", re.sub("ev$", "eV", spelt))
+        spelt = re.sub(r"^[mg](?=ev|hz)", lambda prefix: prefix[0].upper(), spelt)
+    spelt = re.sub("hz$", "Hz", re.sub("ev(?:ee|nr)?$", "eV", spelt))
     if not 0 < len(spelt) <= _LONGEST or not (parsed := Unit(spelt)).has_same_base(Unit(base)):
         return None
     size = float(f"{parsed.convert(1.0, Unit(base)):.7g}")
@@ -35,9 +35,10 @@ def seconds_in(unit: str) -> float | None:
     raise PulsegateError(f"`{unit[:_LONGEST]}` is not a known unit of time: use s, ms, us or ns")
 
 
-def unit_of(heading: str, names: str) -> str:
-    """What stands in a heading's brackets, or else its words but those that match `names`."""
-    if brackets := re.findall(r"[(\[]([^()\[\]]*)[)\]]", heading):
-        return brackets[-1].strip().removeprefix("in ")
-    words = re.findall(r"[^\W\d_]+", heading)
-    return " ".join(dict.fromkeys(w for w in words if not re.fullmatch(names, w, re.IGNORECASE)))
+def unit_of(heading: str, not_units: str, base: str) -> str:
+    """A heading's unit, known or not: what stands in its brackets, or else among its words."""
+    brackets = [b.strip().removeprefix("in ") for b in re.findall(r"[(\[]([^()\[\]]*)", heading)]
+    words = (w for w in re.findall(r"[^\W\d_]+", heading) if not re.fullmatch(not_units, w, re.I))
+    candidates = brackets or [*words]
+    known = (unit for unit in candidates[:9] if size_in(unit, base))
+    return next(known, candidates[-1] if candidates else "")

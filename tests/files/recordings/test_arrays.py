@@ -1,5 +1,8 @@
 """NumPy, HDF5 and raw binary, with the sidecar."""
 
+import subprocess
+import sys
+
 import h5py
 import numpy as np
 import pytest
@@ -149,3 +152,75 @@ def test_a_bad_sidecar_is_named(tmp_path, sidecar, cause):
     saved(tmp_path, "a.u16.yaml", sidecar)
     with pytest.raises(PulsegateError, match=cause):
         open_recording(saved(tmp_path, "a.u16", RECORDS.tobytes()))
+
+
+def appended(folder, *arrays, then=b""):
+    with (folder / "a.npy").open("wb") as file:
+        for array in arrays:
+            np.save(file, array)
+        file.write(then)
+    return folder / "a.npy"
+
+
+def test_arrays_appended_to_one_file_are_all_read_or_refused(tmp_path):
+    path = appended(tmp_path, RECORDS, RECORDS[:2], RECORDS)
+    assert np.array_equal(open_recording(path).samples, np.r_[RECORDS, RECORDS[:2], RECORDS])
+    for arrays in ([RECORDS[0], RECORDS[1]], [RECORDS, RECORDS[:, :9]]):
+        with pytest.raises(PulsegateError, match="several arrays"):
+            open_recording(appended(tmp_path, *arrays))
+    with pytest.raises(PulsegateError, match="400 bytes follow the array"):
+        open_recording(appended(tmp_path, RECORDS, then=RECORDS.tobytes()))
+
+
+@pytest.mark.parametrize("mode", ["r", "a"])
+def test_hdf5_that_the_caller_has_open(tmp_path, mode):
+    path = hdf5(tmp_path, {"records": RECORDS})
+    with h5py.File(path, mode) as file:
+        if mode == "a":
+            file["records"][0, 0] = 7
+        assert np.array_equal(open_recording(path).samples, file["records"][()])
+        assert file["records"].shape == RECORDS.shape  # still open
+
+
+def test_lh5_periods_are_understood_and_equal(tmp_path):
+    for dt, unit, cause in [([16] * 5, "mus", "`mus` is not"), ([16] * 4 + [8], "ns", "differ")]:
+        with pytest.raises(PulsegateError, match=cause):
+            open_recording(hdf5(tmp_path, {"w/values": RECORDS, "w/dt": dt}, {"w/dt": unit}))
+
+
+def test_lh5_as_legend_writes_it(tmp_path, monkeypatch):
+    import hdf5plugin
+    import lgdo
+    import lh5
+    from lh5.compression import ULEB128ZigZagDiff
+
+    path, ragged = tmp_path / "a.lh5", [list(RECORDS[0]), list(RECORDS[1, :9])]
+    for name, values, compression in [
+        ("encoded", RECORDS, ULEB128ZigZagDiff()),
+        ("zstd", RECORDS, None),
+        (
+            "vectors",
+            lgdo.VectorOfVectors(
+                flattened_data=RECORDS.ravel(), cumulative_length=np.arange(1, 6) * 40
+            ),
+            None,
+        ),
+        ("ragged", lgdo.VectorOfVectors(ragged), None),
+    ]:
+        table = lgdo.WaveformTable(values=values, dt=16, dt_units="ns")
+        if compression:
+            table.values.attrs["compression"] = compression
+        lh5.write(table, f"ch7/raw/{name}", path, wo_mode="a", compression=hdf5plugin.Zstd())
+    for name in ("encoded", "zstd", "vectors"):
+        recording = open_recording(path, name)
+        assert np.array_equal(recording.samples, RECORDS)
+        assert (recording.format, recording.sample_period_s) == ("LH5", pytest.approx(16e-9))
+    with pytest.raises(PulsegateError, match="mixes record lengths"):
+        open_recording(path, "ragged")
+    script = (
+        f"import pulsegate; assert pulsegate.info({str(path)!r}, channel='zstd')['records'] == 5"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)  # with no plug-in loaded yet
+    monkeypatch.setitem(sys.modules, "lh5", None)
+    with pytest.raises(PulsegateError, match=r"pip install 'pulsegate\[lh5\]'"):
+        open_recording(path, "encoded")

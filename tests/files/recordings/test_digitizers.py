@@ -114,3 +114,12 @@ def test_wavedump_without_headers_is_not_taken_for_a_stream(tmp_path):
 def test_refusals(tmp_path, content, cause):
     with pytest.raises(PulsegateError, match=cause):
         open_recording(saved(tmp_path, "wave0.dat", content))
+
+
+def test_the_x742s_trigger_files_are_wavedumps(tmp_path):
+    text = wavedump_text(RECORDS, channel=8).replace("Channel: 8", "Channel: TR_0_0", 1)
+    recording = open_recording(saved(tmp_path, "TR_0_0.txt", text))
+    assert np.array_equal(recording.samples, RECORDS) and recording.channel == "TR_0_0"
+    headless = "".join(f"{sample}\n" for sample in RECORDS.ravel())
+    with pytest.raises(PulsegateError, match="would run together"):
+        open_recording(saved(tmp_path, "TR_0_1.txt", headless))

@@ -76,3 +76,27 @@ def test_kept_records_are_copied_byte_for_byte_under_the_original_header(tmp_pat
     copy_records(recording, np.array([0, 1, 0, 0, 1]), tmp_path / "good.ljh")
     expected = content[: -5 * size] + content[-4 * size : -3 * size] + content[-size:]
     assert (tmp_path / "good.ljh").read_bytes() == expected
+
+
+@pytest.mark.parametrize("version", ["2.1.0", "2.2.0"])
+def test_joined_or_misaligned_files_are_refused(tmp_path, version):
+    records = pulses(30)
+    whole = ljh_bytes(records, version)
+    with pytest.raises(PulsegateError, match=f"second LJH header begins at byte {len(whole)}"):
+        open_recording(saved(tmp_path, "a.ljh", whole + whole))
+    with pytest.raises(PulsegateError, match="timestamps are impossible"):
+        open_recording(saved(tmp_path, "a.ljh", ljh_bytes(records, version, Total_Samples=39)))
+
+
+def test_error_channels_are_signed(tmp_path):
+    signed = RECORDS.astype(np.int16) - 1000
+    for name, keys in [("run_err3.ljh", {}), ("renamed.ljh", {"Channel_name": "err3"})]:
+        recording = open_recording(saved(tmp_path, name, ljh_bytes(signed, **keys)))
+        assert recording.signed and np.array_equal(recording.codes(signed=True), signed)
+    assert not open_recording(saved(tmp_path, "kerr1_chan3.ljh", ljh_bytes(signed))).signed
+
+
+def test_counters_are_as_stored(tmp_path):
+    recording = open_recording(saved(tmp_path, "a.ljh", ljh_bytes(RECORDS, Number_of_rows=30)))
+    subframes, posix_us = recording.read_counters(slice(1, 2))
+    assert (*subframes, *posix_us, recording.subframes_per_frame) == (10, 1_000_250_000, 30)

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -35,6 +37,20 @@ OSCILLOSCOPES = {
     "#1,02-Mar-2021 10:00:00,0\nTime,Ampl\n" + rows("{t:.4e},{v}\n"),
     "picoscope": "Time;Channel A\n(ns);(V)\n\n"
     + "".join(f"{2 * i},00;{v:.5f}\n".replace(".", ",") for i, v in enumerate(VOLTS)),
+    "siglent": "Record Length,Analog:40\nSample Interval,CH1:0.000000002\nVertical Units,CH1:V,,,\n"
+    "Source,CH1\nSecond,Volt\n" + rows("{t: .11f},{v}\n"),
+    "headed by its unit": "sec,Volt\n" + rows("{t: .11f},{v}\n"),
+    "infiniium": "Revision:,0\nXInc:,2E-9\nXUnits:,second\nMin Bandwidth:,0\nData:\n"
+    + rows("{t:.8E},{v:.5E}\n"),
+    "infiniium, volts only": "Revision:,0\nXInc:,2E-9\nData:\n" + rows("{v:.5E}\n"),
+    "rigol dho": "CH1V,t0 =-8.000000e-09, tInc = 2.000000e-09,\n" + rows("{v:+.6E},,\n"),
+    "a stated rate": "Sample Rate,500 MSa/s\nindex,v\n" + rows("{i},{v}\n"),
+    "a stated period in its unit": "# sampling period (ns): 2\n" + rows("{v}\n"),
+    "a unit in the next cell": "Sample Interval;2,0;ns\n\nv\n" + rows("{v}\n"),
+    "another language": "Tiempo (ns),Señal\n"
+    + "".join(f"{2 * i},{v}\n" for i, v in enumerate(VOLTS)),
+    "time after an index": "n,delay [s],v\n" + rows("{i},{t},{v}\n"),
+    "a thinned file": "Sample Interval,2e-10\nTIME,CH1\n" + rows("{t:.4e},{v}\n"),
     "savetxt": "# time (s) signal\n".replace(" (s)", "_s") + rows("{t:.18e} {v:.18e}\n"),
     "pandas": ",time,signal\n" + rows("{i},{t},{v}\n"),
 }
@@ -105,6 +121,12 @@ def test_triggered_records_are_never_joined(tmp_path, name):
     ("text", "cause"),
     [
         ("t,v\n" + rows("{t},{v}\n", VOLTS[:9]) + rows("{t},{v}\n"), "pieces differ in length"),
+        ("t,v\n" + rows("{t:.4e},{v}\n").replace("2.0000e-08", "#"), "from 1.8e-08 to 2.2e-08"),
+        (lines((i + (i > 19), v) for i, v in enumerate(VOLTS)), "gap in time, from 19 to 21"),
+        ("Time (mus),v\n" + rows("{t},{v}\n"), "`mus` is not a known unit of time"),
+        ("time_tdc,v\n" + rows("{t},{v}\n"), "`tdc` is not a known unit of time"),
+        ("Position (mm),v\n" + rows("{t},{v}\n"), "`mm` is not a known unit of time"),
+        ("dt = 4 jiffs\n" + rows("{v}\n"), "`jiffs` is not a known unit of time"),
         ("t,v\n" + rows("-{i},{v}\n"), "run backwards"),
         ("Time,CH1\n" + rows("{t},\n"), "none of samples"),
         ("energy_kev,counts\n" + rows("{i},{v}\n"), "holds a spectrum"),
@@ -115,3 +137,59 @@ def test_triggered_records_are_never_joined(tmp_path, name):
 def test_refusals(tmp_path, text, cause):
     with pytest.raises(PulsegateError, match=cause):
         open_recording(saved(tmp_path, "a.csv", text))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    ("heading", "seconds"),
+    [
+        *((h, 1e-6) for h in ("Time (usec)", "time (µs)", "TIME [US]", "t/µs", "TimeUs")),
+        *((h, 1e-9) for h in ("time in nanoseconds", "time_ns", "Time (ns) - Plot 0")),
+        ("Time (min)", 60),
+        ("TIME (MS)", 1e-3),
+        ("Time", 1),
+        ("Time (samples)", None),
+        ("Tiempo", None),
+    ],
+)
+def test_a_time_unit_in_any_spelling_and_encoding(tmp_path, heading, seconds, encoding):
+    text = f"{heading},adc\r\n" + lines((i / 8, v) for i, v in enumerate(RECORDS[0]))
+    recording = open_recording(saved(tmp_path, "a.csv", text.encode(encoding)))
+    assert np.array_equal(recording.samples, RECORDS[0])
+    assert recording.sample_period_s == (seconds and pytest.approx(seconds / 8, abs=0))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_encoding_may_first_show_at_the_end_of_a_long_file(tmp_path, encoding):
+    text = "1000\n" * 60_000 + "# at 25 °C\n"
+    assert len(open_recording(saved(tmp_path, "a.csv", text.encode(encoding))).samples) == 60_000
+
+
+@pytest.mark.parametrize("digits", [0, 1])
+def test_rounded_times_are_not_gaps(tmp_path, digits):
+    text = "t (ns),v\n" + "".join(f"{i * 1.25:.{digits}f},{i % 7}\n" for i in range(401))
+    assert open_recording(saved(tmp_path, "a.csv", text)).sample_period_s == pytest.approx(1.25e-9)
+
+
+@pytest.mark.parametrize("template", ["{t:.4e},{v:.4e}\n", "{t:.4e},{v:.6f}\n", "{v:.4E}\n"])
+def test_text_cut_inside_its_last_row_gives_the_rows_before(tmp_path, template):
+    text = rows(template)
+    start = text.rindex("\n", 0, -1) + 1
+    for size in range(start, len(text) + 1):
+        recording = open_recording(saved(tmp_path, "a.csv", text[:size]))
+        whole = size >= len(text) - 1
+        assert recording.samples == pytest.approx(VOLTS[: 39 + whole]), text[start:size]
+        assert bool(recording.notes) == (size > start and not whole)
+
+
+@pytest.mark.parametrize("cell", ["{} ", "{},5;", '"{},5",'])
+def test_one_long_line_takes_no_more_memory_than_a_column(tmp_path, cell):
+    codes = np.resize(RECORDS, 200_000)
+    peaks = []
+    for text in (lines(codes[:, None]), "# run 7, bench B\n" + "".join(map(cell.format, codes))):
+        path = saved(tmp_path, "a.csv", text + "\n")
+        tracemalloc.start()
+        samples = open_recording(path).samples
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert np.array_equal(samples, codes + 0.5 * ("5" in cell)) and peaks[1] < 1.5 * peaks[0]

@@ -1,5 +1,6 @@
 """HDF5, and LEGEND's LH5 on top of it. A channel is a dataset, or some rows of one."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -7,9 +8,12 @@ import numpy as np
 
 from pulsegate.errors import PulsegateError
 from pulsegate.files.spooling import spool
+from pulsegate.files.text import decoded
+from pulsegate.files.units import seconds_in, size_in
 
 from .channels import ALL_CHANNELS, choose_channel, choose_from_array, choose_rows
-from .reading import check_array, seconds_in, take_rows
+from .lh5 import CodedWaveforms, load_filters
+from .reading import check_array, take_rows
 from .recording import CHUNK_SAMPLES, Recording
 
 SUFFIXES = (".h5", ".hdf5", ".hdf", ".lh5")
@@ -24,13 +28,25 @@ def recognises(path: Path, head: bytes) -> bool:
 
 
 def read(path: Path, channel: str | None) -> Recording:
-    import h5py
-
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with _opened(path) as file:
             return _read(path, file, channel)
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise PulsegateError(f"the HDF5 file cannot be read: {error}") from error
+
+
+def _opened(path: Path) -> Any:
+    """With no lock, so that a file being written reads; or as this process already has it open."""
+    import h5py
+
+    kinds = h5py.h5f.OBJ_FILE | h5py.h5f.OBJ_GROUP | h5py.h5f.OBJ_DATASET
+    for held in filter(None, h5py.h5f.get_obj_ids(types=kinds)):
+        other = Path(os.fsdecode(h5py.h5f.get_name(held)))
+        if other.exists() and other.samefile(path):
+            file = h5py.File(h5py.h5i.get_file_id(held).reopen())
+            file.flush()  # samples are mapped from the disk
+            return file
+    return h5py.File(path, "r", locking=False)
 
 
 def _read(path: Path, file: Any, wanted: str | None) -> Recording:
@@ -45,9 +61,8 @@ def _read(path: Path, file: Any, wanted: str | None) -> Recording:
         name, part = "", name
     name = _choose_dataset(list(datasets), name.strip("/") or None)
     dataset = datasets[name]
-    samples, within = choose_from_array(
-        _mapped(path, dataset), part or None if dataset.ndim == 3 else None
-    )
+    array = dataset.decoded() if isinstance(dataset, CodedWaveforms) else _mapped(path, dataset)
+    samples, within = choose_from_array(array, part or None if dataset.ndim == 3 else None)
     rows = None
     if (numbers := _column(dataset, "channel")) is not None and dataset.ndim == 2:
         within, rows = choose_rows(numbers[()], part or None)
@@ -55,14 +70,15 @@ def _read(path: Path, file: Any, wanted: str | None) -> Recording:
     elif part and dataset.ndim < 3:
         raise PulsegateError(f"no channel {part} in {name}, which has only one")
     stamps = _column(dataset, "timestamp")
-    times_s = None if stamps is None else _in_seconds(stamps, slice(None))
+    scale = None if stamps is None else size_in(_unit(stamps), "s")
+    times_s = stamps[()].astype(float) * scale if scale else None
     if times_s is not None and rows is not None:
         times_s = times_s[rows]
     return Recording(
         path,
         "LH5" if _is_lh5(dataset) else "HDF5",
         samples,
-        _sample_period_s(dataset, 0 if rows is None else int(rows[0])),
+        _sample_period_s(dataset, rows),
         channel=f"{name}:{within}" if within else name,
         read_timestamps_s=None if times_s is None else times_s.__getitem__,
     )
@@ -88,11 +104,8 @@ def _waveform_datasets(file: Any) -> dict[str, Any]:
         and getattr(item, "ndim", 0) in (1, 2, 3)
     }
     tables = {name.removesuffix("/values"): item for name, item in arrays.items() if _is_lh5(item)}
-    if not tables and any(_is_lh5(item) for item in found.values()):
-        raise PulsegateError(
-            "its LH5 waveforms are encoded or of varying length: read them with legend-pydataobj "
-            "and save them uncompressed"
-        )
+    coded = {name: item for name, item in found.items() if name not in arrays and _is_lh5(item)}
+    tables |= {name.removesuffix("/values"): CodedWaveforms(item) for name, item in coded.items()}
     longest = max((item.shape[-1] for item in arrays.values() if item.ndim > 1), default=0)
     record_counts = {len(item) for item in arrays.values() if item.ndim > 1 and longest > 3}
     candidates = tables or {
@@ -128,6 +141,7 @@ def _mapped(path: Path, dataset: Any) -> np.ndarray:
         )
     if (offset := dataset.id.get_offset()) is not None:
         return np.asarray(np.memmap(path, dataset.dtype, "r", offset, dataset.shape))
+    load_filters(dataset)
     # Whole chunks at a time, so that each is decompressed once.
     chunk = dataset.chunks[0] if dataset.chunks else 1
     batch = chunk * max(1, CHUNK_SAMPLES * len(dataset) // dataset.size // chunk)
@@ -139,15 +153,20 @@ def _column(dataset: Any, name: str) -> Any:
     table = dataset.parent.parent if _is_lh5(dataset) else dataset.parent
     column = table.get(name, table.get(f"{name}s"))
     fits = dataset.ndim > 1 and getattr(column, "shape", None) == dataset.shape[:1]
-    return column if fits and column.dtype.kind in "iuf" else None
+    return load_filters(column) if fits and column.dtype.kind in "iuf" else None
 
 
-def _in_seconds(dataset: Any, rows: slice) -> np.ndarray | None:
+def _unit(dataset: Any) -> str:
     unit = dataset.attrs.get("units", "")
-    scale = seconds_in(unit.decode(errors="replace") if isinstance(unit, bytes) else str(unit))
-    return None if scale is None else dataset[rows].astype(float) * scale
+    return decoded(unit) if isinstance(unit, bytes) else str(unit)
 
 
-def _sample_period_s(dataset: Any, row: int) -> float | None:
-    periods = _in_seconds(dataset.parent["dt"], slice(row, row + 1)) if _is_lh5(dataset) else None
-    return float(periods[0]) if periods is not None and len(periods) and periods[0] > 0 else None
+def _sample_period_s(dataset: Any, rows: np.ndarray | None) -> float | None:
+    if not _is_lh5(dataset) or not (scale := seconds_in(_unit(dataset.parent["dt"]))):
+        return None
+    periods = np.unique(
+        load_filters(dataset.parent["dt"])[()][slice(None) if rows is None else rows]
+    )
+    if len(periods) > 1:
+        raise PulsegateError(f"its records differ in `dt`, from {periods[0]:g} to {periods[-1]:g}")
+    return float(periods[0]) * scale if len(periods) and periods[0] > 0 else None

@@ -1,6 +1,7 @@
 """LJH 2.0 to 2.2, the record files of NIST's microcalorimeter readout."""
 
 import math
+import mmap
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -18,6 +19,9 @@ from .recording import Recording
 SUFFIXES = (".ljh", ".noi")
 _MAGIC = b"#ljh memorial file format"
 _MAX_HEADER_BYTES = 1 << 16
+_SEARCHED_BYTES = 1 << 24  # a larger file is searched for a second header only on suspicion
+_PROBED_RECORDS = 64
+_YEAR_2100_US = 4_102_444_800_000_000
 _PREFIX_2_2 = [("row_count", "<i8"), ("posix_us", "<i8")]
 _PREFIXES = {
     "2.0": [("unused", "<u2"), ("milliseconds", "<u4")],
@@ -61,6 +65,7 @@ def recognises(path: Path, head: bytes) -> bool:
 def read(path: Path, channel: str | None) -> Recording:
     header = _read_header(path)
     records, notes = map_records(path, len(header.text), header.record)
+    _check_alignment(path, header, records, cut=bool(notes))
     # Only DASTARD counts the pre-trigger samples right; older clients state three too few.
     dastard = "dastard" in header.keys.get("software version", "").lower()
     presamples = int(header.number("Presamples")) + (0 if dastard else 3)
@@ -77,18 +82,52 @@ def read(path: Path, channel: str | None) -> Recording:
         fine_s = records["ticks_4us"][rows] * 4e-6 if header.version.startswith("2.1") else 0
         return offset_s + (records["milliseconds"][rows] / 1e3 + fine_s)
 
+    def read_counters(rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        return records["row_count"][rows], records["posix_us"][rows]
+
+    # The readout's error signals, unlike its feedback, are signed.
+    names = re.findall(
+        r"(?i)(?<![a-z])(chan|err)(\d+)", f"{header.keys.get('channel name')} {path.name}"
+    )
+    signed = bool(names) and names[-1][0].lower() == "err"
     # The name's number comes first: older clients put another numbering in the header.
     name = channel_in_name(path) or header.keys.get("channel", "0").removesuffix(".0")
     return Recording(
         path,
         f"LJH {header.version}",
-        records["samples"],
+        records["samples"].view("<i2" if signed else "<u2"),
         period_s,
         presamples,
         choose_channel([name], channel),
         notes,
         read_timestamps_s,
+        read_counters if header.version.startswith("2.2") else None,
+        max(1, int(header.number("Subframe divisions", header.number("Number of rows", 1)))),
     )
+
+
+def _check_alignment(path: Path, header: _Header, records: np.ndarray, cut: bool) -> None:
+    """Records have no marker. Where they are out of step, samples are read as their times."""
+    recent = header.version.startswith("2.2")
+    doubts = []
+    for probed in (records[:_PROBED_RECORDS], records[-_PROBED_RECORDS:]):
+        times = probed["posix_us" if recent else "milliseconds"].astype(np.int64)
+        backwards = times[1:] < times[:-1]
+        impossible = (times[1:] < 0) | (times[1:] > _YEAR_2100_US)
+        doubts.append(impossible | (backwards & (backwards.sum() > 2)))
+    if cut or any(map(np.any, doubts)) or path.stat().st_size < _SEARCHED_BYTES:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
+            second = content.find(header.text[: len(_MAGIC)], len(header.text))
+        if second >= 0:
+            raise PulsegateError(
+                f"a second LJH header begins at byte {second}: files cannot be joined, so give "
+                "each by itself"
+            )
+    if any(4 * doubt.sum() > len(doubt) for doubt in doubts):
+        raise PulsegateError(
+            f"its timestamps are impossible, so its records are not the {records.itemsize} bytes "
+            f"that its header implies (LJH {header.version}, {records['samples'].shape[1]} samples)"
+        )
 
 
 def channel_in_name(path: Path) -> str | None:

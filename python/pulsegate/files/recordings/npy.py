@@ -3,12 +3,15 @@
 import math
 import tokenize
 import warnings
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from pulsegate.errors import PulsegateError
 from pulsegate.files.inputs import Arrays
+from pulsegate.files.spooling import spool
 
 from .channels import choose_from_array
 from .reading import check_array, cut_off_note
@@ -22,22 +25,51 @@ def recognises(path: Path, head: bytes) -> bool:
 
 
 def read(path: Path, channel: str | None) -> Recording:
-    shape, fortran_order, dtype, offset = _read_header(path)
+    array, end, notes = _read_array(path, 0)
+    if end < path.stat().st_size and not notes:
+        later: list[str] = []
+        array = spool(chain([array], _appended(path, end, array, later)))
+        notes = (*later, f"it holds several arrays, whose {len(array)} rows are used in order")
+    samples, channel = choose_from_array(array, channel)
+    return Recording(path, "NumPy", samples, channel=channel, notes=notes)
+
+
+def _read_array(path: Path, start: int) -> tuple[np.ndarray, int, tuple[str, ...]]:
+    """The array that begins there, where it ends, and a note if the file ends before it does."""
+    shape, fortran_order, dtype, offset = _read_header(path, start)
     check_array(shape, dtype)
-    whole = (path.stat().st_size - offset) // (math.prod(shape[1:]) * dtype.itemsize)
+    size, row_bytes = path.stat().st_size, math.prod(shape[1:]) * dtype.itemsize
+    whole, end = (size - offset) // row_bytes, offset + shape[0] * row_bytes
     notes: tuple[str, ...] = ()
     if whole < shape[0]:
         # A file cut short keeps its whole records; one with under a thousandth has a bad header.
         if whole * 1000 < shape[0] or (fortran_order and len(shape) > 1):
             raise PulsegateError(
-                f"the header claims the shape {shape}, but the file has {path.stat().st_size} bytes"
+                f"the header claims the shape {shape}, but the file has {size} bytes"
             )
         stream_note = f"the file is cut off; {whole} of its {shape[0]} samples are used"
         notes = (cut_off_note(whole) if len(shape) > 1 else stream_note,)
         shape = (whole, *shape[1:])
     array = np.memmap(path, dtype, "r", offset, shape, "F" if fortran_order else "C")
-    samples, channel = choose_from_array(np.asarray(array), channel)
-    return Recording(path, "NumPy", samples, channel=channel, notes=notes)
+    return np.asarray(array), end, notes
+
+
+def _appended(path: Path, start: int, first: np.ndarray, notes: list[str]) -> Iterator[np.ndarray]:
+    """The arrays of further `numpy.save` calls on one open file; `numpy.load` gives the first."""
+    size, magic = path.stat().st_size, np.lib.format.MAGIC_PREFIX
+    while start < size:
+        if np.fromfile(path, "u1", len(magic), offset=start).tobytes() != magic:
+            raise PulsegateError(
+                f"{size - start} bytes follow the array that its header describes: save it again"
+            )
+        array, start, cut = _read_array(path, start)
+        if array.ndim == 1 or (array.shape[1:], array.dtype) != (first.shape[1:], first.dtype):
+            raise PulsegateError(
+                f"it holds several arrays, of shapes {first.shape} and {array.shape}, that are not "
+                "surely records of one kind: join them, and save them with one `numpy.save`"
+            )
+        notes += ["the file is cut off in its last array"] * len(cut)
+        yield array
 
 
 def read_given(given: Arrays, channel: str | None) -> Recording:
@@ -54,9 +86,10 @@ def read_given(given: Arrays, channel: str | None) -> Recording:
     return Recording(Path(given.name), "array", samples, channel=channel)
 
 
-def _read_header(path: Path) -> tuple[tuple[int, ...], bool, np.dtype, int]:
+def _read_header(path: Path, start: int) -> tuple[tuple[int, ...], bool, np.dtype, int]:
     header = np.lib.format
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        file.seek(start)
         try:
             if header.read_magic(file) == (1, 0):
                 return *header.read_array_header_1_0(file), file.tell()

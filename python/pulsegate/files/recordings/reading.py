@@ -12,10 +12,6 @@ from .recording import row_slices
 
 MAX_RECORD_SAMPLES = 1 << 27
 RAW_FORMAT = "raw binary"
-_SECONDS = {
-    **dict.fromkeys(("s", "sec", "second", "seconds"), 1.0),
-    **{"ms": 1e-3, "us": 1e-6, "\N{GREEK SMALL LETTER MU}s": 1e-6, "ns": 1e-9, "ps": 1e-12},
-}
 
 
 def check_length(samples: int) -> int:
@@ -69,10 +65,6 @@ def narrowed(values: np.ndarray) -> np.ndarray:
         if not ((chunk == np.rint(chunk)) & (np.abs(chunk) < 2**31)).all():
             return values
     return spool(values[part].astype(np.int32) for part in parts)
-
-
-def seconds_in(unit: str) -> float | None:
-    return _SECONDS.get(unit.strip().casefold())
 
 
 def sidecar_path(path: Path) -> Path:

@@ -34,6 +34,9 @@ class Recording:
     notes: tuple[str, ...] = ()
     # The time of each record in a slice. A function, because reading all touches the whole file.
     read_timestamps_s: Callable[[slice], np.ndarray] | None = None
+    # Of LJH 2.2, as stored: each record's count of subframes, and its POSIX time in microseconds.
+    read_counters: Callable[[slice], tuple[np.ndarray, np.ndarray]] | None = None
+    subframes_per_frame: int = 1
 
     @property
     def triggered(self) -> bool:

@@ -1,6 +1,7 @@
 """Waveforms as text: which layout a table has, and whether it is a waveform at all."""
 
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from pulsegate.files.tables import Table, read_table
 
 from .recording import Recording
 from .text_columns import read_columns
+from .text_headings import stated_period_s
 from .text_rows import read_compass, read_rows, sample_columns
 
 SUFFIXES = (".csv", ".tsv", ".txt")
@@ -23,6 +25,8 @@ class HoldsASpectrumError(PulsegateError):
 
 
 def recognises(path: Path, head: bytes) -> bool:
+    if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        head = head.replace(b"\0", b"")
     unprintable = len(re.findall(rb"[^\s!-~]", head)) / len(head)
     return path.suffix.lower() in SUFFIXES or (unprintable < 0.1 and len(head.split()) > 1)
 
@@ -35,10 +39,10 @@ def read(path: Path, channel: str | None) -> Recording:
         return read_compass(path, table, channel)
     if _holds_a_spectrum(table):
         raise HoldsASpectrumError
-    columns = sample_columns(table)
+    columns, period_s = sample_columns(table), stated_period_s(table)
     if not columns:
-        return read_columns(path, table, channel)
-    recording = read_rows(path, table, columns, channel)
+        return read_columns(path, table, channel, period_s)
+    recording = replace(read_rows(path, table, columns, channel), sample_period_s=period_s)
     if len(table.values) == 1 and not any(table.names):
         return replace(recording, samples=recording.samples[0], channel=None)
     return recording
@@ -47,4 +51,4 @@ def read(path: Path, channel: str | None) -> Recording:
 def _holds_a_spectrum(table: Table) -> bool:
     if len(table.names) <= 2 and 0 in table.named(r"energ|[km]ev\b"):
         return True
-    return bool(table.named(r"energ|[km]ev\b|channel$|bin$") and table.named("counts?$|cnts$"))
+    return bool(table.named(r".*energ|.*[km]ev\b|channel$|bin$") and table.named("counts?$|cnts$"))

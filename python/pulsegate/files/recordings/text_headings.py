@@ -1,16 +1,32 @@
-"""What the headings of a waveform's columns mean."""
+"""What the headings of a waveform's columns mean, and the settings above them."""
 
 import re
 
+from pulsegate.errors import PulsegateError
 from pulsegate.files.tables import Table
+from pulsegate.files.units import seconds_in, size_in, unit_of
 
-from .reading import seconds_in
-
-TIME = r"(?:time(?!tag|stamp)|zeit|temps|seconds?|x-axis|[tx]|in s)(?![a-z])"
+TIME = (
+    r"(?:time(?!tag|stamp)(?:[num]?s(?:ec)?)?|zeit|temps|sec(?:ond)?s?|x-axis|[tx]|in s)(?![a-z])"
+)
 COUNTER = r"(?:index|sample[ _]?(?:index|number|no)|[ni#]|no\.?|unnamed.*)$"
 RECORD = r"(?:record|event|segment|trigger|pulse|trace|shot|waveform|wf)"
 RECORD_NUMBER = RECORD + r"(?:[ _]?(?:id|no|number|index|#))?$"
 LEAST_RECORD_SAMPLES = 16  # fewer unnamed columns than this are channels
+
+_NOT_A_UNIT = (
+    r"time|zeit|temps|t|x|axis|in|en|of|from|since|rel(?:ative)?|abs(?:olute)?|elapsed|offset|base"
+    rf"|stamp|values?|data|plot|ch(?:an(?:nel)?)?|c|{RECORD}"
+)
+# Infiniium, Rigol DHO, Tektronix, Siglent and others, in that order.
+_SETTING = re.compile(
+    r"(?<![a-z])(?:(?P<rate>sampl(?:e|ing)[ _]?(?:rate|frequency))|[xt][ _]?inc(?:rement)?"
+    r"|(?:sampl(?:e|ing)|time|horizontal)[ _]?(?:interval|period|step)|delta[ _]?t|dt)"
+    r"(?: ?[(\[](?P<before>[^)\]]*)[)\]]|_(?P<suffix>[a-z]+))?[\s:=,;|]+(?:ch\d+:)?"
+    r"(?P<value>\+?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)"
+    r"(?: ?(?P<after>[^\W\d_]+(?:/s)?)(?![\w:=]| ?=)|[\t,;](?P<beside>[^\W\d_]+(?:/s)?)(?!\w))?",
+    re.IGNORECASE,
+)
 
 
 def unnamed_index(table: Table) -> list[int]:
@@ -18,7 +34,29 @@ def unnamed_index(table: Table) -> list[int]:
     return [0] if not table.names[0] and any(table.names) else []
 
 
-def seconds_of(table: Table, column: int) -> float | None:
-    """The seconds in the unit that a column's heading names."""
-    scales = map(seconds_in, re.findall(r"[^\W\d_]+", table.heading(column)))
-    return next(filter(None, scales), None)
+def time_unit(table: Table, column: int) -> str:
+    """What a column's headings give as its unit, known or not; empty if they give none."""
+    name = re.sub(r"(?i)^time(?:stamp)?", "", table.names[column])
+    return table.units[column].strip("()[]- ") or unit_of(name, _NOT_A_UNIT, "s")
+
+
+def stated_period_s(table: Table) -> float | None:
+    """The time between samples, as the lines above the numbers give it."""
+    lines = ["\t".join(fields[:100]) for fields in table.titles]
+    for above, below in zip(table.titles, table.titles[1:], strict=False):
+        if "Increment" in above[: len(below)]:  # older Rigols put the value under its name
+            lines.append(f"xinc {below[above.index('Increment')]}")
+    for found in filter(None, map(_SETTING.search, lines)):
+        value = float(found["value"].replace(",", "."))
+        unit = found["before"] or found["suffix"] or found["after"] or ""
+        if found["rate"]:
+            hertz = re.sub(r"(?i)sa?(?:mples)?/s$|sps$", "Hz", unit or found["beside"] or "Hz")
+            if not (size := size_in(hertz, "Hz")) and unit:
+                raise PulsegateError(f"`{unit[:40]}` is not a known unit of sample rate: use Hz")
+            period = 1 / (value * (size or 1)) if value > 1 or (value and unit) else 0
+        else:  # a bare number of 1 or more counts samples
+            size = seconds_in(unit) if unit else size_in(found["beside"] or "", "s") or value < 1
+            period = value * (size or 0)
+        if 1e-15 < period < 1e6:
+            return period
+    return None

@@ -9,11 +9,12 @@ import numpy as np
 
 from pulsegate.errors import PulsegateError
 from pulsegate.files.tables import Table, rises_evenly
+from pulsegate.files.units import size_in
 
 from .channels import choose_board_rows
 from .reading import cut_off_note, ends_mid_number, narrowed, take_rows
 from .recording import Recording
-from .text_headings import LEAST_RECORD_SAMPLES, RECORD, seconds_of, unnamed_index
+from .text_headings import LEAST_RECORD_SAMPLES, RECORD, time_unit, unnamed_index
 
 
 def read_compass(path: Path, table: Table, channel: str | None) -> Recording:
@@ -52,7 +53,7 @@ def read_rows(path: Path, table: Table, columns: slice, channel: str | None) -> 
     name, rows = _channel_rows(table, channel)
     times_s = None
     for i in table.named("time"):
-        scale = 1e-12 if table.names[i].lower() == "timetag" else seconds_of(table, i)
+        scale = 1e-12 if table.names[i].lower() == "timetag" else size_in(time_unit(table, i), "s")
         times_s = table.values[rows, i] * scale if scale else times_s
     return Recording(
         path,

@@ -23,7 +23,7 @@ _MOST_BYTE_BITS = 0.8  # of the words' bits; those of a true 16-bit signal come 
 
 
 def has_its_name(path: Path) -> bool:
-    return re.fullmatch(r"wave_?\d+\.(dat|txt)", path.name, re.IGNORECASE) is not None
+    return re.fullmatch(r"(wave_?\d+|TR_\d_\d)\.(dat|txt)", path.name, re.IGNORECASE) is not None
 
 
 def recognises(path: Path, head: bytes) -> bool:

@@ -10,7 +10,7 @@ from pulsegate.errors import PulsegateError
 from pulsegate.files.spooling import spool
 from pulsegate.files.text import open_text, text_blocks
 
-from .channels import choose_rows
+from .channels import choose_channel, choose_rows
 from .reading import check_length, cut_off_note, ends_mid_number, narrowed, take_rows
 from .recording import Recording
 
@@ -18,14 +18,19 @@ SUFFIXES = (".txt",)
 
 
 def recognises(path: Path, head: bytes) -> bool:
-    return re.search(rb"record length: *\d+\s+boardid:", head, re.IGNORECASE) is not None
+    text = head.replace(b"\0", b"")  # of UTF-16
+    return re.search(rb"record length: *\d+\s+boardid:", text, re.IGNORECASE) is not None
 
 
 def read(path: Path, channel: str | None) -> Recording:
-    channels: list[int] = []
+    channels: list[str] = []
     notes: list[str] = []
     samples = spool(_records(path, channels, notes))
-    name, rows = choose_rows(np.array(channels), channel)
+    if not all(map(str.isdigit, channels)):
+        # The x742's trigger input has a file of its own, and WaveDump names only its first record.
+        name, rows = choose_channel([max(channels)], channel), np.arange(len(channels))
+    else:
+        name, rows = choose_rows(np.array(channels, int), channel)
     samples = narrowed(take_rows(samples, rows))
     return Recording(path, "WaveDump ASCII", samples, channel=name, notes=tuple(notes))
 
@@ -45,14 +50,14 @@ def _events(path: Path) -> Iterator[str]:
     yield "".join(parts or [])
 
 
-def _records(path: Path, channels: list[int], notes: list[str]) -> Iterator[np.ndarray]:
+def _records(path: Path, channels: list[str], notes: list[str]) -> Iterator[np.ndarray]:
     length, short = None, None
     for number, event in enumerate(_events(path)):
         if short:
             raise PulsegateError(short)
         stated, _, rest = event.partition("\n")
         keys = rest[: rest.find("\n", rest.rfind(":")) + 1] if ":" in rest else ""
-        channel = re.search(r"channel: *(\d{1,4})\s", keys)
+        channel = re.search(r"channel: *(\d{1,4}|tr_\d_\d)\s", keys)
         words = rest[len(keys) :].replace(",", ".").split()
         if length is None:
             length = check_length(int(stated) if re.fullmatch(r" *\d{1,18}\s*", stated) else 0)
@@ -73,7 +78,7 @@ def _records(path: Path, channels: list[int], notes: list[str]) -> Iterator[np.n
             short = f"record {number} ends inside a number"
             continue
         yield record[None]
-        channels.append(int(channel[1]))
+        channels.append(channel[1].upper())
     if not channels:
         raise PulsegateError(f"no whole records: {short}")
     if short:

@@ -1,6 +1,9 @@
 """Multichannel analysers' formats, read by Sandia's SpecUtils."""
 
+import re
 import tempfile
+from collections import defaultdict
+from dataclasses import replace
 from functools import reduce
 from operator import add
 from pathlib import Path
@@ -9,6 +12,8 @@ from typing import Any
 import numpy as np
 
 from pulsegate.errors import PulsegateError
+from pulsegate.files.spooling import writing_temporary
+from pulsegate.files.text import decoded
 
 from .n42 import VARIANCE_REMARK, checked_n42
 from .numbers import require_numbers
@@ -23,9 +28,22 @@ ANALYSER_FORMATS = {
     ".chn": "Chn",
     ".cnf": "Cnf",
     ".spc": "Spc",
+    ".pcf": "Pcf",
 }
+
+
+def _checked_radiacode(content: bytes) -> bytes:
+    if not re.search(rb"</ResultDataFile\s*>", content):
+        raise PulsegateError("the file is cut off: its XML does not end")
+    for tag, item in ((b"DataPoint", "count"), (b"Coefficient", "coefficient")):
+        cells = re.findall(rb"<%b\s*/?>([^<]*)" % tag, content)
+        require_numbers(b" ".join(cell.strip() or b"empty" for cell in cells), item)
+    return content
+
+
 # In text, SpecUtils skips what is not a number, which shifts or drops the channels after it.
-_CHECKS = {"SpeIaea": checked_spe, "N42_2012": checked_n42}
+_CHECKS = {"SpeIaea": checked_spe, "N42_2012": checked_n42, "RadiaCode": _checked_radiacode}
+_CHN_HEADER_BYTES = 32
 
 
 def read_analyser_file(path: Path) -> Spectrum:
@@ -33,19 +51,42 @@ def read_analyser_file(path: Path) -> Spectrum:
 
     file, kind = SpecUtils.SpecFile(), ANALYSER_FORMATS[path.suffix.lower()]
     content = path.read_bytes()
+    if kind in _CHECKS:
+        content = decoded(content).encode()
+        kind = "RadiaCode" if b"<ResultDataFile" in content else kind
+        content = _CHECKS[kind](content)
     try:
-        with tempfile.NamedTemporaryFile() as copy:
-            copy.write(_CHECKS[kind](content) if kind in _CHECKS else content)
+        with writing_temporary(), tempfile.NamedTemporaryFile() as copy:
+            copy.write(content)
             copy.flush()
             file.loadFile(copy.name, getattr(SpecUtils.ParserType, kind))
     except RuntimeError as error:
         raise PulsegateError(f"not a readable {path.suffix[1:].upper()} spectrum") from error
-    spectra = [entry for entry in file.measurements() if entry.numGammaChannels() > 1]
+    entries = [entry for entry in file.measurements() if entry.numGammaChannels() > 1]
     beside = ("Background", "Calibration", "IntrinsicActivity")
-    spectra = [entry for entry in spectra if entry.sourceType().name not in beside] or spectra
-    if not spectra:
+    entries = [entry for entry in entries if entry.sourceType().name not in beside] or entries
+    entries = [entry for entry in entries if not entry.derivedDataProperties()] or entries
+    if not entries:
         raise PulsegateError("the file holds no gamma spectrum")
-    return reduce(add, (_from_measurement(entry, path.stem) for entry in spectra))
+    samples: dict[int, dict[str, Spectrum]] = defaultdict(dict)
+    for entry in entries:
+        # A detector's counts may be given again under a second calibration.
+        detector = entry.detectorName().partition("_intercal_")[0]
+        samples[entry.sampleNumber()].setdefault(detector, _from_measurement(entry, path.stem))
+    spectrum = reduce(add, (_at_once([*detectors.values()]) for detectors in samples.values()))
+    if kind == "Chn":  # SpecUtils zeroes two channels at each end
+        counts = np.frombuffer(content, "<u4", len(spectrum.counts), _CHN_HEADER_BYTES)
+        return replace(spectrum, counts=counts.astype(float))
+    return spectrum
+
+
+def _at_once(spectra: list[Spectrum]) -> Spectrum:
+    """Detectors that counted side by side: their counts add, and their times do not."""
+    total = reduce(add, spectra)
+    live_s, real_s = (
+        time and time / len(spectra) for time in (total.live_time_s, total.real_time_s)
+    )
+    return replace(total, live_time_s=live_s, real_time_s=real_s)
 
 
 def _from_measurement(entry: Any, name: str) -> Spectrum:

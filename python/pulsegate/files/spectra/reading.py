@@ -10,10 +10,11 @@ from pulsegate.files.tables import read_table
 
 from .analysers import ANALYSER_FORMATS, read_analyser_file
 from .columns import from_table
+from .iec import read_iec
 from .spectrum import UNCALIBRATED, Spectrum
 
 _AMPTEK = ".mca"  # SpecUtils ignores its calibration, and takes its GAIN code for keV a channel
-SPECTRUM_SUFFIXES = (*ANALYSER_FORMATS, _AMPTEK)  # of files that hold nothing else
+SPECTRUM_SUFFIXES = (*ANALYSER_FORMATS, ".iec", _AMPTEK)  # of files that hold nothing else
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
 _NOT_SPECTRA = ("readme", "license", "licence", "sources", "notes")
 MAX_FILE_BYTES = 1 << 30
@@ -29,6 +30,8 @@ def read_spectrum(path: str | Path, *, need_calibration: bool = True) -> Spectru
             raise PulsegateError("Amptek's MCA is not read: save it as the CSV energy_kev,counts")
         if path.suffix.lower() in ANALYSER_FORMATS:
             spectrum = read_analyser_file(path)
+        elif path.suffix.lower() == ".iec":
+            spectrum = read_iec(path)
         else:
             table = read_table(path)
             spectrum = from_table(table, path.stem)
@@ -59,7 +62,7 @@ def read_library(folder: str | Path) -> dict[str, Spectrum]:
         and not file.name.endswith(".frames.csv")
     ]
     if not files:
-        raise PulsegateError(f"{folder} holds no spectra (CSV, SPE, N42, CHN or CNF)")
+        raise PulsegateError(f"{folder} holds no spectra (such as CSV, SPE, N42, CHN or CNF)")
     stems = [file.stem for file in files]
     library = {}
     for file in files:

@@ -77,7 +77,9 @@ def find_layout(head: str) -> Layout:
     counts = Counter(filter(None, shapes))
     columns = max(counts, key=lambda shape: counts[shape] * (len(shape) + 1), default=())
     prose = " ".join(" ".join(row) for row, s in zip(rows, shapes, strict=True) if s != columns)
-    if not columns or (len(lines) < 16 and 3 * counts[columns] * len(columns) < len(prose.split())):
+    if not columns or (
+        counts[columns] < 16 and 3 * counts[columns] * len(columns) < len(prose.split())
+    ):
         raise PulsegateError("no rows of numbers found")
     words = frozenset(i for i, field in enumerate(rows[shapes.index(columns)]) if field) - {
         *columns

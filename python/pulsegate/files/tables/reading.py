@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TextIO
@@ -102,16 +103,16 @@ def _layout_and_blocks(file: TextIO) -> tuple[Layout, Iterator[str]]:
         file.seek(0)
         file.read(BLOCK_SIZE)
         if alone:
-            return Layout("\t"), _as_a_column(head.rpartition("\n")[2], file)
+            return Layout("\t"), filter(None, _as_a_column(head.rpartition("\n")[2], file))
     head += file.readline()
     return with_spoilt_columns(find_layout(head), head), chain([head], text_blocks(file))
 
 
-def _as_a_column(rest: str, file: TextIO) -> Iterator[str]:
+def _as_a_column(start: str, file: TextIO) -> Iterator[str]:
     """One long line, a number to a line, so that memory does not grow with it."""
-    layout = find_layout(rest[:10_000])
-    separator = '"' * ('"' in rest) + layout.delimiter
-    while piece := file.read(BLOCK_SIZE):
-        whole, _, rest = (rest + piece).rpartition(separator)
-        yield layout.pointed(layout.tabbed(whole)).replace("\t", "\n") + "\n"
+    layout, rest = find_layout(start[:10_000]), ""
+    separator = '"' * ('"' in start) + layout.delimiter
+    for piece in chain([start], iter(partial(file.read, BLOCK_SIZE), "")):
+        whole, found, rest = (rest + piece).rpartition(separator)
+        yield layout.pointed(layout.tabbed(whole)).replace("\t", "\n") + "\n" * bool(found)
     yield layout.pointed(layout.tabbed(rest)).replace("\t", "\n")
