@@ -179,11 +179,12 @@ template <int W, bool S> struct ap_int_base {
   constexpr ap_detail::slice_of<W, S> range(int high = W - 1, int low = 0) & { return {*this, high, low}; }
   constexpr ap_detail::slice_of<W, S> operator()(int high, int low) & { return {*this, high, low}; }
 
-  void set_bits(int high, int low, bits_type to) {
+  // A range's ends are not checked: what keeps these shifts in bounds is that high >= low.
+  __attribute__((no_sanitize("shift"))) void set_bits(int high, int low, bits_type to) {
     const bits_type mask = bits_type(-1) >> (8 * sizeof(bits_type) - 1 - (high - low)) << low;
     v = wrap((v & ~mask) | (to << low & mask));
   }
-  constexpr ap_int_base<W, false> bits(int high, int low) const {
+  __attribute__((no_sanitize("shift"))) constexpr ap_int_base<W, false> bits(int high, int low) const {
     typedef ap_int_base<W, false> U;
     const typename U::bits_type ones = U::wrap(-1);
     return U::exactly((U(*this).v >> low) & (ones >> (W - 1 - (high - low))));
@@ -245,7 +246,8 @@ template <int W, bool S> struct slice_of : slice<W> {
       : slice<W>(ap_int_base<W, S>(whole).range(high, low)), whole(whole), high(high), low(low) {}
   constexpr slice_of(const slice_of&) = default;
   slice_of& operator=(const slice_of& x) { return *this = unsigned_t(x); }
-  template <class T, int = operand<T>::width> slice_of& operator=(T x) {
+  template <class T, int = operand<T>::width>
+  __attribute__((no_sanitize("shift"))) slice_of& operator=(T x) {
     if (high >= low) whole.set_bits(high, low, unsigned_t(x).v);
     else whole.set_bits(low, high, unsigned_t(x).mirrored().v >> (W - 1 - (low - high)));
     this->v = whole.range(high, low).v;

@@ -1,6 +1,76 @@
 """Neural pulse processing for radiation detectors, in FPGA firmware."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from .api import compare, doctor, generate, hls, info, run, sim, train
 from .errors import PulsegateError
 
-__all__ = ["PulsegateError", "compare", "doctor", "generate", "hls", "info", "run", "sim", "train"]
+if TYPE_CHECKING:
+    from .firmware.core import Core, Field, Kernel, Stream, Word, counter, setting
+    from .firmware.emulator import Emulator
+    from .firmware.framing import input_port, output_port
+    from .firmware.plumbing import fork, gate
+    from .firmware.target import Target
+    from .flows.build import build_ip
+    from .flows.equivalence import assert_matches_emulator
+    from .flows.stimulus import Stimulus
+    from .network import load_network
+    from .toolkit import add_network
+
+# The names for building a core load on first use, so that the commands start quickly.
+_MODULES = {
+    "firmware.core": ("Core", "Kernel", "Stream", "Word", "Field", "setting", "counter"),
+    "firmware.target": ("Target",),
+    "firmware.framing": ("input_port", "output_port"),
+    "firmware.plumbing": ("fork", "gate"),
+    "toolkit": ("add_network",),
+    "network": ("load_network",),
+    "firmware.emulator": ("Emulator",),
+    "flows.equivalence": ("assert_matches_emulator",),
+    "flows.stimulus": ("Stimulus",),
+    "flows.build": ("build_ip",),
+}
+
+__all__ = [
+    "Core",
+    "Emulator",
+    "Field",
+    "Kernel",
+    "PulsegateError",
+    "Stimulus",
+    "Stream",
+    "Target",
+    "Word",
+    "add_network",
+    "assert_matches_emulator",
+    "build_ip",
+    "compare",
+    "counter",
+    "doctor",
+    "fork",
+    "gate",
+    "generate",
+    "hls",
+    "info",
+    "input_port",
+    "load_network",
+    "output_port",
+    "run",
+    "setting",
+    "sim",
+    "train",
+]
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:  # or mypy would take any misspelt name for one of these
+
+    def __getattr__(name: str) -> object:
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

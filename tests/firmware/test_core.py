@@ -19,11 +19,23 @@ BYTE = Word(8)
         (lambda core: {"outputs": [Stream("design_id", BYTE)]}, "is named design_id"),
         (lambda core: {"outputs": [Stream("wide", Word(65))]}, "1 to 64 bits, not 65"),
         (lambda core: {"registers": [Register("wide", Word(33), "", True)]}, "1 to 32 bits"),
+        (lambda core: {"registers": [Register("gain", BYTE, "", True, 256)]}, "0 to 255, not 256"),
+        (lambda core: {"outputs": [Stream("my data", BYTE)]}, "letters, digits and underscores"),
+        (lambda core: {"outputs": [Stream("signed", BYTE)]}, "signed is taken in C"),
+        (lambda core: {"outputs": [Stream("tiny", BYTE)]}, "has the name of the core"),
+        (lambda core: {"outputs": [Stream("vague")]}, "vague has no word"),
+        (lambda core: {"inputs": [core.stream("results")]}, "TLAST, which only a port can"),
     ],
 )
 def test_wrong_wiring_is_refused_and_leaves_the_core_as_it_was(change, message):
     core = tiny_core()
-    wiring = {"name": "new", "cpp_type": "new_t", "header": "new.hpp", "inputs": [], "outputs": []}
+    wiring = {
+        "name": "extra",
+        "cpp_type": "new_t",
+        "header": "base.hpp",
+        "inputs": [],
+        "outputs": [],
+    }
     with pytest.raises(PulsegateError, match=message):
         core.add(Kernel(**wiring | change(core)))
     assert len(core.kernels) == len(tiny_core().kernels)
@@ -33,3 +45,10 @@ def test_wrong_wiring_is_refused_and_leaves_the_core_as_it_was(change, message):
 def test_a_constant_with_a_fraction_is_refused(value):
     with pytest.raises(PulsegateError, match="GAIN must be whole"):
         Core("top").config("config", GAIN=value)
+
+
+def test_a_config_is_never_replaced_by_another_of_its_name():
+    core = tiny_core()
+    with pytest.raises(PulsegateError, match="another config named look_config"):
+        core.config("look_config", GAIN=1)
+    assert core.definitions == tiny_core().definitions

@@ -43,6 +43,7 @@ def test_no_input_gives_no_output():
     [
         ([256], {}, "samples takes 0 to 255, not 256"),
         ([0], {"results_lossless": 2}, "results_lossless takes 0 to 1, not 2"),
+        ([0.5], {}, "samples takes whole numbers"),
         ([0], {"gain": 1}, "no setting gain"),
     ],
 )
@@ -91,6 +92,7 @@ def skip_core():
 def test_a_skip_gets_the_depth_it_needs_and_deadlocks_without_it():
     core, codes = skip_core(), np.arange(2 * DELAY) % 251
     expected = np.repeat(codes.reshape(2, DELAY), 2, axis=0).ravel()
+    core.fifos_sized = True
     with pytest.raises(PulsegateError, match=r"deadlock|stops|missing"):
         assert_matches_emulator(core, {"samples": codes}, optimise=False)
     size_fifos(core)

@@ -25,7 +25,9 @@ def test_a_condition_keeps_its_meaning_and_only_the_atoms_that_matter(seed):
     for _ in range(12):
         a, b, c = chance.choices(made, k=3)
         made.append(chance.choice([v.both(a, b), v.either(a, b), v.negate(a), v.select(a, b, c)]))
-    step = Step(v, [Effect("read", i, condition, ()) for i, condition in enumerate(made)], {})
+    step = Step(
+        v, [Effect("read", i, condition, ()) for i, condition in enumerate(made)], {}, [], {}
+    )
 
     drop_false_dependences(step)
 

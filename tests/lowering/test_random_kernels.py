@@ -58,6 +58,7 @@ IDIOMS = {
     "old.big += y & 255; out << std::min(ap_int<20>(now.big), ap_int<20>(y));",
     "real_constants": "const ap_int<12> k = -0.3 * 1024;"
     "out << ap_int<16>(x) * k + int(std::round(4096 * std::exp(-1.0 / 50))) * (y & 255);",
+    "guarded_shifts": "const unsigned n = y & 63; out << (n < 32 ? x >> n : 5) + (1u << y % 32);",
     "divisions": "out << x / 10 + y % 1000 + int(x) / -7 + int(y) % 8 + short(x) % 3;",
     "counter_modulo": "now.small = (now.small + 1u) % 10; out << now.small;",
     "filled_by_ranges": "ap_int<24> z; z(7, 0) = x; z.range(22, 8) = ~ap_uint<15>(y);"

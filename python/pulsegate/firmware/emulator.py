@@ -2,7 +2,7 @@
 
 import ctypes
 import weakref
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,6 +31,10 @@ _FAULTS = (
 )
 
 
+class UndrainedError(PulsegateError):
+    """Whole items went in, and beats are left that no kernel will ever take."""
+
+
 class _Tap(ctypes.Structure):
     """`pg::native::tap` in hls/open/native/runtime.hpp."""
 
@@ -53,7 +57,7 @@ class _Fault(ctypes.Structure):
         if self.kind:
             kernel, stream = core.kernels[self.kernel], core.streams[self.stream]
             what = _FAULTS[self.kind - 1].format(stream.name)
-            raise PulsegateError(f"{kernel.header}: kernel {kernel.name} {what}")
+            raise PulsegateError(f"{Path(kernel.header).name}: kernel {kernel.name} {what}")
 
 
 @dataclass(frozen=True)
@@ -64,12 +68,30 @@ class Emulation:
 
 
 class Emulator:
-    """Builds the core once for each content. `run` starts from reset and is thread-safe."""
+    """A core's C++, compiled for this machine: the same bits as its RTL, and far faster.
 
-    def __init__(self, core: Core) -> None:
-        self.core = core
+    Parameters
+    ----------
+    core : Core
+        It is compiled once for each content, and then read from the cache.
+    flags : list of str, optional
+        More flags for clang.
+
+    Examples
+    --------
+    >>> pulsegate.Emulator(core).run({"samples": codes}).streams["results"]
+    """
+
+    def __init__(self, core: Core, *, flags: Sequence[str] = ()) -> None:
+        self.core, self._flags = core, [*_FLAGS, *flags]
         self.streams, self.inputs, self.outputs = core.streams, core.inputs, core.outputs
-        key = [*_structure(core), _cpu_features(), _TEMPLATE, *_FLAGS, *build_key(core.kernels)]
+        key = [
+            *_structure(core),
+            _cpu_features(),
+            _TEMPLATE,
+            *self._flags,
+            *build_key(core.headers),
+        ]
         self.library = ctypes.CDLL(str(cached("emulator", key, self._build) / "core.so"))
         self.library.measure.restype = ctypes.c_bool
         self.library.start.restype = ctypes.c_void_p
@@ -77,7 +99,7 @@ class Emulator:
     def _build(self, folder: Path) -> None:
         source, compiled = folder / "core.cpp", folder / "core.o"
         source.write_text(render(_TEMPLATE, core=self.core))
-        compile_cpp(source, compiled, "native", _FLAGS)
+        compile_cpp(source, compiled, "native", self._flags)
         run_zig("ld.lld", "-shared", "-Bsymbolic", compiled, "-o", folder / "core.so")
         compiled.unlink()
 
@@ -89,11 +111,40 @@ class Emulator:
         settings: Mapping[str, int] | None = None,
         taps: Iterable[str] | bool = (),
     ) -> Emulation:
-        """Feed each input port its codes. `last` is TLAST: every so many beats, or for each."""
+        """Feed the core from reset. Threads may call this at the same time.
+
+        Parameters
+        ----------
+        inputs : dict of array_like
+            The integer codes for each input port, by name.
+        last : int or array of bool, optional
+            TLAST: on every so many beats, or for each beat.
+        settings : dict of int, optional
+            Those that differ from the core's own.
+        taps : list of str or True, optional
+            The streams inside the core to return too.
+
+        Returns
+        -------
+        Emulation
+            `streams` has the codes of each output and tap, `last` their TLAST, and `counters`
+            the registers.
+        """
         return self.start(taps).feed(inputs, last=last, settings=settings)
 
     def start(self, taps: Iterable[str] | bool = ()) -> "Session":
-        """The core just after reset, to be fed a piece at a time."""
+        """The core just after reset, to be fed a piece at a time.
+
+        Parameters
+        ----------
+        taps : list of str or True, optional
+            The streams inside the core to return too.
+
+        Returns
+        -------
+        Session
+            Its `feed` takes the `inputs`, `last` and `settings` of `run`, and keeps all state.
+        """
         wanted = self.streams if taps is True else [self.core.stream(n) for n in taps or ()]
         return Session(self, {*wanted, *self.outputs}.difference(self.inputs))
 
@@ -109,7 +160,10 @@ class Emulator:
         )
         fault.check(self.core)
         if not drained:
-            raise PulsegateError(f"{self.core.top} deadlocks: a FIFO outside a fork is too shallow")
+            raise UndrainedError(
+                f"{self.core.top} deadlocks: a FIFO outside a fork is too shallow, or item_samples "
+                f"({self.core.item_samples}) beats in are not a whole record or frame"
+            )
         return {stream: tap.peak for tap, stream in zip(table, self.streams, strict=True)}
 
 
@@ -184,6 +238,8 @@ def _connect(
 ) -> list[np.ndarray]:
     codes = np.asarray(values).ravel()
     if codes.dtype not in (np.uint16, np.int16) or stream.word.bits != 16:
+        if codes.dtype.kind == "f" and np.any(codes != np.floor(codes)):
+            raise PulsegateError(f"{stream.name} takes whole numbers: scale and round them first")
         codes = codes.astype(np.int64)
         if codes.size and stream.word.bits < 64:
             # A port carries bits, so a code may be given signed or unsigned.

@@ -9,7 +9,16 @@ from .core import Core, Kernel
 from .rendering import render
 
 _TEMPLATE = Path(__file__).parent / "templates" / "members.cpp.j2"
-_FLAGS = ("-fsyntax-only", "-Xclang", "-fdump-record-layouts")
+LAYOUT_FLAGS = ("-Xclang", "-fdump-record-layouts", "-Xclang", "-fdump-record-layouts-canonical")
+_FLAGS = ("-fsyntax-only", *LAYOUT_FLAGS)
+_C_BYTES = {
+    "bool": 1,
+    "_Bool": 1,
+    "char": 1,
+    "short": 2,
+    "long": 8,
+    "__int128": 16,
+}  # and 4 for the rest
 # As in `  12 |     struct pg::cycle<16> sweep`. A base class or an anonymous union has no name.
 _ROW = re.compile(r"^ *\d[\d:-]* \| ((?:  )+)(.*?)(?: (\w+))?(?: \((?:base|empty)\))* ?$", re.M)
 
@@ -24,7 +33,7 @@ def members_of(core: Core) -> dict[Kernel, Members]:
 
     found: dict[str, Members] = {f"kernel{number}": {} for number in range(len(core.kernels))}
     outer: list[tuple[str, str]] = []  # the type and name of a member and of those around it
-    for row in _ROW.finditer(dump.partition("| struct pg_kernels\n")[2]):
+    for row in _ROW.finditer(Layouts(dump).rows["struct pg_kernels"]):
         indent, kind, name = row.groups("")
         outer[len(indent) // 2 - 1 :] = [(kind, "" if "(base)" in row[0] else name)]
         (_, kernel), *inner = outer
@@ -32,6 +41,35 @@ def members_of(core: Core) -> dict[Kernel, Members]:
             path = ".".join(part for _, part in inner if part)
             found[kernel][path] = any(re.match(r"(struct )?pg::ram<", k) for k, _ in inner)
     return dict(zip(core.kernels, found.values(), strict=True))
+
+
+class Layouts:
+    """Every struct in a dump, to tell which member lies at an offset."""
+
+    def __init__(self, dump: str) -> None:
+        records = re.findall(r"^ +0 \| (\S.*)\n((?:.*\|   .*\n)*) +\| \[sizeof=(\d+)", dump, re.M)
+        self.rows = {name: rows for name, rows, _ in records}
+        self._sizes = {name: int(size) for name, _, size in records}
+
+    def path(self, record: str, offset: int) -> list[str]:
+        """The members and indices that lead to a byte of a struct."""
+        if record not in self.rows or record.startswith("struct ap_int_base<"):
+            return [f"byte{offset}"] if offset else []
+        rows = [row for row in _ROW.finditer(self.rows[record]) if len(row[1]) == 2]
+        starts = {int(re.split("[:|]", r[0])[0]): r for r in rows if "(empty)" not in r[0]}
+        start = max((at for at in starts if at <= offset), default=None)
+        if start is None:
+            return []
+        _, kind, name = starts[start].groups("")
+        if "(base)" in starts[start][0]:
+            kind, name = f"{kind} {name}".strip(), ""
+        kind, *extents = re.split(r"\[(?=[\d\[\]]+$)", kind.removeprefix("const "))
+        size = self._sizes.get(kind) or _C_BYTES.get(kind.split()[-1], 4)
+        index, offset = divmod(offset - start, size) if extents else (None, offset - start)
+        return [
+            *filter(None, [name, "" if index is None else str(index)]),
+            *self.path(kind, offset),
+        ]
 
 
 def _is_whole(kind: str) -> bool:

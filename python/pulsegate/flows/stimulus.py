@@ -10,10 +10,24 @@ from pulsegate.firmware.core import Core, Stream
 
 Last = int | np.ndarray | None  # TLAST on every Nth beat, where an array is true, or nowhere
 
+_LONG_ITEM_SAMPLES = 100_000
+_FEWEST_BEATS = 128
+_RUN_BEATS = 64
+
 
 @dataclass(frozen=True)
 class Stimulus:
-    """The beats for each input port, their TLAST, and the registers to write first."""
+    """What a core is fed in a simulation.
+
+    Parameters
+    ----------
+    inputs : dict of array_like
+        The integer codes for each input port, by name.
+    last : int or array of bool, optional
+        TLAST: on every so many beats, or for each beat.
+    settings : dict of int, optional
+        Those that differ from the core's own.
+    """
 
     inputs: Mapping[str, ArrayLike]
     last: Last = None
@@ -57,6 +71,29 @@ def random_stimulus(core: Core, items: int, seed: int = 0) -> Stimulus:
         for port in core.inputs
     }
     return Stimulus(inputs, core.item_samples)
+
+
+def varied_stimulus(core: Core, items: int, seed: int = 0) -> Stimulus:
+    """Random codes of every magnitude, with extremes and runs of one code among them."""
+    random, inputs = np.random.default_rng(seed), {}
+    for port in core.inputs:
+        low, high = port.word.low, min(port.word.high, 2**63 - 2)
+        count = items * item_beats(core, port)
+        codes = random.integers(low, high + 1, count)
+        codes >>= random.integers(port.word.bits, size=count) * (random.random(count) < 0.3)
+        codes = np.where(random.random(count) < 0.1, random.choice([low, high], count), codes)
+        held = np.repeat(random.random(count // _RUN_BEATS + 1) < 0.2, _RUN_BEATS)[:count]
+        inputs[port.name] = np.where(
+            held, np.repeat(codes[::_RUN_BEATS], _RUN_BEATS)[:count], codes
+        )
+    return Stimulus(inputs, core.item_samples)
+
+
+def default_stimulus(core: Core) -> Stimulus:
+    """Enough records or frames to count clocks by, with more beats than a FIFO can hide."""
+    if core.item_samples > _LONG_ITEM_SAMPLES:
+        return random_stimulus(core, 2)
+    return random_stimulus(core, max(4, _FEWEST_BEATS // core.item_samples))
 
 
 def item_beats(core: Core, port: Stream) -> int:

@@ -22,12 +22,14 @@ class Flow:
         self.order: list[Block] = list(nx.topological_sort(graph))
         self.dominator: dict[Block, Block] = nx.immediate_dominators(graph, blocks[0])
         self.dominator.pop(blocks[0], None)
+        # A kernel that can reach a trap is refused, so a trap is no way out.
+        graph.remove_nodes_from(b for b in blocks if b.instructions[-1].opcode == "unreachable")
         self._follower = nx.immediate_dominators(graph.reverse(), self.exit)
 
     def always_follows_dominator(self, block: Block) -> bool:
         later = self.dominator[block]
         while later not in (block, self.exit):
-            later = self._follower[later]
+            later = self._follower.get(later, self.exit)
         return later is block
 
 

@@ -36,6 +36,7 @@ def drop_false_dependences(step: Step) -> None:
     """
     v, new = step.values, dict[Value, Value]()
     for value in reachable([value for effect in step.effects for value in effect.inputs]):
+        v.origin = value.origin
         new[value] = rebuilt = _rebuild(v, value, [new[arg] for arg in value.args])
         if _is_gate(rebuilt) and (table := _tabulate([rebuilt])):
             fixed = {atom: v.zero for atom in table.atoms if not table.depends(rebuilt, atom)}

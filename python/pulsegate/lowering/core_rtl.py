@@ -4,32 +4,51 @@ import shutil
 from pathlib import Path
 
 from pulsegate.cache import cached
+from pulsegate.errors import PulsegateError
 from pulsegate.firmware.clang import build_key
 from pulsegate.firmware.core import Core, Stream
 from pulsegate.firmware.rendering import render
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _FIFO_REACTION = 3  # beats that arrive before a FIFO's "full" does
+_ADVICE = "vitis_advice.txt"
 
 
 def write_verilog(core: Core, folder: Path) -> list[Path]:
     """Write the Verilog and its memory files, and return the Verilog files."""
-    source = render(_TEMPLATES / "steps.cpp.j2", core=core)
-    wiring = [(k.name, [a.name for a in k.arguments]) for k in core.kernels]
-    key = [
-        source,
-        str([core.top, core.startup_clocks, core.target, core.streams, core.register_map, wiring]),
-    ]
-    lowering = sorted([*Path(__file__).parent.glob("*.py"), *_TEMPLATES.iterdir()])
-    built = cached(
-        "verilog",
-        [*key, *lowering, *build_key(core.kernels)],
-        lambda target: _lower(core, source, target),
-    )
+    built = _lowered(core)
     folder.mkdir(parents=True, exist_ok=True)
     for file in [*built.glob("*.v"), *built.glob("*.mem")]:
         shutil.copyfile(file, folder / file.name)
     return sorted(folder / file.name for file in built.glob("*.v"))
+
+
+def check_kernels(core: Core) -> None:
+    """Refuse, with file and line, C++ that cannot be lowered or that breaks a rule for Vitis."""
+    _lowered(core)
+
+
+def vitis_advice(core: Core) -> list[str]:
+    """The feedback paths that are too long by Vitis's delay figures, each with file and line."""
+    return (_lowered(core) / _ADVICE).read_text(encoding="utf-8").splitlines()
+
+
+def _lowered(core: Core) -> Path:
+    if not core.kernels:
+        raise PulsegateError(f"{core.top} has no kernels")
+    source = render(_TEMPLATES / "steps.cpp.j2", core=core)
+    wiring = [(k.name, [a.name for a in k.arguments]) for k in core.kernels]
+    described = [
+        core.top,
+        core.target,
+        core.streams,
+        core.register_map,
+        core.startup_clocks,
+        wiring,
+    ]
+    lowering = sorted([*Path(__file__).parent.glob("*.py"), *_TEMPLATES.iterdir()])
+    key = [source, str(described), *lowering, *build_key(core.headers)]
+    return cached("verilog", key, lambda folder: _lower(core, source, folder))
 
 
 def _lower(core: Core, source: str, folder: Path) -> None:
@@ -41,6 +60,8 @@ def _lower(core: Core, source: str, folder: Path) -> None:
     from .reshaping import reshape
     from .schedule import schedule
     from .translation import translate
+    from .vitis_rules import check_rules
+    from .vitis_timing import slow_loops
 
     def refusal(effect: Effect, what: str) -> Exception:
         assert effect.origin
@@ -48,21 +69,29 @@ def _lower(core: Core, source: str, folder: Path) -> None:
 
     def write(template: str, name: str, **values: object) -> None:
         text = render(_TEMPLATES / template, core=core, beat_bits=beat_bits, **values)
-        (folder / f"{name}.v").write_text(text)
+        (folder / f"{name}.v").write_text(text, encoding="utf-8")
 
     (folder / "steps.cpp").write_text(source)
     module = Module(folder / "steps.cpp")
-    in_flight: dict[Stream, int] = {}
-    for number, kernel in enumerate(core.kernels):
-        step = translate(module, number, kernel)
+    steps = [translate(module, number, kernel) for number, kernel in enumerate(core.kernels)]
+    for step in steps:
         drop_false_dependences(step)
+    check_rules(module, core, steps)
+
+    in_flight: dict[Stream, int] = {}
+    advice: list[str] = []
+    for kernel, step in zip(core.kernels, steps, strict=True):
         reshape(step)
+        plan = schedule(step, core.target.clock_mhz, refusal)
+        advice += slow_loops(module, step, plan, core.target)
         name = f"{core.top}_{kernel.name}"
-        rtl = write_kernel(kernel, name, step, schedule(step, core.target.clock_mhz, refusal))
+        rtl = write_kernel(kernel, name, step, plan, module.place)
         write("kernel.v.j2", name, kernel=kernel, body=rtl.body)
         for file, text in rtl.memories.items():
             (folder / file).write_text(text)
         in_flight |= rtl.in_flight
+    sentences = "".join(f"{sentence}\n" for sentence in dict.fromkeys(advice))
+    (folder / _ADVICE).write_text(sentences, encoding="utf-8")
 
     slack = {stream: in_flight.get(stream, 0) + _FIFO_REACTION for stream in core.streams}
     address_bits = {s: (s.depth + slack[s] - 1).bit_length() for s in core.streams}

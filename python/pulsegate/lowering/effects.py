@@ -37,8 +37,19 @@ class Effect:
         return self.values if self.kind == "ram_read" else (self.enable, *self.values)
 
 
+@dataclass(frozen=True)
+class Table:
+    """A constant array that is read with a run-time index."""
+
+    name: str
+    entry_bytes: int
+    origin: Instruction | None
+
+
 @dataclass
 class Step:
     values: Values
     effects: list[Effect]
     reset: dict[int, int]  # of each register
+    tables: list[Table]
+    names: dict[int, str]  # of the member at each register's or RAM's offset

@@ -1,12 +1,14 @@
 """A scheduled step as the body of a Verilog module."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from pulsegate.firmware.core import Kernel, Stream, Word
 
 from .effects import Effect, Ram, Step
+from .llvm import Instruction
 from .schedule import Schedule
 from .values import Value
 
@@ -27,14 +29,22 @@ def beat_bits(stream: Stream) -> int:
     return stream.word.bits + (1 + stream.word.bits // 4) * stream.framed
 
 
-def write_kernel(kernel: Kernel, module: str, step: Step, plan: Schedule) -> KernelRtl:
-    return _Writer(kernel, module, step, plan).write()
+Place = Callable[[Instruction | None], str]  # its file and line
+
+
+def write_kernel(
+    kernel: Kernel, module: str, step: Step, plan: Schedule, place: Place
+) -> KernelRtl:
+    return _Writer(kernel, module, step, plan, place).write()
 
 
 class _Writer:
-    """Value N is the wire `vN`; `vN_sK` is its copy in stage K."""
+    """templates/kernel.v.j2 says how the signals are named."""
 
-    def __init__(self, kernel: Kernel, module: str, step: Step, plan: Schedule) -> None:
+    def __init__(
+        self, kernel: Kernel, module: str, step: Step, plan: Schedule, place: Place
+    ) -> None:
+        self.place, self.members = place, _identifiers(step.names)
         self.kernel, self.module, self.step, self.plan = kernel, module, step, plan
         self.streams = [*kernel.inputs, *kernel.outputs]
         self.effects = {(effect.kind, effect.target): effect for effect in step.effects}
@@ -49,7 +59,7 @@ class _Writer:
         values = [value for value in self.plan.order if self.width[value] and not value.is_constant]
         logic = [
             *(
-                f"assign v{v.serial} = {self._expression(v)};"
+                f"assign {self._name(v)} = {self._expression(v)};{self._cited(v.origin)}"
                 for v in values
                 if v.op not in ("state", "rom")
             ),
@@ -58,10 +68,10 @@ class _Writer:
             *self._handshake(),
         ]
         for value in values:
-            kind, name = "reg" if value.op == "state" else "wire", f"v{value.serial}"
+            kind, name = "reg" if value.op == "state" else "wire", self._name(value)
             self.declarations.append(f"{kind} [{self.width[value] - 1}:0] {name};")
             for stage in range(self.plan.stage[value] + 1, self.last_use.get(value, 0) + 1):
-                earlier, name = name, f"v{value.serial}_s{stage}"
+                earlier, name = name, f"{self._name(value)}_s{stage}"
                 self.declarations.append(f"reg [{self.width[value] - 1}:0] {name};")
                 self.clocked.append(f"{name} <= {earlier};")
         stages = range(1, max(self.plan.stage.values(), default=0) + 1)
@@ -74,6 +84,13 @@ class _Writer:
             if ("write", position) in self.effects
         }
         return KernelRtl([*self.declarations, "", *logic, "", *clocked], self.memories, in_flight)
+
+    def _name(self, value: Value) -> str:
+        return f"{self.members[value.detail]}_q" if value.op == "state" else f"v{value.serial}"
+
+    def _cited(self, origin: Instruction | None) -> str:
+        """A comment that no tool takes for a directive, whatever the file is called."""
+        return f"  // at {place}" if (place := self.place(origin)) else ""
 
     def _needed_widths(self) -> dict[Value, int]:
         """How many low bits of each value anything looks at."""
@@ -110,7 +127,7 @@ class _Writer:
         """`count` bits of a value from bit `low` up, extended by its sign, as seen in a stage."""
         if value.is_constant:
             return f"{count}'h{(value.low >> low) % (1 << count):x}"
-        name, width = f"v{value.serial}", self.width[value]
+        name, width = self._name(value), self.width[value]
         if stage > self.plan.stage[value]:
             name += f"_s{stage}"
             self.last_use[value] = max(stage, self.last_use.get(value, 0))
@@ -150,7 +167,7 @@ class _Writer:
 
     def _source(self, value: Value, width: int) -> str:
         if value.op == "ram":
-            return f"ram{value.detail.offset}_data[{width - 1}:0]"
+            return f"{self.members[value.detail.offset]}_ram_data[{width - 1}:0]"
         if value.op == "setting":
             return f"{self.kernel.registers[value.detail].name}_value[{width - 1}:0]"
         stream = self.streams[value.detail]
@@ -174,7 +191,8 @@ class _Writer:
                 mask = (1 << self.width[column]) - 1
                 words = [w | (x & mask) << bits for w, x in zip(words, column.detail, strict=True)]
                 low, bits = bits, bits + self.width[column]
-                yield f"assign v{column.serial} = {name}_data[{bits - 1}:{low}];"
+                cited = self._cited(column.origin)
+                yield f"assign v{column.serial} = {name}_data[{bits - 1}:{low}];{cited}"
             self.memories[file] = "".join(f"{word:0{-(-bits // 4)}x}\n" for word in words)
             style = '(* rom_style = "block" *) ' * (clocked and rows * bits >= _BLOCK_ROM_BITS)
             self.declarations += [
@@ -198,26 +216,28 @@ class _Writer:
             self._ram(effect, target, texts)
             return
         assert isinstance(target, int)
-        when = f"go{stage} && {texts[0]}"
+        when, cited = f"go{stage} && {texts[0]}", self._cited(effect.origin)
         if effect.kind == "read":
-            yield f"assign {self.streams[target].name}_take = {when};"
+            yield f"assign {self.streams[target].name}_take = {when};{cited}"
         elif effect.kind == "write":
-            yield f"assign {self.streams[target].name}_put = {when};"
+            yield f"assign {self.streams[target].name}_put = {when};{cited}"
             yield f"assign {self.streams[target].name}_beat = {{{', '.join(texts[:0:-1])}}};"
         else:
             is_state, bits = effect.kind == "state", needs[1][1]
             name = (
-                f"v{self.registers[target].serial}"
+                self._name(self.registers[target])
                 if is_state
                 else f"{self.kernel.registers[target].name}_value"
             )
             reset = self.step.reset[target] % (1 << bits) if is_state else 0
             self.clocked.append(
                 f"if (!rst_n) {name} <= {bits}'h{reset:x}; else if ({when}) {name} <= {texts[1]};"
+                + cited
             )
 
     def _ram(self, effect: Effect, ram: Ram, texts: list[str]) -> None:
-        name, stage = f"ram{ram.offset}", self.plan.stage[effect]
+        name, stage = f"{self.members[ram.offset]}_ram", self.plan.stage[effect]
+        cited = self._cited(effect.origin)
         banks, address = _banks(name, ram.depth), effect.values[0]
         at = {bank: self._bits(address, _address_bits(rows), stage) for bank, rows in banks.items()}
         upper = self._bits(address, 1, stage, _address_bits(ram.depth) - 1)
@@ -225,7 +245,7 @@ class _Writer:
             chosen = [f" && !{upper}", f" && {upper}"] if len(banks) > 1 else [""]
             for bank, choice in zip(banks, chosen, strict=True):
                 when = f"go{stage} && {texts[0]}{choice}"
-                self.clocked.append(f"if ({when}) {bank}[{at[bank]}] <= {texts[2]};")
+                self.clocked.append(f"if ({when}) {bank}[{at[bank]}] <= {texts[2]};{cited}")
             return
         # A write from a later stage is an earlier step's, which the kernel forwards by itself.
         write = self.effects.get(("ram_write", ram))
@@ -235,7 +255,7 @@ class _Writer:
                 f"{collisions}reg [{ram.bits - 1}:0] {bank} [0:{max(rows, 2) - 1}];",
                 f"reg [{ram.bits - 1}:0] {bank}_data;",
             ]
-            self.clocked.append(f"{bank}_data <= {bank}[{at[bank]}];")
+            self.clocked.append(f"{bank}_data <= {bank}[{at[bank]}];{cited}")
         if len(banks) > 1:
             data = f"{name}_upper ? {name}_high_data : {name}_low_data"
             self.declarations += [
@@ -262,6 +282,14 @@ class _Writer:
                 blocked.append(f"{stream.name}_full")
         stall = " || ".join(blocked) or "1'b0"
         yield f"assign go0 = !({stall});"
+
+
+def _identifiers(members: dict[int, str]) -> dict[int, str]:
+    """A name for the member at each offset; `a.b` and `a_b` are told apart by their offsets."""
+    paths = {at: re.sub(r"(\.store)?\.identity$", "", path) for at, path in members.items()}
+    names = {at: re.sub(r"\W", "_", path, flags=re.ASCII) or "state" for at, path in paths.items()}
+    uses = Counter(names.values())
+    return {at: name if uses[name] == 1 else f"{name}_at{at}" for at, name in names.items()}
 
 
 def _banks(name: str, rows: int) -> dict[str, int]:

@@ -6,19 +6,25 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 from llvmlite import binding
 
 from pulsegate.errors import PulsegateError
-from pulsegate.firmware.clang import compile_cpp, is_library
+from pulsegate.firmware.clang import SourceLines, compile_cpp, run_zig
+from pulsegate.firmware.members import LAYOUT_FLAGS, Layouts
 
-_FLAGS = [
+_FRONT_END = [
     *("-S", "-emit-llvm", "-O2", "-DPG_LOWERING", "-gline-tables-only", "-fno-jump-tables"),
-    *("-fno-vectorize", "-fno-slp-vectorize", "-fno-threadsafe-statics"),
+    *("-fno-threadsafe-statics", "-Xclang", "-disable-llvm-passes"),
+    # A shift that may overflow gets a trap, which stays unless its count is proven small enough.
+    *("-fsanitize=shift-exponent", "-fsanitize-trap=shift-exponent", "-fno-sanitize-merge"),
+    *LAYOUT_FLAGS,
+]
+_OPTIMISER = [
+    *("-S", "-emit-llvm", "-O2", "-w", "-fno-vectorize", "-fno-slp-vectorize"),
     *("-mllvm", "-inline-threshold=1000000", "-mllvm", "-unroll-threshold=1000000"),
-    *("-mllvm", "-unroll-max-iteration-count-to-analyze=4096", "-mllvm", "-unroll-runtime=0"),
     *("-mllvm", "-inline-cold-callsite-threshold=1000000"),
+    *("-mllvm", "-unroll-max-iteration-count-to-analyze=4096", "-mllvm", "-unroll-runtime=0"),
     *("-mllvm", "-unroll-max-upperbound=4096"),  # a fixed loop that may break early
 ]
 _ADDRESSED_TYPE = re.compile(r"getelementptr (?:(?:inbounds|nuw|nusw) )*(.+?), ptr ")
@@ -54,10 +60,13 @@ class Instruction:
 
 class Module:
     def __init__(self, source: Path) -> None:
-        compiled = source.with_suffix(".ll")
-        compile_cpp(source, compiled, "lowering", _FLAGS)
-        self._text = compiled.read_text()
-        compiled.unlink()
+        plain, optimised = source.with_suffix(".plain.ll"), source.with_suffix(".ll")
+        self.layouts = Layouts(compile_cpp(source, plain, "lowering", _FRONT_END))
+        run_zig("clang", "-x", "ir", *_OPTIMISER, plain, "-o", optimised)
+        self.as_written, self._text = plain.read_text(), optimised.read_text()
+        plain.unlink()
+        optimised.unlink()
+        self.source, self._lines = source, SourceLines(self._text)
         binding.initialize_native_target()
         binding.initialize_native_asmprinter()
         self._module = binding.parse_assembly(self._text, binding.create_context())
@@ -150,35 +159,17 @@ class Module:
     def _preamble(self) -> str:
         return "\n".join(re.findall(r"^(?:target .*|%.* = type .*)$", self._text, re.MULTILINE))
 
+    def holds_ap_ints(self, name: str) -> bool:
+        found = re.search(rf'^@"?{re.escape(name)}"? = .*', self._text, re.MULTILINE)
+        return bool(found and "%struct.ap_int_base" in found[0])
+
+    def place(self, instruction: Instruction | None) -> str:
+        """Its file and line, if it has any."""
+        return self._lines.of(instruction.text) if instruction else ""
+
     def refusal(self, instruction: Instruction, what: str) -> PulsegateError:
-        return PulsegateError(
-            f"{self._location(instruction)}: {what} is outside the C++ that the open flow lowers"
-        )
-
-    def _location(self, instruction: Instruction) -> str:
-        """File and line in the kernel's own code, not in a type or a stream that it calls."""
-        metadata = dict(re.findall(r"^(!\d+) = (.*)$", self._text, re.MULTILINE))
-
-        def member(node: str, key: str) -> str:
-            found = re.search(rf'\b{key}: (!\d+|\d+|"[^"]*")', metadata.get(node, ""))
-            return _unescaped(found[1].strip('"')) if found else ""
-
-        attached = re.search(r"!dbg (!\d+)", instruction.text)
-        node, place = attached[1] if attached else "", "a kernel"
-        while node:
-            scope = member(node, "scope")
-            file = Path(*(member(member(scope, "file"), key) for key in ("directory", "filename")))
-            line = member(node, "line")
-            place = f"{file.name}:{line if line != '0' else member(scope, 'line')}"
-            if not is_library(file.resolve()):
-                break
-            node = member(node, "inlinedAt")
-        return place
-
-
-def _unescaped(text: str) -> str:
-    """LLVM writes a byte that is not plain ASCII as a backslash and two hex digits."""
-    return unquote(text.replace("%", "%25").replace("\\", "%"), errors="surrogateescape")
+        place = self.place(instruction) or "a kernel"
+        return PulsegateError(f"{place}: {what} is outside the C++ that the open flow lowers")
 
 
 def _bits(kind: Any) -> int:

@@ -10,7 +10,8 @@ import numpy as np
 
 from pulsegate.firmware.core import Word
 
-from .llvm import Address, Argument, Module
+from .effects import Table
+from .llvm import Address, Argument, Instruction, Module
 from .values import Value, Values
 
 STATE = Argument(0)
@@ -59,6 +60,8 @@ class Memory:
         self.module, self.values, self.layout = module, values, layout
         self.missing_cuts: set[int] = set()  # while there are any, this pass is only a survey
         self._cuts = set(layout.cuts)
+        self.tables: dict[str, Table] = {}
+        self.stores: dict[int, Instruction | None] = {}  # the last to each register
 
     def register(self, offset: int) -> Value:
         """Its value when the step begins."""
@@ -93,9 +96,11 @@ class Memory:
         if place.base == STATE:
             offsets, position = self._choices(place, size, len(self.layout.reset), _MOST_CHOICES)
             return v.index([self._join(registers, at, size) for at in offsets], position)
-        data = isinstance(place.base, Address) and self.module.constant_bytes(place.base.name)
-        if not data:
+        name = place.base.name if isinstance(place.base, Address) else ""
+        if not (data := name and self.module.constant_bytes(name)):
             raise NotImplementedError(_NOT_A_MEMBER)
+        if place.index is not None:
+            self.tables.setdefault(name, Table(name, size, v.origin))
         offsets, position = self._choices(place, size, len(data), len(data))
         if size in (1, 2, 4, 8):
             column = np.ndarray(len(offsets), f"<i{size}", data, offsets.start, offsets.step)
@@ -114,7 +119,7 @@ class Memory:
                 for start in self._pieces(offset, size):
                     piece = v.wrap(v.shr(value, 8 * (start - offset)), self.layout.word(start))
                     old = registers.get(start) or self.register(start)
-                    registers[start] = v.select(when, piece, old)
+                    registers[start], self.stores[start] = v.select(when, piece, old), v.origin
 
     def spans(self, pointers: list[Pointer], size: int) -> list[tuple[int, int]]:
         """A block copy as (start, size) pieces, none of which straddles a register."""

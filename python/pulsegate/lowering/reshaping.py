@@ -23,7 +23,7 @@ def reshape(step: Step) -> None:
     depth: dict[Value, int] = {}
     terms: dict[Value, list[Value]] = {}
     for value in order:
-        args = [new[arg] for arg in value.args]
+        v.origin, args = value.origin, [new[arg] for arg in value.args]
         depth[value] = 1 + max((depth[arg] for arg in value.args), default=0)
         new[value] = v.like(value, args)
         if value.op == "mul":

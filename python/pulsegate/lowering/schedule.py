@@ -28,10 +28,11 @@ class Schedule:
     stage: dict[Item, int]  # where a value is ready, or an effect takes place
     clocked_roms: set[Value]  # their address is taken one stage earlier
     guarded: set[object]  # the outputs whose full() the kernel tests
+    graph: nx.DiGraph
 
 
-def schedule(step: Step, clock_mhz: float, refusal: Refusal) -> Schedule:
-    order = reachable([value for effect in step.effects for value in effect.inputs])
+def _dependences(step: Step, order: list[Value]) -> nx.DiGraph:
+    """An edge from each item to those that need it. A register closes a loop."""
     by_target = {(effect.kind, effect.target): effect for effect in step.effects}
     graph = nx.DiGraph()
     graph.add_nodes_from([*order, *step.effects])
@@ -40,7 +41,13 @@ def schedule(step: Step, clock_mhz: float, refusal: Refusal) -> Schedule:
     for value in order:
         if value.op in ("state", "ram"):
             graph.add_edge(by_target[value.op.replace("ram", "ram_read"), value.detail], value)
+    return graph
 
+
+def schedule(step: Step, clock_mhz: float, refusal: Refusal) -> Schedule:
+    order = reachable([value for effect in step.effects for value in effect.inputs])
+    by_target = {(effect.kind, effect.target): effect for effect in step.effects}
+    graph = _dependences(step, order)
     guarded = {value.detail for value in order if value.op == "full"}
     first: set[Item] = set()
     for effect in step.effects:
@@ -79,7 +86,7 @@ def schedule(step: Step, clock_mhz: float, refusal: Refusal) -> Schedule:
                 earliest[write] = placer.stage[read] if lag < 0 else earliest.get(write, 0)
                 earliest[read] = placer.stage[read] + max(0, lag - read.target.forwarded)
         if late is None:
-            return Schedule(order, placer.stage, placer.clocked_roms, guarded)
+            return Schedule(order, placer.stage, placer.clocked_roms, guarded, graph)
     assert late
     raise refusal(late, "a RAM write this long after its read (see pg::forwarding_ram)")
 

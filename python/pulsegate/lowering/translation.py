@@ -26,6 +26,10 @@ _CLASHES = {
     "ram_read": [("ram_read", "a second read of a RAM"), ("ram_write", "a read after a write")],
     "ram_write": [("ram_write", "a second write to a RAM")],
 }
+_TRAPS = {
+    "llvm.ubsantrap": "a shift or bit index that can exceed its width (mask it, as in n & 31)",
+    "llvm.trap": "a trap, or an unsigned number divided by a negative one,",
+}
 _MOST_RANGE_PASSES = 4
 
 
@@ -37,13 +41,13 @@ def translate(module: Module, number: int, kernel: Kernel) -> Step:
     flow, layout, passes = Flow(module, module.function(f"pg_step{number}")), Layout(reset), 0
     while True:
         current = _Pass(module, flow, layout, kernel)
-        step = current.run()
+        current.run()
         if current.memory.missing_cuts:
             layout = Layout(reset, [*layout.cuts, *current.memory.missing_cuts])
             continue
         ranges, passes = current.register_ranges(), passes + 1
         if ranges == layout.ranges or passes == _MOST_RANGE_PASSES:
-            return step
+            return current.step(f"struct pg_state{number}")
         layout.ranges = ranges
 
 
@@ -58,10 +62,12 @@ class _Pass:
         self.accesses: dict[tuple[str, Any], list[Effect]] = {}
         self.updates: list[Effect] = []
         self.registers: Registers = {}
+        self.traps: list[tuple[Instruction, str]] = []  # those that the ranges do not rule out
 
-    def run(self) -> Step:
+    def run(self) -> None:
         leaving: dict[Block, Registers] = {}
         for block in self.flow.order:
+            self.values.origin = next((i for i in block.instructions if "!dbg" in i.text), None)
             ways = self.conditions.enter(block)
             self.registers = {
                 offset: self.values.choose(
@@ -73,19 +79,32 @@ class _Pass:
                 for offset in sorted({offset for source in ways for offset in leaving[source]})
             }
             for instruction in block.instructions:
+                self.values.origin = (
+                    instruction if "!dbg" in instruction.text else self.values.origin
+                )
                 try:
                     self.results[instruction] = self._execute(instruction, block, ways)
                 except NotImplementedError as error:
                     raise self.module.refusal(instruction, str(error)) from None
             leaving[block] = self.registers
         for offset in self.layout.cuts[:-1]:
+            self.values.origin = store = self.memory.stores.get(offset)
             old = self.memory.register(offset)
             enable, new = self._change(self.registers.get(offset, old), old, {})
-            self.updates.append(Effect("state", offset, enable, (new,)))
+            self.updates.append(Effect("state", offset, enable, (new,), store))
+
+    def step(self, state: str) -> Step:
+        """What this pass found. `state` is the struct of the kernel and its counters."""
+        if self.traps:
+            raise self.module.refusal(*self.traps[0])
         reset = {offset: self.layout.reset_value(offset) for offset in self.layout.cuts[:-1]}
         merged = [self._merge(sites) for sites in self.accesses.values()]
         accesses = [effect for effect in merged if effect.kind not in ("empty", "full")]
-        return Step(self.values, [*self.updates, *accesses], reset)
+        offsets = [*reset, *(e.target.offset for e in accesses if isinstance(e.target, Ram))]
+        paths = {offset: self.module.layouts.path(state, offset) for offset in offsets}
+        names = {at: ".".join(path).removeprefix("kernel.") for at, path in paths.items()}
+        tables = list(self.memory.tables.values())
+        return Step(self.values, [*self.updates, *accesses], reset, tables, names)
 
     def register_ranges(self) -> dict[int, tuple[int, int]]:
         """A register only ever holds its reset value or one that a step can give it."""
@@ -115,7 +134,7 @@ class _Pass:
         return seen[new]
 
     def _merge(self, sites: list[Effect]) -> Effect:
-        enable = self.values.zero
+        enable, self.values.origin = self.values.zero, sites[0].origin
         for site in sites:
             enable = self.values.either(enable, site.enable)
         columns = zip(*([(s.enable, value) for value in s.values] for s in sites), strict=True)
@@ -213,6 +232,9 @@ class _Pass:
         callee = instruction.operands[-1]
         name = callee.name if isinstance(callee, Address) else ""
         if name.startswith(_HINTS):
+            return None
+        if name in _TRAPS:
+            self.traps += [] if when.equals(0) else [(instruction, _TRAPS[name])]
             return None
         if name.startswith(("llvm.memset", "llvm.memcpy", "llvm.memmove")):
             return self._copy(*args[:3])

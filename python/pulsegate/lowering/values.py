@@ -10,6 +10,8 @@ from typing import Any
 
 from pulsegate.firmware.core import Word
 
+from .llvm import Instruction
+
 _BITWISE = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
 
 
@@ -21,6 +23,7 @@ class Value:
     detail: Any  # a shift, a Word, a table, or what a source stands for
     low: int
     high: int
+    origin: Instruction | None  # the first that needed it
 
     @property
     def word(self) -> Word:
@@ -42,6 +45,7 @@ class Values:
 
     def __init__(self) -> None:
         self._known: dict[Hashable, Value] = {}
+        self.origin: Instruction | None = None  # of the values that are built from now on
         self.zero, self.one = self.constant(0), self.constant(1)
 
     def _make(
@@ -51,7 +55,8 @@ class Values:
             op, args, detail = "constant", (), low
         key = (op, *args, detail)
         if key not in self._known:
-            self._known[key] = Value(len(self._known), op, tuple(args), detail, low, high)
+            serial = len(self._known)
+            self._known[key] = Value(serial, op, tuple(args), detail, low, high, self.origin)
         return self._known[key]
 
     def constant(self, number: int) -> Value:

@@ -1,0 +1,91 @@
+"""AXI-Stream ports with TLAST, around streams that carry plain codes."""
+
+from dataclasses import replace
+
+from pulsegate.errors import PulsegateError
+
+from .core import Core, Field, Kernel, Stream, Word, counter
+
+_COUNT = Word(32)
+
+
+def input_port(
+    core: Core, codes: Stream, name: str = "samples", *, limits: tuple[int, int] | None = None
+) -> Stream:
+    """Feed a stream from an AXI-Stream port with TLAST, of a width that AXI DMA takes.
+
+    Items are counted in beats. The counter NAME_misframed counts each TLAST inside an item, and
+    NAME_clipped each code that had to be limited.
+
+    Parameters
+    ----------
+    core : Core
+        The core.
+    codes : Stream
+        A stream with a word and no writer. The kernel that reads it may have been added already.
+    name : str, default "samples"
+        The port's name.
+    limits : (int, int), optional
+        The lowest and the highest code to pass on. By default, those of the stream's word.
+
+    Returns
+    -------
+    Stream
+        The port.
+    """
+    word, beats = _port_word(codes), codes.item_beats or core.item_samples
+    low, high = limits or (codes.word.low, min(codes.word.high, 2**63 - 1))
+    meaning = f"a code from {low:,} to {high:,}; TLAST may mark the last of each {beats:,}"
+    port = Stream(name, Word(word.bits), framed=True, item_beats=beats, meaning=meaning)
+    config = core.config(
+        f"{name}_config", port_t=word, out_t=codes.word, BEATS=beats, LOW=low, HIGH=high
+    )
+    meanings = {
+        "clipped": f"codes on `{name}` beyond {low:,} to {high:,}, modulo 2^32",
+        "misframed": f"TLASTs on `{name}` that did not end an item, modulo 2^32",
+    }
+    counters = [counter(f"{name}_{key}", text, word=_COUNT) for key, text in meanings.items()]
+    cpp_type = f"pg::input_port<{config}>"
+    core.add(Kernel(f"{name}_port", cpp_type, "plumbing/ports.hpp", [port], [codes], counters))
+    if any(codes in kernel.inputs for kernel in core.kernels):
+        core.kernels.insert(0, core.kernels.pop())
+    return port
+
+
+def output_port(core: Core, codes: Stream, name: str = "results") -> Stream:
+    """Send a stream out on an AXI-Stream port, with TLAST on the last beat of each item.
+
+    Nothing is dropped: a blocked port stalls the core's input.
+
+    Parameters
+    ----------
+    core : Core
+        The core.
+    codes : Stream
+        A stream with no reader. An item is its `fields`, or else its `item_beats`, or else the
+        core's `item_samples`. The driver decodes those fields, or else one named `values`.
+    name : str, default "results"
+        The port's name.
+
+    Returns
+    -------
+    Stream
+        The port.
+    """
+    word = _port_word(codes)
+    beats = codes.packet_beats or codes.item_beats or core.item_samples
+    if word != codes.word and any(field.beats > 1 for field in codes.fields):
+        raise PulsegateError(f"{codes.name} has values of several beats: give it 16, 32 or 64 bits")
+    fields = codes.fields or [Field("values", f"the beats of {codes.name}", beats)]
+    fields = [replace(field, signed=field.signed or word.signed) for field in fields]
+    meaning = f"one code; TLAST marks the last of each {beats:,}"
+    port = Stream(name, Word(word.bits), framed=True, fields=fields, item_beats=beats)
+    port.meaning = meaning
+    config = core.config(f"{name}_config", in_t=codes.word, port_t=word, BEATS=beats)
+    cpp_type = f"pg::output_port<{config}>"
+    core.add(Kernel(f"{name}_port", cpp_type, "plumbing/ports.hpp", [codes], [port]))
+    return port
+
+
+def _port_word(codes: Stream) -> Word:
+    return Word(next((n for n in (16, 32) if n >= codes.word.bits), 64), codes.word.signed)
