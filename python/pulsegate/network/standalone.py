@@ -2,9 +2,10 @@
 
 import math
 
-from pulsegate.designs import Target
+
 from pulsegate.firmware.core import Core, Field, Kernel, Register, Stream, Word
 from pulsegate.firmware.parts import part_resources
+from pulsegate.firmware.target import Target
 
 from .graph import Tensor
 from .lanes import affordable_clocks
@@ -13,7 +14,7 @@ from .wiring import Network
 
 def network_core(network: Network, top: str, target: Target, *, emulation: bool = False) -> Core:
     """It keeps up with the target's sample rate or, given none, is as fast as the part allows."""
-    core = Core(top, target, "A QKeras model", emulation=emulation)
+    core = Core(top, target, "A QKeras model", emulation=emulation, best_effort=True)
     core.item_samples = network.inputs[0].size
     inputs = [_input_port(core, t, _numbered("samples", i)) for i, t in enumerate(network.inputs)]
     clocks = None
