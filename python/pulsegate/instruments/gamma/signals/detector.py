@@ -70,7 +70,8 @@ def double_exponential(keys: Signal) -> Detector:
 def detector_of(design: Design[Config]) -> Detector:
     if not design.learned.get("measured_pulses"):
         return double_exponential(design.config.signal)
-    path = design.trained_file(DETECTOR_FILE)
+    assert design.folder
+    path = design.folder / DETECTOR_FILE  # unchecked, since `train` needs it for changed keys too
     try:
         with np.load(path) as stored:
             noise = float(stored["noise"]), tuple(stored["noise_filter"].tolist())

@@ -98,8 +98,7 @@ def _calibrate_traces(config: Config, traces: Sequence[np.ndarray], signed: bool
     )
     config = config.model_copy(update={"adc": adc, "kev_per_bin": 1.0})
     highest = min(HIGHEST_DUTY / measured.lobe_samples, 0.3)
-    # Where lines are broad, a network escapes the false-line term by raising a flat floor.
-    training = {"highest_rate": highest, "lowest_rate": highest / 300, "false_line_weight": 0.0}
+    training = {"highest_rate": highest, "lowest_rate": highest / 300}
     changes = {
         "views": _choose_views(config, detector, measured),
         "training": config.training.model_copy(update=training),
