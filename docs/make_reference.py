@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import get_args
 
+import docstring_parser
 import yaml
 from pydantic import BaseModel
 
@@ -45,6 +46,18 @@ summary = pulsegate.compare("chan1", "run_chan1.ljh", out="report")
 print(summary["verdict_agreement"], pulsegate.hls("chan1", out="ip")["resources"])
 ```
 
+`train`, `compare` and `run` take a NumPy array wherever they take a recording, and read it as they
+would a `.npy` file of it. With no `out`, `run` writes nothing and returns an array for each column
+of its CSV file in `columns`, and for spectra those of `NAME.frames.csv` in `frame_columns`.
+
+```python
+columns = pulsegate.run("chan1", records)["columns"]  # records x samples, in ADC codes
+clean = records[columns["good"]]
+```
+
+An argument of the wrong type raises `TypeError`. Leave the data out to use generated data, which
+the summary then says under `data`. An empty list of files is an error.
+
 `make hls`, `make sim`, `make compare` and `make train` take `DESIGN=` and `DATA=`, and write to
 `build/COMMAND/DESIGN`. With no `DESIGN` they take both instruments, or `tes` alone for `train`
 and when `DATA` is given.
@@ -64,6 +77,25 @@ def commands() -> Iterator[str]:
             yield f"| `{[*action.option_strings, action.metavar][0]}` | {action.help} |\n"
 
 
+def building_blocks() -> Iterator[str]:
+    """Every other public name, from its NumPy-style docstring."""
+    yield "\n## Building a core\n\nThese are in `pulsegate` too. [Your own core](own-core.md) uses them.\n"
+    for name in sorted(set(pulsegate.__all__) - {*COMMANDS, "PulsegateError"}, key=str.lower):
+        public = getattr(pulsegate, name)
+        text = docstring_parser.parse(inspect.getdoc(public) or "", docstring_parser.Style.NUMPYDOC)
+        yield f"\n### {name}\n\n{(text.description or '').strip()}\n"
+        rows = [(f"`{p.arg_name}`", p.type_name, p.description) for p in text.params]
+        rows += [("returns", r.type_name, r.description) for r in text.many_returns]
+        if rows:
+            yield "\n| Parameter | Type | Meaning |\n|---|---|---|\n"
+        for row in rows:
+            yield f"| {' | '.join(map(cell, row))} |\n"
+
+
+def cell(text: str | None) -> str:
+    return " ".join((text or "").split()).replace("|", "&#124;")
+
+
 def keys(schema: type[BaseModel], prefix: str = "", defaults: object = None) -> Iterator[str]:
     for name, field in schema.model_fields.items():
         if not prefix and schema is not BaseConfig and name in BaseConfig.model_fields:
@@ -74,14 +106,19 @@ def keys(schema: type[BaseModel], prefix: str = "", defaults: object = None) -> 
         if field.description:
             text = yaml.safe_dump([None if section else default], default_flow_style=True)[1:-2]
             value = "" if text == "null" else f"`{text}`"
-            yield f"| `{prefix}{name}` | {value} | {field.description.replace('|', '&#124;')} |\n"
+            yield f"| `{prefix}{name}` | {value} | {cell(field.description)} |\n"
         if section:
             listed = isinstance(default, list | tuple)
             yield from keys(section, f"{prefix}{name}{'[]' * listed}.", None if listed else default)
 
 
 def reference() -> str:
-    parts = [INTRODUCTION, *commands(), "\n## Config keys\n\nAn unknown key is an error.\n"]
+    parts = [
+        INTRODUCTION,
+        *commands(),
+        *building_blocks(),
+        "\n## Config keys\n\nAn unknown key is an error.\n",
+    ]
     schemas = {"Every design": BaseConfig} | {f"`{i}`": config_class(i) for i in INSTRUMENTS}
     for title, schema in schemas.items():
         parts += [f"\n### {title}\n\n| Key | Default | Meaning |\n|---|---|---|\n", *keys(schema)]
