@@ -1,4 +1,4 @@
-"""CPU time to read text waveforms beside `numpy.loadtxt`, and to write frames' spectra."""
+"""CPU time to read text waveforms beside `numpy.loadtxt`, and to write results."""
 
 import tempfile
 import time
@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from pulsegate.files.recordings import open_recording
+from pulsegate.files.results import result_table
 from pulsegate.files.spectra import Spectrum, write_spectra
 
 SAMPLES = 1_000_000
@@ -26,6 +27,7 @@ def main(folder: Path) -> None:
     texts = {
         "a sample a line": "".join(f"{code}\n" for code in codes),
         "a record a line": "".join(",".join(map(str, r)) + "\n" for r in codes.reshape(-1, 1000)),
+        "one line": ",".join(map(str, codes)),
         "time and volts": scope,
         "time and volts, decimal commas": scope.replace(",", ";").replace(".", ","),
     }
@@ -40,6 +42,17 @@ def main(folder: Path) -> None:
     for suffix in ("csv", "n42", "spe"):
         write = partial(write_spectra, folder / f"spectra.{suffix}", frames)
         print(f"| {suffix.upper()} | {cpu_seconds(write)} |")
+    columns = {"record": np.arange(SAMPLES), "score": codes / 7, "good": codes > 999}
+
+    def write_results() -> None:
+        with result_table(folder / "results.csv", []) as table:
+            table.add(columns)
+
+    peer = cpu_seconds(
+        partial(np.savetxt, path, np.column_stack([*columns.values()]), "%.17g", ",")
+    )
+    print(f"\n| Writing {SAMPLES:,} rows | pulsegate (s) | `numpy.savetxt` (s) |\n|---|---|---|")
+    print(f"| a number, a score and a flag | {cpu_seconds(write_results)} | {peer} |")
 
 
 if __name__ == "__main__":

@@ -193,3 +193,13 @@ def test_one_long_line_takes_no_more_memory_than_a_column(tmp_path, cell):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert np.array_equal(samples, codes + 0.5 * ("5" in cell)) and peaks[1] < 1.5 * peaks[0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+@pytest.mark.parametrize("name", [*OSCILLOSCOPES, "one column"])
+def test_layouts_as_windows_saves_them(tmp_path, name, encoding):
+    text = OSCILLOSCOPES.get(name, rows("{v}\n")).replace("(ns);", "(µs);").replace("\n", "\r\n")
+    recording = open_recording(saved(tmp_path, "scope.dat", text.encode(encoding)))
+    period_s = {"picoscope": 2e-6, "one column": None}.get(name, 2e-9)
+    assert recording.samples == pytest.approx(VOLTS)
+    assert recording.sample_period_s == (period_s and pytest.approx(period_s, abs=0))

@@ -36,13 +36,17 @@ class Layout:
 
     def tabbed(self, text: str) -> str:
         """The same lines with a tab between fields, and no quotes."""
-        for mark, plain in _TYPOGRAPHY.items():
-            text = text.replace(mark, plain)
+        for mark, plain in {**_TYPOGRAPHY, "\t": "\t" if self.delimiter == "\t" else " "}.items():
+            text = text.replace(mark, plain) if mark in text else text  # `in` is far quicker
         if self.delimiter == " ":
-            return "\n".join("\t".join(line.split()) for line in text.replace('"', "").split("\n"))
-        text = text if self.delimiter == "\t" else text.replace("\t", " ")
+            text = text.replace('"', "")
+            while "  " in text:
+                text = text.replace("  ", " ")
+            return text.replace(" \n", "\n").replace("\n ", "\n").strip(" ").replace(" ", "\t")
         if '"' not in text:
             return text.replace(self.delimiter, "\t")
+        if self.delimiter not in "".join(text.split('"')[1::2]):
+            return text.replace('"', "").replace(self.delimiter, "\t")
         lines = text.split("\n")
         rows = [*map("\t".join, csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True))]
         # A lone quote, such as an inch mark, ends with its line.
@@ -54,7 +58,7 @@ class Layout:
     def pointed(self, tabbed: str) -> str:
         """With a decimal point, and nothing between thousands."""
         for mark in ("," if self.decimal == "." else ".") + " ":
-            if mark in tabbed and re.search(rf"[{mark}]\d{{3}}(?<=\d....)", tabbed):
+            if mark in tabbed and re.search(re.escape(mark) + r"(?<=\d.)\d{3}", tabbed):
                 grouped = rf"(?<![\d.,]){_GROUPED(mark)}(?!\d|[{mark}]\d)"
                 tabbed = re.sub(grouped, lambda n: n[0].replace(n[0][-4], ""), tabbed)
         return tabbed.replace(self.decimal, ".")
@@ -118,6 +122,8 @@ def _find_decimal(head: str, layout: Layout, columns: tuple[int, ...]) -> str:
     text = layout.tabbed(head)
     if "," not in text and (layout.delimiter != ";" or "." not in text):
         return "."
+    if "." not in text and re.search(r"\d,\d{4}", text[len(text) // 2 :]):
+        return ","  # as below, but sooner
     rows = [line.split("\t") for line in text.split("\n")]
     rows = [row for row in rows if len(row) > columns[-1] and is_number(row[columns[0]].strip())]
     numbers = {row[i].strip() for row in rows for i in columns}

@@ -20,6 +20,7 @@ from .dialect import Layout, find_layout
 from .headings import headings
 from .rows import RowParser
 
+_OPENS_A_LONG_LINE = re.compile(r"(?:#.*\n|\n)*+.{99999,}")
 _SKIPPING_STEP = 1.5  # of its neighbours' length
 
 
@@ -96,16 +97,19 @@ def _layout_and_blocks(file: TextIO) -> tuple[Layout, Iterator[str]]:
     head = file.read(BLOCK_SIZE)
     if "\0" in head or not head.strip():
         raise PulsegateError("not text: save it as CSV" if head.strip() else "the file is empty")
-    if len(head) == BLOCK_SIZE and re.fullmatch(r"(?:#.*\n|\n){,99}.{99999,}", head):
-        while (part := file.readline(BLOCK_SIZE)) and not part.endswith("\n"):
-            pass
-        alone = not file.read(BLOCK_SIZE).strip()
-        file.seek(0)
-        file.read(BLOCK_SIZE)
-        if alone:
-            return Layout("\t"), filter(None, _as_a_column(head.rpartition("\n")[2], file))
+    if len(head) == BLOCK_SIZE and _OPENS_A_LONG_LINE.fullmatch(head) and _is_in_last_line(file):
+        return Layout("\t"), filter(None, _as_a_column(head.rpartition("\n")[2], file))
     head += file.readline()
     return with_spoilt_columns(find_layout(head), head), chain([head], text_blocks(file))
+
+
+def _is_in_last_line(file: TextIO) -> bool:
+    place = file.tell()
+    while (part := file.readline(BLOCK_SIZE)) and not part.endswith("\n"):
+        pass
+    below = file.read(BLOCK_SIZE)
+    file.seek(place)
+    return not below.strip()
 
 
 def _as_a_column(start: str, file: TextIO) -> Iterator[str]:

@@ -43,13 +43,12 @@ class RowParser:
                 where = f"line {lines + len(texts)}"
                 self.notes.append(f"the file is cut off in {where}; its whole rows are used")
                 texts[-1], self.ended = "", True
-            values, others = self._split(texts, at_top=not rows)
+            values, others = self._split(texts, pointed.count("\t"), at_top=not rows)
             written = block.split("\n") if others else []
             for count, i in enumerate(others):
                 self._place(texts[i], written[i], lines + i + 1, rows + i - count)
-            if not rows and (
-                number := damaged_title(written, len(self.titles), values, self.layout)
-            ):
+            number = None if rows else damaged_title(written, len(self.titles), values, self.layout)
+            if number:
                 fault = self._fault(self.titles[number - 1], number)
                 raise PulsegateError(f"{fault}; if that line is no row, begin it with #")
             lines, rows = lines + len(texts), rows + len(values)
@@ -65,28 +64,32 @@ class RowParser:
                 raise PulsegateError(fault)
             self.notes.append(f"the text after the last row of numbers is ignored ({fault})")
 
-    def _split(self, lines: list[str], at_top: bool) -> tuple[np.ndarray, list[int]]:
+    def _split(self, lines: list[str], tabs: int, at_top: bool) -> tuple[np.ndarray, list[int]]:
         """The rows' values, and the places of the other lines."""
         whole = np.ones(len(lines), bool)
-        values = self._load(lines)
+        values = self._load(lines, tabs)
         for trusted in (set("0123456789-+"), set()):  # matching every line takes longer
             if values is None:
                 found = [ln[:1] in trusted or bool(self._row.fullmatch(ln + "\t")) for ln in lines]
-                whole, values = np.array(found), self._load([*compress(lines, found)], not trusted)
+                whole, rows = np.array(found), [*compress(lines, found)]
+                values = self._load(rows, "".join(rows).count("\t") if trusted else None)
         assert values is not None
-        kept = (np.abs(values) < _OVERLOAD).all(axis=1)
+        kept = np.ones(len(values), bool)
+        kept[np.flatnonzero(~(np.abs(values) < _OVERLOAD)) // len(self.columns)] = False
         if at_top and len(values) and values.shape[1] > 3 and values[0, 0] in (0, 1):
             kept[0] &= (np.diff(values[0]) != 1).any()  # or the columns are headed by their numbers
         whole[whole] = kept
         return values if kept.all() else values[kept], np.flatnonzero(~whole).tolist()
 
-    def _load(self, lines: list[str], matched: bool = False) -> np.ndarray | None:
-        """None unless every line is a row as wide as the first."""
+    def _load(self, lines: list[str], tabs: int | None) -> np.ndarray | None:
+        """None unless every line is a row, as wide as the first if their `tabs` are given."""
         if not lines:
             return np.empty((0, len(self.columns)))
-        even = "".join(lines).count("\t") == len(lines) * lines[0].count("\t")
-        if matched or (even and self._row.fullmatch(lines[0] + "\t")):
+        even = tabs in (None, len(lines) * lines[0].count("\t"))
+        if even and self._row.fullmatch(lines[0] + "\t"):
             with suppress(ValueError):
+                if tabs == 0:  # a column reads in half the time if laid out as a line
+                    return np.loadtxt(["\t".join(lines)], float, None, "\t", ndmin=2).T
                 rows = np.loadtxt(lines, float, None, "\t", usecols=self.columns, ndmin=2)
                 return rows if len(rows) == len(lines) else None
         return None
