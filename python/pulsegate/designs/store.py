@@ -42,6 +42,8 @@ class Design(Generic[C]):
     provenance: Mapping[str, Any] = field(default_factory=dict)
     trained_config: C | None = None  # what the models were trained with
     format_version: int = FORMAT_VERSION  # of the folder, before it was migrated
+    # Of an array's folder: each channel's design by its name. The other fields are the first's.
+    channels: Mapping[str, "Design[C]"] = field(default_factory=dict)
 
     @property
     def weights_fault(self) -> str | None:
