@@ -40,7 +40,7 @@ def main(folder: Path) -> None:
     print(f"\n| Writing {FRAMES:,} frames of 1,024 bins | pulsegate (s) |\n|---|---|")
     frames = [Spectrum(codes[:1024] / 7, np.arange(1025.0), 0.2, 0.2)] * FRAMES
     for suffix in ("csv", "n42", "spe"):
-        write = partial(write_spectra, folder / f"spectra.{suffix}", frames)
+        write = partial(write_spectra, folder / f"{suffix}.{suffix}", frames)
         print(f"| {suffix.upper()} | {cpu_seconds(write)} |")
     columns = {"record": np.arange(SAMPLES), "score": codes / 7, "good": codes > 999}
 

@@ -9,8 +9,6 @@ import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-import platformdirs
-
 from .errors import NO_ROOM, PulsegateError, writing
 
 Key = Iterable[str | bytes | Path]
@@ -23,6 +21,8 @@ _LARGE_BYTES = 1 << 20
 
 
 def cache_root() -> Path:
+    import platformdirs  # `info` has no use for it
+
     return Path(os.environ.get("PULSEGATE_CACHE") or platformdirs.user_cache_dir("pulsegate"))
 
 

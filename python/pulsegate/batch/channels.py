@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pulsegate.designs.store import TRAINED_FILE
 from pulsegate.errors import PulsegateError
-from pulsegate.files.recordings import WAVEFORM_SUFFIXES
+from pulsegate.files.recordings import waveform_suffixes
 from pulsegate.files.recordings.ljh import channel_in_name
 
 
@@ -12,10 +12,11 @@ def channel_files(folder: Path) -> list[Path]:
     """A folder's pulse files, by channel: its LJH files or, if it has none, its other waveforms."""
     if not folder.is_dir():
         raise PulsegateError(f"{folder} is not a folder")
+    suffixes = waveform_suffixes() - {".noi"}
     files = [
         file
         for file in folder.iterdir()
-        if file.suffix.lower() in WAVEFORM_SUFFIXES - {".noi"}
+        if file.suffix.lower() in suffixes
         and not file.is_dir()
         and not file.name.startswith(".")
         and "noise" not in file.name.lower()

@@ -1,12 +1,11 @@
 """The keys that every design's config has. Each instrument adds its own sections."""
 
-from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import ClassVar, Self
 
 from pydantic import Field
 
-from pulsegate.files.keys import Keys, Section
+from pulsegate.files.keys import Keys, Section, leaves
 from pulsegate.firmware.target import Target
 
 
@@ -30,7 +29,7 @@ class BaseConfig(Section):
         """The values at or under `key` that the weights depend on, by their dotted names."""
         return {
             name: leaf
-            for name, leaf in _leaves(value, key)
+            for name, leaf in leaves(value, key)
             if any(fnmatchcase(f"{name}.", f"{pattern}.*") for pattern in cls.fixed_keys)
         }
 
@@ -42,11 +41,3 @@ class BaseConfig(Section):
                 now, then = (keys.get(key, "not set") for keys in (given, needed))
                 return f"{key} is {now}, but the weights were trained with {then}"
         return None
-
-
-def _leaves(value: object, key: str) -> Iterator[tuple[str, object]]:
-    if isinstance(value, dict | list):
-        for name, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(item, f"{key}.{name}" if key else str(name))
-    else:
-        yield key, value

@@ -2,18 +2,14 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    ValidationError,
-    ValidatorFunctionWrapHandler,
-    field_validator,
-)
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from pulsegate.errors import PulsegateError
 
@@ -32,20 +28,6 @@ class Section(BaseModel):
     """A block of keys; an unknown key is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    @field_validator("*", mode="wrap")
-    @classmethod
-    def _numbers_are_sane(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-        value = validate(given)
-        listed = isinstance(given, list) and isinstance(value, list | tuple)
-        for written, taken in zip(given, value, strict=False) if listed else [(given, value)]:
-            if type(taken) not in (int, float):
-                continue
-            if isinstance(written, bool):
-                raise ValueError("a number is needed, not yes or no")
-            if taken and not 1 / LARGEST_NUMBER <= abs(taken) <= LARGEST_NUMBER:
-                raise ValueError("a number's size must be 0, or from 1e-15 to 1e15")
-        return value
 
 
 class _Loader(yaml.SafeLoader):
@@ -95,8 +77,26 @@ def read_keys(path: Path) -> Any:
 
 
 def validated(schema: type[S], keys: object, path: Path) -> S:
+    given = dict(leaves(keys))
+    for name, value in given.items():
+        with suppress(ValueError):  # YAML 1.1 leaves 1e300 as text, for pydantic to convert
+            if (size := abs(float(str(value)))) > LARGEST_NUMBER or 0 < size < 1 / LARGEST_NUMBER:
+                raise PulsegateError(f"{path}: {name}: a number's size must be 0, or 1e-15 to 1e15")
     try:
-        return schema.model_validate(keys)
+        section = schema.model_validate(keys)
     except ValidationError as error:
         faults = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()]
         raise PulsegateError(f"{path}: {'; '.join(f.lstrip(': ') for f in faults)}") from error
+    for name, value in leaves(section.model_dump(mode="json")):
+        if isinstance(given.get(name), bool) and type(value) in (int, float):
+            raise PulsegateError(f"{path}: {name}: a number is needed, not yes or no")
+    return section
+
+
+def leaves(value: object, key: str = "") -> Iterator[tuple[str, object]]:
+    """The single values at or under `key`, by their dotted names."""
+    if isinstance(value, dict | list):
+        for name, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, f"{key}.{name}" if key else str(name))
+    else:
+        yield key, value

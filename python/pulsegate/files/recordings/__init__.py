@@ -1,20 +1,31 @@
 """Waveform files. Each format is a module with `SUFFIXES`, `recognises` and `read`."""
 
+from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from pulsegate.errors import PulsegateError
 from pulsegate.files.inputs import Arrays, Source, log_notes, user_file
 
-from . import compass, hdf5, ljh, npy, raw, text, wavedump, wavedump_text
+from . import npy, wavedump
 from .ljh import copy_records, write_ljh
 from .reading import sidecar_path
 from .recording import Recording
 
-__all__ = ["WAVEFORM_SUFFIXES", "Recording", "copy_records", "open_recording", "write_ljh"]
+__all__ = ["Recording", "copy_records", "open_recording", "waveform_suffixes", "write_ljh"]
 
 # The first to recognise a file reads it, so those with the surest signs come first.
-FORMATS = (npy, hdf5, ljh, raw, compass, wavedump_text, wavedump, text)
-WAVEFORM_SUFFIXES = {suffix for reader in FORMATS for suffix in reader.SUFFIXES}
+FORMATS = ("npy", "hdf5", "ljh", "raw", "compass", "wavedump_text", "wavedump", "text")
+
+
+def _readers() -> Iterator[ModuleType]:
+    """Each is imported when its turn comes, which spares a binary file the text readers."""
+    return (import_module(f".{name}", __name__) for name in FORMATS)
+
+
+def waveform_suffixes() -> set[str]:
+    return {suffix for reader in _readers() for suffix in reader.SUFFIXES}
 
 
 def open_recording(path: str | Source, channel: str | int | None = None) -> Recording:
@@ -23,7 +34,7 @@ def open_recording(path: str | Source, channel: str | int | None = None) -> Reco
         return npy.read_given(path, None if channel is None else str(channel))
     path = Path(path)
     with user_file(path) as head:
-        reader = next((reader for reader in FORMATS if reader.recognises(path, head)), None)
+        reader = next((reader for reader in _readers() if reader.recognises(path, head)), None)
         if reader is None:
             raise PulsegateError(
                 "not LJH, .npy, HDF5, WaveDump with headers, CoMPASS or text. If it is bare "

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 
 from pulsegate.errors import PulsegateError
-from pulsegate.files.tables import Table
+from pulsegate.files.inputs import log_notes
+from pulsegate.files.tables import Table, read_table
 from pulsegate.files.units import size_in, unit_of
 
 from .spectrum import UNCALIBRATED, Spectrum
@@ -27,7 +29,9 @@ def _find(table: Table, pattern: str, among: Iterable[int] | None = None) -> lis
     return [i for i in columns if re.search(pattern, table.heading(i), re.IGNORECASE)]
 
 
-def from_table(table: Table, name: str) -> Spectrum:
+def read_columns(path: Path) -> Spectrum:
+    table = read_table(path)
+    log_notes(path, table.notes)
     axes, counts_column = _choose_columns(table)
     calibrated = axes != _find(table, "^channel$")
     upper = _find(table, _WORD(_HIGH), axes)
@@ -52,7 +56,7 @@ def from_table(table: Table, name: str) -> Spectrum:
     return Spectrum(
         np.bincount(channel, table.values[:, counts_column]),
         edges if calibrated else None,
-        name=name,
+        name=path.stem,
         variance=np.bincount(channel, sigmas[0] ** 2) if sigmas else None,
     )
 

@@ -5,11 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from pulsegate.errors import PulsegateError
-from pulsegate.files.inputs import log_notes, user_file
-from pulsegate.files.tables import read_table
+from pulsegate.files.inputs import user_file
 
 from .analysers import ANALYSER_FORMATS, read_analyser_file
-from .columns import from_table
 from .iec import read_iec
 from .spectrum import UNCALIBRATED, Spectrum
 
@@ -33,9 +31,9 @@ def read_spectrum(path: str | Path, *, need_calibration: bool = True) -> Spectru
         elif path.suffix.lower() == ".iec":
             spectrum = read_iec(path)
         else:
-            table = read_table(path)
-            spectrum = from_table(table, path.stem)
-            log_notes(path, table.notes)
+            from .columns import read_columns  # slow to import, and `run` has no use for it
+
+            spectrum = read_columns(path)
         if not np.isfinite(spectrum.counts).all():
             raise PulsegateError("its counts include NaN or infinity")
         edges = spectrum.edges_kev
