@@ -1,6 +1,7 @@
 """What AMD's parts hold, and whether a core can fit one."""
 
 import logging
+import re
 from collections.abc import Mapping
 
 from pulsegate.errors import PulsegateError
@@ -8,6 +9,7 @@ from pulsegate.errors import PulsegateError
 from .core import Core
 
 _BRAM36_BITS = 36 * 1024
+_BRAM36_TO_AN_ULTRA_RAM = 8
 _log = logging.getLogger(__name__)
 
 # LUTs, DSP slices and 36 kbit block RAMs, by the start of the part's name. The Zynq-7000s are from
@@ -39,13 +41,27 @@ _DEVICES = {
     "xcvu9p": (1_182_240, 6840, 2160),
     "xcvu11p": (1_296_000, 9216, 2016),
 }
+_ULTRA_RAMS = {
+    **dict.fromkeys(("xczu5ev", "xck26", "xcku5p"), 64),
+    **dict.fromkeys(("xczu28dr", "xczu48dr"), 80),
+    "xczu7ev": 96,
+    **dict.fromkeys(("xcvu9p", "xcvu11p"), 960),
+}
+
+
+def part_family(part: str) -> str:
+    """Yosys's name for it: `xcup` for UltraScale+, `xcu` for UltraScale, and else `xc7`."""
+    if re.match(r"x[acq](zu|au|k2\d|u\d|[kv]u\d+p)", part, re.IGNORECASE):
+        return "xcup"
+    return "xcu" if re.match(r"x[acq][kv]u", part, re.IGNORECASE) else "xc7"
 
 
 def part_resources(part: str) -> dict[str, float]:
-    """The part's `lut`, `ff`, `dsp` and `bram36`; empty for a part that is not listed."""
+    """The part's `lut`, `ff`, `dsp`, `bram36` and any `uram`; empty if it is not listed."""
     for device, (lut, dsp, bram36) in _DEVICES.items():
         if part.lower().startswith(device):
-            return {"lut": lut, "ff": 2 * lut, "dsp": dsp, "bram36": bram36}
+            ultra = {"uram": _ULTRA_RAMS[device]} if device in _ULTRA_RAMS else {}
+            return {"lut": lut, "ff": 2 * lut, "dsp": dsp, "bram36": bram36, **ultra}
     return {}
 
 
@@ -53,6 +69,7 @@ def check_fits(core: Core) -> None:
     """Refuse, before any synthesis, a core whose multipliers or memories exceed its part."""
     if not (available := part_resources(core.target.part)):
         return
+    available["bram36"] += _BRAM36_TO_AN_ULTRA_RAM * available.get("uram", 0)
     multipliers = {k.name: k.multipliers for k in core.kernels}
     memory = {
         k.name: (k.memory_bits + sum(s.depth * s.word.bits for s in k.outputs)) / _BRAM36_BITS
@@ -78,7 +95,7 @@ def check_usage(core: Core, used: Mapping[str, float], available: Mapping[str, f
     over = [
         f"{used[kind]:,g} {kind.upper()} of {limit:,g}"
         for kind, limit in available.items()
-        if used[kind] > limit
+        if used.get(kind, 0) > limit
     ]
     if over:
         raise PulsegateError(

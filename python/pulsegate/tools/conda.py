@@ -1,4 +1,4 @@
-"""Install Verilator and its g++ from conda-forge into the cache, with no conda present."""
+"""Install Verilator, and the g++ and tclsh that come with it, from conda-forge into the cache."""
 
 import asyncio
 import logging

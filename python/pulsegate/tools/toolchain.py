@@ -1,4 +1,4 @@
-"""Find Verilator and g++: on PATH if they will do, else from conda-forge into the cache."""
+"""Find Verilator, g++ and tclsh: on PATH if they will do, else from conda-forge into the cache."""
 
 import re
 import shutil
@@ -47,6 +47,11 @@ def compiler() -> Compiler:
     # conda's own link rule breaks if the cache's path has a space.
     flags = (*static, f"-specs={_ask(program, '-print-file-name=builtin.specs')}")
     return Compiler(program, _ask(program, "--version"), flags)
+
+
+@cache
+def tclsh() -> Path:
+    return Path(shutil.which("tclsh") or conda.prefix() / "bin" / "tclsh")
 
 
 def verilator_on_path() -> Verilator | None:

@@ -1,4 +1,4 @@
-"""Size a core with Yosys, for AMD's 7 series. Results are cached by the Verilog's content."""
+"""Size a core with Yosys, for its part's family. Results are cached by the Verilog's content."""
 
 import json
 import logging
@@ -13,12 +13,13 @@ from pathlib import Path
 from pulsegate.cache import cached
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.core import Core
+from pulsegate.firmware.parts import part_family, part_resources
 from pulsegate.lowering import write_verilog
 
 from .processes import run_tool
 from .toolchain import package_folder
 
-_XILINX = "synth_xilinx -family xc7 -flatten -noiopad -noclkbuf"
+_WHOLE_CORE = "-flatten -noiopad -noclkbuf"
 _RUN_SCRIPT = "from pyosys import libyosys as y; y.run_pass('script run.ys', y.Design())"
 
 # What each cell takes. LUT RAM and shift registers are made of LUTs, and are counted as LUTs.
@@ -27,12 +28,16 @@ _COSTS: dict[str, tuple[str, float]] = {
     **dict.fromkeys(("SRL16E", "SRLC32E", "RAM32X1S", "RAM64X1S"), ("lut", 1)),
     **dict.fromkeys(("RAM32X1D", "RAM64X1D", "RAM128X1S"), ("lut", 2)),
     **dict.fromkeys(("RAM32M", "RAM64M", "RAM128X1D", "RAM256X1S"), ("lut", 4)),
+    **dict.fromkeys(("RAM32M16", "RAM64M8", "RAM32X16DR8", "RAM64X8SW"), ("lut", 8)),
+    **dict.fromkeys(("RAM256X1D", "RAM512X1S"), ("lut", 8)),
     **dict.fromkeys(("FDRE", "FDSE", "FDCE", "FDPE"), ("ff", 1)),
-    "DSP48E1": ("dsp", 1),
-    "RAMB36E1": ("bram36", 1),
-    "RAMB18E1": ("bram36", 0.5),
+    **dict.fromkeys(("DSP48E1", "DSP48E2"), ("dsp", 1)),
+    **dict.fromkeys(("RAMB36E1", "RAMB36E2"), ("bram36", 1)),
+    **dict.fromkeys(("RAMB18E1", "RAMB18E2"), ("bram36", 0.5)),
+    "URAM288": ("uram", 1),
 }
-_FREE = ("CARRY4", "MUXF7", "MUXF8", "$scopeinfo")  # every slice has them beside its LUTs
+# Every slice has these beside its LUTs.
+_FREE = ("CARRY4", "CARRY8", "MUXF7", "MUXF8", "MUXF9", "$scopeinfo")
 _log = logging.getLogger(__name__)
 
 
@@ -45,10 +50,13 @@ class Area:
 
 
 def measure_area(core: Core) -> Area:
-    script = [f"{_XILINX} -top {core.top}", "tee -q -o cells.json stat -json"]
+    part = core.target.part
+    synthesis = f"synth_xilinx -family {part_family(part)}"
+    synthesis += " -uram" * ("uram" in part_resources(part))
+    script = [f"{synthesis} {_WHOLE_CORE} -top {core.top}", "tee -q -o cells.json stat -json"]
     folder = run_yosys(core, script)
     cells = json.loads((folder / "cells.json").read_text())["design"]["num_cells_by_type"]
-    method = f"Yosys {metadata.version('pyosys')}, synth_xilinx -family xc7"
+    method = f"Yosys {metadata.version('pyosys')}, {synthesis}"
     return Area(count_resources(cells), cells, method, folder / "yosys.log")
 
 
@@ -57,7 +65,7 @@ def count_resources(cells: Mapping[str, int]) -> dict[str, float]:
     for cell, number in cells.items():
         if cell in _COSTS:
             kind, each = _COSTS[cell]
-            resources[kind] += each * number
+            resources[kind] = resources.get(kind, 0) + each * number
         elif cell not in _FREE:
             raise PulsegateError(f"Yosys made {number} {cell} cells, whose area is not known")
     return resources
@@ -68,7 +76,7 @@ def write_netlist(core: Core, folder: Path) -> list[Path]:
 
     Yosys has no simulation model of block RAM, so memories stay as it inferred them.
     """
-    synthesis = f"{_XILINX} -top {core.top}"
+    synthesis = f"synth_xilinx -family xc7 {_WHOLE_CORE} -top {core.top}"
     script = [
         f"{synthesis} -run :map_memory",
         f"{synthesis} -run fine:check",
@@ -85,15 +93,19 @@ def run_yosys(core: Core, commands: Sequence[str]) -> Path:
     with tempfile.TemporaryDirectory(prefix="pulsegate-") as scratch:
         sources = " ".join(path.name for path in write_verilog(core, Path(scratch)))
         files = sorted(Path(scratch).iterdir())
-        script = "\n".join([f"read_verilog -defer {sources}", *commands, ""])
+        script = [f"read_verilog -defer {sources}", *commands]
 
         def synthesise(folder: Path) -> None:
             _log.info("Synthesising %s with Yosys", core.top)
             for path in files:
                 shutil.copy(path, folder)
-            (folder / "run.ys").write_text(script)
-            # In a process of its own, because Yosys ends the process on an error.
-            command = [sys.executable, "-c", _RUN_SCRIPT]
-            run_tool("Yosys", command, folder / "yosys.log", {"TMPDIR": "."})  # ABC minds spaces
+            run_script(script, folder)
 
-        return cached("yosys", [metadata.version("pyosys"), script, *files], synthesise)
+        return cached("yosys", [metadata.version("pyosys"), *script, *files], synthesise)
+
+
+def run_script(commands: Sequence[str], folder: Path) -> None:
+    """Run Yosys in a process of its own, since it ends the process on an error."""
+    (folder / "run.ys").write_text("\n".join([*commands, ""]))
+    command = [sys.executable, "-c", _RUN_SCRIPT]
+    run_tool("Yosys", command, folder / "yosys.log", {"TMPDIR": "."})  # ABC minds spaces
