@@ -19,13 +19,12 @@ from numpy.typing import ArrayLike
 
 from pulsegate.firmware.host.driver import CoreDriver
 from pulsegate.firmware.host.files import driver_class
-from pulsegate.firmware.ports import CONTROL
+from pulsegate.firmware.ports import CONTROL, RESET_CLOCKS
 from pulsegate.flows.simulation import BENCH_FILE, Bench
 from pulsegate.flows.stimulus import Last, patience_clocks
 from pulsegate.flows.traces import FifoTraces
 from stream_ports import PERIOD_NS, Sink, Source
 
-RESET_CLOCKS = 16
 REGISTER_CLOCKS = 1000  # an access that takes longer has hung
 
 Result = TypeVar("Result")

@@ -20,7 +20,7 @@ async def rtl_equals_emulator(dut: Any, stalls: bool) -> None:
     stimulus = (stimulus.lossless(bench.core) if stalls else stimulus).terminated(bench.core)
     expected = expect(bench.core, stimulus, unchecked=bench.data["unchecked"])
 
-    await bench.write(**stimulus.settings)
+    await bench.load(**stimulus.settings)
     for port in bench.sources:
         bench.send(port, stimulus.beats(port), stimulus.last)
     for port in bench.sinks:

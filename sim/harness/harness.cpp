@@ -17,7 +17,6 @@ void delete_model(VerilatedModel*);
 
 namespace {
 
-const int RESET_CLOCKS = 16;       // what AMD's AXI guide asks of a system
 const int REGISTER_CLOCKS = 1000;  // an access that takes longer has hung
 
 // A port of up to 64 bits. Verilator holds it in the smallest integer that fits.
@@ -61,6 +60,8 @@ struct Stream {
   double pause_share = 0;
   int64_t burst = 1, until_draw = 0;
   bool paused = false;
+  bool started = false;         // a beat has crossed since the reset
+  double period = 0, next = 0;  // a source that is an ADC: its clocks a beat, and when one is due
 };
 
 struct Harness {
@@ -97,7 +98,7 @@ struct Harness {
     }
     if (!stream.source) return stream.ready.set(!stream.paused);
     if (stream.waiting) return;
-    const bool offer = !stream.paused && !stream.queue.empty();
+    const bool offer = !stream.paused && !stream.queue.empty() && clock >= int64_t(stream.next);
     stream.valid.set(offer);
     // Noise between beats shows a core that looks at TDATA or TLAST without TVALID.
     stream.data.set(offer ? stream.queue.front().data : clock * 0x9E3779B97F4A7C15ull >> 7);
@@ -115,8 +116,10 @@ struct Harness {
     if (stream.keep.get() != stream.keep.mask) violation(stream, "TKEEP is not all ones");
     stream.offered = beat;
     stream.waiting = !stream.ready.get();
-    stream.stalls += stream.waiting;
+    stream.stalls += stream.waiting && (stream.started || !stream.period);
     if (stream.waiting) return;
+    if (stream.period) stream.next = (stream.started ? stream.next : clock) + stream.period;
+    stream.started = true;
     stream.moved.push_back(beat);
     if (stream.source) stream.queue.pop_front();
     last_movement = clock;
@@ -136,16 +139,17 @@ struct Harness {
     ++clock;
   }
 
-  void reset() {
+  void reset(int64_t clocks) {
     for (Stream& stream : streams) {
       stream.queue.clear();
       stream.moved.clear();
-      stream.waiting = false;
+      stream.waiting = stream.started = false;
+      stream.next = 0;
     }
     for (const char* signal : {"AWVALID", "WVALID", "BREADY", "ARVALID", "RREADY"})
       control(signal).set(0);
     reset_port.set(0);
-    for (int i = 0; i < RESET_CLOCKS; ++i) fall(), rise();
+    for (int i = 0; i < clocks; ++i) fall(), rise();
     reset_port.set(1);
   }
 
@@ -221,7 +225,7 @@ void harness_add_stream(Harness* harness, const char* name, int64_t source, int6
   harness->streams.push_back(stream);
 }
 
-void harness_reset(Harness* harness) { harness->reset(); }
+void harness_reset(Harness* harness, int64_t clocks) { harness->reset(clocks); }
 
 void harness_throttle(Harness* harness, int64_t index, double share, int64_t burst) {
   Stream& stream = harness->streams[index];
@@ -229,6 +233,10 @@ void harness_throttle(Harness* harness, int64_t index, double share, int64_t bur
   stream.burst = burst;
   stream.until_draw = 0;
   stream.paused = false;
+}
+
+void harness_as_adc(Harness* harness, int64_t index, double period) {
+  harness->streams[index].period = period;
 }
 
 void harness_send(Harness* harness, int64_t index, const int64_t* data, const bool* last,

@@ -1,5 +1,4 @@
 import json
-import os
 import re
 import subprocess
 
@@ -7,13 +6,16 @@ import pytest
 import yaml
 
 from pulsegate.errors import PulsegateError
+from pulsegate.firmware.core import Core, Target, Word
+from pulsegate.firmware.parts import part_family
 from pulsegate.flows import build
 from pulsegate.flows.build import build_ip
 from pulsegate.flows.hls_project import run_test_bench, write_hls_project
 from pulsegate.flows.stimulus import random_stimulus
 from pulsegate.tools import toolchain
-from pulsegate.tools.yosys import count_resources
+from pulsegate.tools.yosys import count_resources, measure_area
 from support.cores import tiny_core
+from support.kernels import add_kernel
 
 SUMMARY = 'text with [exit 3], $x, a "quote", {a brace and a \\'
 
@@ -36,6 +38,7 @@ def test_the_report_holds_what_was_measured(out, report):
     assert (report["flow"], report["top"]) == ("open", "tiny")
     assert report["clocks_per_sample"] == 1
     assert 2 <= report["latency_clocks"] <= 20
+    assert (report["startup_clocks"], report["adc_stalls"]) == (1, 0)
     assert report["resources"]["dsp"] == 0
     assert report["resources"]["ff"] >= 64  # two counters
     logged = re.findall(r"Max frequency.*: ([\d.]+) MHz", (out / "logs/nextpnr.log").read_text())
@@ -64,8 +67,8 @@ def test_the_packaging_script_runs_under_tclsh_and_text_stays_text(out):
         proc add_files {flag files} {foreach file $files {puts "added [file size $file]"}}
         if {[catch {source $env(SCRIPT)} message]} {puts stderr $message; exit 1}
     """
-    environment = {"SCRIPT": str(out / "package_ip.tcl"), "PATH": ":".join(os.get_exec_path())}
-    calls = subprocess.check_output(["tclsh"], input=recorder, text=True, env=environment)
+    environment = {"SCRIPT": str(out / "package_ip.tcl")}
+    calls = subprocess.check_output([toolchain.tclsh()], input=recorder, text=True, env=environment)
     assert calls.count("added") == len(list((out / "verilog").iterdir()))
     assert f"set_property|description|{SUMMARY}|" in calls
     assert re.findall(r"-busif\|(\w+)", calls) == ["s_axi_control", "samples", "results"]
@@ -83,6 +86,29 @@ def test_lut_ram_and_shift_registers_count_as_luts():
     assert count_resources(cells) == {"lut": 17, "ff": 7, "dsp": 0, "bram36": 1.5}
     with pytest.raises(PulsegateError, match="2 LDCE cells"):
         count_resources({"LDCE": 2})
+
+
+@pytest.mark.parametrize(
+    ("part", "family"),
+    [
+        *((part, "xc7") for part in ("xc7z020clg400-1", "xc7k325tffg900-2", "xa7z020clg400-1I")),
+        *((part, "xcu") for part in ("xcku040-ffva1156-2-e", "xcvu095-ffva2104-2-e")),
+        *((part, "xcup") for part in ("xck26-sfvc784-2LV-c", "XCZU7EV-ffvc1156", "xcvu9p-flga")),
+    ],
+)
+def test_a_part_has_its_family(part, family):
+    assert part_family(part) == family
+
+
+def test_an_ultrascale_plus_part_is_sized_with_its_ultra_ram():
+    core = Core("deep", Target(part="xck26-sfvc784-2LV-c"))
+    ram = "pg::ram<ap_uint<64>, 8192> cells; pg::cycle<8192> at;"
+    body = "if (a.empty()) return false; const ap_uint<64> x = a.read();"
+    body += "out.write(cells.read(x.range(12, 0))); cells.write(at.index, x); at.advance();"
+    add_kernel(core, "store", ram, body, [Word(64)], Word(64))
+    area = measure_area(core)
+    assert (area.resources["uram"], area.resources["bram36"]) == (2, 0)
+    assert area.method.endswith("-family xcup -uram")
 
 
 def test_the_c_test_bench_passes_with_the_real_ap_types(out):

@@ -50,7 +50,7 @@ command csim_design {} {} 0 {
 command csynth_design {} {} 0 {
   set area {<LUT>%d</LUT><FF>%d</FF><DSP>%d</DSP><BRAM_18K>%d</BRAM_18K>}
   write $solution/syn/report/${top}_csynth.xml "<profile>
-    <ReportVersion><Version>stand-in</Version></ReportVersion>
+    <ReportVersion><Version>[expr {$fault eq {old} ? {2020.2} : {stand-in}}]</Version></ReportVersion>
     <UserAssignments>
       <TargetClockPeriod>$period</TargetClockPeriod><ClockUncertainty>2.70</ClockUncertainty>
     </UserAssignments>
@@ -64,12 +64,16 @@ command csynth_design {} {} 0 {
       </SummaryOfLoopLatency>
     </PerformanceEstimates>
     <AreaEstimates>
-      <Resources>[format $area 11 22 [expr {$fault eq {size} ? 221 : 3}] 5]</Resources>
+      <Resources>[format $area [expr {$fault eq {luts} ? 60000 : 11}] 22 [expr {$fault eq {size} ? 221 : 3}] 5]</Resources>
       <AvailableResources>[format $area 53200 106400 220 280]</AvailableResources>
     </AreaEstimates></profile>"
   file copy $env(STAND_IN_VERILOG) $solution/syn/verilog
 }
 command export_design {} {-format -vendor -library -version} 0 {
+  if {$fault eq "date"} {
+    puts "bad lexical cast: source type value could not be interpreted as target"
+    error "Failed to generate IP."
+  }
   write $solution/impl/ip/component.xml <component/>
   if {$fault eq "registers"} {
     write $solution/impl/ip/drivers/x${top}_hw.h "#define XTOP_CONTROL_ADDR_DESIGN_ID_DATA 0x18"

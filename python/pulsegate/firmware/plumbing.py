@@ -46,7 +46,7 @@ def gate(core: Core, packets: Stream, name: str = "results", buffered_packets: i
     """
     beats = packets.packet_beats
     port = Stream(name, Word(packets.word.bits), framed=True, fields=packets.fields)
-    port.item_beats = beats
+    port.item_beats, port.meaning = beats, packets.meaning
     # A host that is always ready must lose nothing while credits are on their way.
     depth = max(buffered_packets * beats, beats + _CREDIT_CLOCKS)
     kept = Stream(f"{name}_kept", packets.word, depth, item_beats=beats)

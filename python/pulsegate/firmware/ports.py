@@ -3,6 +3,7 @@
 from .core import Core, Stream
 
 CONTROL = "s_axi_control"
+RESET_CLOCKS = 16  # what AMD's AXI guide asks of a system
 _TO_CORE = (
     "AWVALID",
     "AWADDR",
@@ -33,6 +34,11 @@ def output_ports(core: Core) -> list[str]:
         *(port for stream in core.outputs for port in _with_the_data(stream)),
         *(f"{stream.name}_TREADY" for stream in core.inputs),
     ]
+
+
+def address_bits(core: Core) -> int:
+    """The width of AWADDR and ARADDR."""
+    return max(core.register_map).bit_length()
 
 
 def data_bytes(stream: Stream) -> int:

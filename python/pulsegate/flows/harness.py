@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.core import Core
 from pulsegate.firmware.host.files import driver_class
+from pulsegate.firmware.ports import RESET_CLOCKS
 from pulsegate.tools.verilator import build_model
 
 from .rtl import Rtl, stage_rtl
@@ -94,7 +95,7 @@ class Harness:
 
     def reset(self) -> None:
         """Reset the core. Queued input and unread output are dropped."""
-        self._call("reset")
+        self._call("reset", RESET_CLOCKS)
         self.traces.restart()
 
     def read(self, offset: int) -> int:
@@ -106,6 +107,13 @@ class Harness:
     def throttle(self, port: str, share: float, burst: int = 1) -> None:
         """Idle an input, or refuse an output, for this share of spells of `burst` clocks."""
         self._call("throttle", self._ports[port], ctypes.c_double(share), burst)
+
+    def as_adc(self, port: str, clocks_per_beat: float = 1.0) -> None:
+        """Make an input an ADC, which starts on the first TREADY and then keeps its own time.
+
+        `stalls` then leaves out the wait for that TREADY, so any that it counts loses a sample.
+        """
+        self._call("as_adc", self._ports[port], ctypes.c_double(clocks_per_beat))
 
     def send(self, port: str, beats: ArrayLike, last: Last = None) -> None:
         """Queue beats; they go in as the clock runs."""

@@ -1,4 +1,4 @@
-"""Count a core's clocks in RTL simulation: its sustained rate and its latency."""
+"""Count a core's clocks in RTL simulation, and hold them against its target."""
 
 import json
 import tempfile
@@ -8,12 +8,20 @@ from pathlib import Path
 import numpy as np
 
 from pulsegate.cache import cached
+from pulsegate.errors import PulsegateError
 from pulsegate.firmware.core import Core
 
-from .equivalence import assert_matches_emulator
+from .equivalence import RtlRun, assert_matches_emulator
 from .expectation import expect
+from .harness import Harness
 from .rtl import Rtl, stage_rtl
-from .stimulus import Stimulus, item_beats, last_flags
+from .stimulus import Last, Stimulus, item_beats, last_flags
+
+CLOCKS_METHOD = "RTL simulation on Verilator"
+PACE_FIGURES = ("clocks_per_sample", "latency_clocks", "startup_clocks", "adc_stalls")
+
+_ALLOWANCE = 1.005  # a result's latency varies with the data, and a few items do not average it
+_MOST_STARTUP_BEATS = 4096
 
 
 @dataclass(frozen=True)
@@ -21,10 +29,48 @@ class Pace:
     clocks_per_sample: float
     latency_clocks: int | None  # None if the stimulus brought no result out
     items: int
+    startup_clocks: int  # from the end of a reset until the first beat is taken
+    adc_stalls: int | None  # clocks that an ADC at the design's rate waited; None with no such rate
+
+    def figures(self) -> dict[str, float | None]:
+        """Its part of `report.json`."""
+        return {name: getattr(self, name) for name in PACE_FIGURES}
+
+
+def check_reachable(core: Core) -> None:
+    """Refuse a sample rate that would need more than a beat a clock on some input."""
+    beats = max(item_beats(core, port) for port in core.inputs)
+    fastest = core.target.clock_mhz * 1e6 * core.item_samples / beats
+    if (core.target.sample_rate_hz or 0) > fastest:
+        raise PulsegateError(
+            f"{core.top} takes at most a beat a clock, so at {core.target.clock_mhz:g} MHz "
+            f"target.sample_rate_hz can be at most {fastest:g}, not "
+            f"{core.target.sample_rate_hz:g}: lower it or raise target.clock_mhz"
+        )
+
+
+def check_pace(core: Core, pace: Pace) -> None:
+    """Refuse a core that is slower than its target, or that would make an ADC wait."""
+    allowed = _allowed_clocks(core)
+    if allowed is None:
+        return
+    if pace.clocks_per_sample > allowed * _ALLOWANCE:
+        reached = core.target.clock_mhz * 1e6 / pace.clocks_per_sample
+        raise PulsegateError(
+            f"{core.top} takes {pace.clocks_per_sample:.3f} clocks a sample, and its target allows "
+            f"{allowed:.3f}: set target.sample_rate_hz below {reached:.4g}, or speed the core up"
+        )
+    if pace.adc_stalls:
+        raise PulsegateError(
+            f"{core.top} would lose samples: an ADC that starts on the first TREADY and gives one "
+            f"every {allowed:.4g} clocks was stalled for {pace.adc_stalls:,} clocks. Lower "
+            "target.sample_rate_hz or, if a kernel waits after a reset, set the core's "
+            "startup_clocks"
+        )
 
 
 def measure_pace(core: Core, stimulus: Stimulus, rtl: Rtl = None) -> Pace:
-    """Feed two or more records or frames back to back, checking the results on the way."""
+    """Feed two or more records or frames from an ADC, checking the results on the way."""
     stimulus = stimulus.lossless(core)
 
     def measure(folder: Path) -> None:
@@ -37,17 +83,68 @@ def measure_pace(core: Core, stimulus: Stimulus, rtl: Rtl = None) -> Pace:
             *(Path(__file__), *sorted(Path(scratch).iterdir())),
             *(beats.astype(np.int64).tobytes() for beats in inputs),
             last_flags(stimulus.last, len(inputs[0])).tobytes(),
-            repr((sorted(stimulus.settings.items()), core.item_samples)),
+            repr((sorted(stimulus.settings.items()), core.item_samples, _allowed_clocks(core))),
         ]
         return Pace(**json.loads((cached("pace", key, measure) / "pace.json").read_text()))
 
 
+def _allowed_clocks(core: Core) -> float | None:
+    if core.best_effort and not core.target.sample_rate_hz:
+        return None
+    return core.target.clocks_per_sample
+
+
 def _measure(core: Core, stimulus: Stimulus, rtl: Rtl) -> Pace:
     items = stimulus.items(core)
-    assert items >= 2, "a rate needs two records or frames"
+    if items < 2:
+        raise PulsegateError("the stimulus must hold two records or frames, to give a rate")
+    run, startup, stalls = _run_from_adc(core, stimulus, rtl, 0)
+    clocks_per_sample, latency = _rate_and_latency(core, stimulus, run)
+    allowed = _allowed_clocks(core)
+    if allowed is None:
+        return Pace(clocks_per_sample, latency, items, startup, None)
+    # A core that keeps up with a faster ADC keeps up with its own, whose run may be very long.
+    tried = clocks_per_sample if clocks_per_sample > allowed * _ALLOWANCE else 0.0
+    while stalls and tried < allowed:
+        tried = min(allowed, 2 * max(tried, clocks_per_sample))
+        stalls = _run_from_adc(core, stimulus, rtl, tried)[2]
+    return Pace(clocks_per_sample, latency, items, startup, stalls)
+
+
+def _run_from_adc(
+    core: Core, stimulus: Stimulus, rtl: Rtl, clocks_per_sample: float
+) -> tuple[RtlRun, int, int]:
+    """The run, the start-up's clocks and the stalls. No input is faster than a beat a clock."""
+    startup = 0
+
+    def start_and_reset(harness: Harness) -> None:
+        """Samples come from the first clock on; a reset among them must leave nothing behind."""
+        nonlocal startup
+        harness.reset()
+        released = harness.clock
+        for port in core.inputs:
+            beats = item_beats(core, port)
+            harness.as_adc(port.name, max(1, clocks_per_sample * core.item_samples / beats))
+            some = min(beats + beats // 2 + 64, _MOST_STARTUP_BEATS)
+            harness.send(port.name, stimulus.beats(port.name)[:some], _first(stimulus, some))
+        harness.flush()
+        startup = int(max(harness.accepted(port.name)[0] for port in core.inputs)) - released
+        harness.reset()
+
+    inputs, last, settings = stimulus.inputs, stimulus.last, stimulus.settings
     run = assert_matches_emulator(
-        core, stimulus.inputs, last=stimulus.last, settings=stimulus.settings, trace=False, rtl=rtl
+        core, inputs, last=last, settings=settings, trace=False, rtl=rtl, prepare=start_and_reset
     )
+    return run, startup, sum(run.stalls[port.name] for port in core.inputs)
+
+
+def _first(stimulus: Stimulus, beats: int) -> Last:
+    """TLAST of the first beats."""
+    return stimulus.last.ravel()[:beats] if isinstance(stimulus.last, np.ndarray) else stimulus.last
+
+
+def _rate_and_latency(core: Core, stimulus: Stimulus, run: RtlRun) -> tuple[float, int | None]:
+    items = stimulus.items(core)
     ends = [np.arange(1, items + 1) * item_beats(core, port) - 1 for port in core.inputs]
     entered = np.max([run.accepted[p.name][e] for p, e in zip(core.inputs, ends, strict=True)], 0)
     # The emulator says how many beats are due once each item has gone in.
@@ -64,6 +161,6 @@ def _measure(core: Core, stimulus: Stimulus, rtl: Rtl) -> Pace:
 
     clocks_per_sample = float(max(intervals)) / core.item_samples
     # A core fed faster than it works builds a queue, which is no part of its latency.
-    counted = slice(None) if clocks_per_sample <= 1.01 else slice(1)
+    counted = slice(None) if clocks_per_sample <= _ALLOWANCE else slice(1)
     latency = max((clocks for port in latencies for clocks in port[counted]), default=None)
-    return Pace(round(clocks_per_sample, 4), None if latency is None else max(latency, 0), items)
+    return round(clocks_per_sample, 4), None if latency is None else max(latency, 0)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pulsegate.cache import cached
+from pulsegate.errors import PulsegateError
 from pulsegate.firmware.core import Core
 from pulsegate.firmware.ports import input_ports, output_ports
 from pulsegate.locations import SIM
@@ -27,6 +28,10 @@ _VERILATOR_FLAGS = (
     *("--output-split", "0", "--output-split-cfuncs", "1000"),  # g++ is slow on long functions
 )
 _CXX_FLAGS = ("-std=gnu++17", "-w", "-fPIC", "-fno-gnu-unique", "-fno-semantic-interposition")
+
+
+class UnreadableRtlError(PulsegateError):
+    """Verilator cannot compile the Verilog, so nothing is known of what it does."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +96,10 @@ def build_model(
             path.unlink()
 
     key: list[str | Path] = [*_versions(), *flags, level, public, _HARNESS / "model.cpp", *sources]
-    return Model(cached("models", key, build), waves)
+    try:
+        return Model(cached("models", key, build), waves)
+    except PulsegateError as error:
+        raise UnreadableRtlError(str(error)) from error
 
 
 def _public_ports(core: Core) -> str:

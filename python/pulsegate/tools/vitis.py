@@ -1,8 +1,8 @@
-"""Run Vitis HLS or Vivado HLS on a project, and judge what it reports."""
+"""Run Vitis HLS or Vivado HLS on a project, and read what it reports."""
 
 import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pulsegate.errors import PulsegateError
@@ -16,51 +16,44 @@ TOOLS = {  # newest first
     "vitis_hls": ("-f", "build_vitis.tcl"),
     "vivado_hls": ("-f", "build_vivado.tcl"),
 }
+LEAST_VERSION = "2022.2"  # older ones may ignore a RESET pragma that names a member
+_DATE_FAULT = "bad lexical cast"
 
 
 @dataclass(frozen=True)
 class VendorResult:
     report: VendorReport
     solution: Path  # holds syn/verilog, syn/report and impl/ip
-    log: Path
 
 
 def find_vendor_tool() -> str | None:
     return next((tool for tool in TOOLS if shutil.which(tool)), None)
 
 
-def run_vendor_tool(tool: str, core: Core, project: Path) -> VendorResult:
-    """C simulation, synthesis and IP export. Raises on an error, a missed II or missed timing."""
-    log = project / "run.log"  # the tools keep logs under their own names
+def run_vendor_tool(tool: str, core: Core, log: Path) -> VendorResult:
+    """C simulation, synthesis and IP export of the project in the log's folder.
+
+    Raises if the tool fails or leaves no usable IP. Its estimates are for the caller to judge.
+    """
     program = os.path.abspath(shutil.which(tool) or tool)  # noqa: PTH100, it may be a link
-    try:
-        status = run_logged([program, *TOOLS[tool]], log)
-        text = log.read_text(errors="replace")
-        # The tools have been known to report an error and exit with 0.
-        if status or any(line.startswith("ERROR:") for line in text.splitlines()):
-            raise PulsegateError(first_error(text))
-        reports = sorted(project.glob("**/syn/report"))
-        if not reports:
-            raise PulsegateError("it wrote no synthesis report")
-        solution = reports[0].parents[1]
-        report = read_report(reports[0], core.top)
-        _check_estimates(report, slow_pipelines_in_log(text))
-        _check_products(core, solution)
-    except (PulsegateError, OSError) as error:
-        raise PulsegateError(f"{tool} failed: {error} (log: {log})") from error
-    return VendorResult(report, solution, log)
-
-
-def _check_estimates(report: VendorReport, logged_pipelines: dict[str, int]) -> None:
-    if slow := report.slow_pipelines or logged_pipelines:
-        places = ", ".join(f"{name} has II={ii}" for name, ii in slow.items())
-        raise PulsegateError(f"it missed II=1, so the core cannot keep its pace: {places}")
-    if report.slack_ns < 0:
-        raise PulsegateError(
-            f"it missed timing: an estimated {report.estimated_ns:g} ns, with "
-            f"{report.uncertainty_ns:g} ns of uncertainty, against a {report.target_ns:g} ns "
-            "clock; lower target.clock_mhz or choose a faster part"
-        )
+    status = run_logged([program, *TOOLS[tool]], log)
+    text = log.read_text(errors="replace")
+    # The tools have been known to report an error and exit with 0.
+    if status or any(line.startswith("ERROR:") for line in text.splitlines()):
+        if _DATE_FAULT in text:
+            raise PulsegateError(
+                f'the export stopped on "{_DATE_FAULT}": versions up to 2021.2 need the y2k22 '
+                "patch of AMD's article 76960"
+            )
+        raise PulsegateError(first_error(text))
+    reports = sorted(log.parent.glob("**/syn/report"))
+    if not reports:
+        raise PulsegateError("it wrote no synthesis report")
+    solution = reports[0].parents[1]
+    report = read_report(reports[0], core.top)
+    _check_products(core, solution)
+    slow = slow_pipelines_in_log(text) | report.slow_pipelines
+    return VendorResult(replace(report, slow_pipelines=slow), solution)
 
 
 def _check_products(core: Core, solution: Path) -> None:

@@ -85,7 +85,9 @@ def _resources(root: ElementTree.Element, path: str) -> dict[str, float]:
     lut, ff, slices, bram18 = (
         int(_text(root, f"{path}/{t}")) for t in ("LUT", "FF", dsp, "BRAM_18K")
     )
-    return {"lut": lut, "ff": ff, "dsp": slices, "bram36": bram18 / 2}
+    uram = int(root.findtext(f"{path}/URAM") or 0)
+    ultra = {"uram": uram} if uram else {}
+    return {"lut": lut, "ff": ff, "dsp": slices, "bram36": bram18 / 2, **ultra}
 
 
 def _intervals(path: Path) -> dict[str, int]:

@@ -130,14 +130,35 @@ def test_the_c_header_loads_what_the_python_driver_loads(core, tmp_path):
     assert printed[4:] == [mmio.read(o) if o in mmio.names else 0 for o in range(0, 256, 4)]
 
 
-def test_the_datasheet_has_one_row_for_each_register(core):
-    report = {
-        "flow": "open",
+def report(flow):
+    return {
+        "flow": flow,
         "resources": dict.fromkeys(["lut", "ff", "dsp", "bram36"], 1),
-        **dict.fromkeys(["clocks_per_sample", "latency_clocks"]),
+        **dict.fromkeys(["clocks_per_sample", "latency_clocks", "adc_stalls"]),
+        "startup_clocks": 16400,
         "measured_by": dict.fromkeys(["resources", "clocks"], "a tool"),
     }
-    rows = datasheet(core, report).splitlines()
+
+
+def test_the_datasheet_has_one_row_for_each_register(core):
+    rows = datasheet(core, report("open")).splitlines()
     for offset, register in core.register_map.items():
         [row] = [row for row in rows if row.startswith(f"| 0x{offset:02X} | `{register.name}` |")]
         assert row.replace("\\|", "").count("|") == 7
+
+
+def test_the_datasheet_says_what_an_integrator_needs(core):
+    core.notes.append("A bin is 2.5 keV.")
+    core.stream("samples").meaning = "ADC codes; TLAST ends a record"
+    text = datasheet(core, report("open"))
+    for fact in (
+        "| `samples` | in | 16 | 16 | taken; see the meaning | ADC codes; TLAST ends a record |",
+        "| `results` | out | 16 | 16 | on the last of every 4 beats | packets, as below |",
+        "first sample taken | 16,400 clocks |",
+        "low for at least 16 clocks",
+        "7 address bits, so it spans 128 bytes",
+        "A bin is 2.5 keV.",
+        "Settings reset to the design's values",
+    ):
+        assert fact in text
+    assert "Settings reset to 0" in datasheet(core, report("vitis-run"))

@@ -6,6 +6,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+from pulsegate.firmware import ports
 from pulsegate.firmware.core import Core, Field, Stream
 from pulsegate.firmware.packets import layout, unpack
 from pulsegate.firmware.rendering import render
@@ -41,7 +42,7 @@ def driver_class(core: Core) -> type[driver.CoreDriver]:
 
 def datasheet(core: Core, report: Mapping[str, Any]) -> str:
     """One page of Markdown; `report` is what `report.json` holds."""
-    return _render("datasheet.md", core, report=report)
+    return _render("datasheet.md", core, report=report, ports=ports)
 
 
 def _render(template: str, core: Core, **values: object) -> str:

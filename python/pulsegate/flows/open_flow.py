@@ -1,0 +1,38 @@
+"""The open flow: our own Verilog, checked on Verilator and sized with Yosys."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from pulsegate.firmware.core import Core
+from pulsegate.lowering import write_verilog
+from pulsegate.tools.nextpnr import measure_timing
+from pulsegate.tools.yosys import measure_area
+
+from .pace import CLOCKS_METHOD, check_pace, measure_pace
+from .packaging import write_packaging
+from .stimulus import Stimulus
+
+Report = dict[str, Any]
+
+
+def run_open_flow(core: Core, stimulus: Stimulus, folder: Path, timing: bool) -> Report:
+    """Write the Verilog and its packaging, and return its figures."""
+    write_verilog(core, folder / "verilog")
+    write_packaging(core, folder)
+    # Yosys is a process of its own, so it runs beside the simulation.
+    with ThreadPoolExecutor(1) as pool:
+        sizing = pool.submit(measure_area, core)
+        pace = measure_pace(core, stimulus)
+        check_pace(core, pace)
+        routed = measure_timing(core) if timing else None
+        area = sizing.result()
+    shutil.copy(area.log, folder / "logs")
+    figures = {"flow": "open", "resources": area.resources, **pace.figures()}
+    methods = {"resources": area.method, "clocks": CLOCKS_METHOD}
+    if routed:
+        shutil.copy(routed.log, folder / "logs")
+        figures |= {"fmax_mhz": routed.fmax_mhz, "critical_path": routed.critical_path}
+        methods["fmax_mhz"] = routed.method
+    return figures | {"cells": area.cells, "measured_by": methods}
