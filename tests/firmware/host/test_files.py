@@ -26,7 +26,7 @@ def core():
     samples = Stream("samples", Word(16), framed=True)
     results = Stream("results", Word(16), framed=True, fields=fields)
     core = Core("probe")
-    core.add(Kernel("only", "pg::only", "only.hpp", [samples], [results], registers))
+    core.add(Kernel("only", "pg::only", "base.hpp", [samples], [results], registers))
     return core
 
 
