@@ -29,7 +29,7 @@ def run_open_flow(core: Core, stimulus: Stimulus, folder: Path, timing: bool) ->
         routed = measure_timing(core) if timing else None
         area = sizing.result()
     shutil.copy(area.log, folder / "logs")
-    figures = {"flow": "open", "resources": area.resources, **pace.figures()}
+    figures: Report = {"flow": "open", "resources": area.resources, **pace.figures()}
     methods = {"resources": area.method, "clocks": CLOCKS_METHOD}
     if routed:
         shutil.copy(routed.log, folder / "logs")

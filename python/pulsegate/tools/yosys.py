@@ -19,7 +19,7 @@ from pulsegate.lowering import write_verilog
 from .processes import run_tool
 from .toolchain import package_folder
 
-_WHOLE_CORE = "-flatten -noiopad -noclkbuf"
+_NO_PINS = "-noiopad -noclkbuf"
 _RUN_SCRIPT = "from pyosys import libyosys as y; y.run_pass('script run.ys', y.Design())"
 
 # What each cell takes. LUT RAM and shift registers are made of LUTs, and are counted as LUTs.
@@ -53,7 +53,14 @@ def measure_area(core: Core) -> Area:
     part = core.target.part
     synthesis = f"synth_xilinx -family {part_family(part)}"
     synthesis += " -uram" * ("uram" in part_resources(part))
-    script = [f"{synthesis} {_WHOLE_CORE} -top {core.top}", "tee -q -o cells.json stat -json"]
+    steps = f"{synthesis} {_NO_PINS} -top {core.top} -run"
+    script = [
+        f"{steps} :map_cells",
+        "flatten",  # this late, it halves the time: Yosys indexes a module anew for each memory
+        "opt -fast",
+        f"{steps} map_cells:check",
+        "tee -q -o cells.json stat -json",
+    ]
     folder = run_yosys(core, script)
     cells = json.loads((folder / "cells.json").read_text())["design"]["num_cells_by_type"]
     method = f"Yosys {metadata.version('pyosys')}, {synthesis}"
@@ -76,7 +83,7 @@ def write_netlist(core: Core, folder: Path) -> list[Path]:
 
     Yosys has no simulation model of block RAM, so memories stay as it inferred them.
     """
-    synthesis = f"synth_xilinx -family xc7 {_WHOLE_CORE} -top {core.top}"
+    synthesis = f"synth_xilinx -family xc7 -flatten {_NO_PINS} -top {core.top}"
     script = [
         f"{synthesis} -run :map_memory",
         f"{synthesis} -run fine:check",
