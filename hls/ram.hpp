@@ -7,7 +7,10 @@
 
 namespace pg {
 
-// A read may miss the last `Forwarded` writes; only forwarding_ram makes that other than 0.
+template <bool Lags> struct write_lag {};
+
+// A read may miss the last `Forwarded` writes. With more than 0, the kernel must not read an
+// address that it wrote in so many steps before, or must forward the value as forwarding_ram does.
 template <class T, int Depth, int Forwarded = 0> struct ram {
   static_assert(T::width <= 64, "a RAM's word has at most 64 bits");
 #ifdef PG_LOWERING
@@ -16,10 +19,22 @@ template <class T, int Depth, int Forwarded = 0> struct ram {
   void write(unsigned at, T value) {
     pg_ram_write(this, Depth, T::width, Forwarded, at, value.to_uint64());
   }
+#elif defined(PG_WATCH_RAM)
+#include <watched_ram.h>
 #else
   T cells[Depth];
   T read(unsigned at) const {
 #pragma HLS INLINE
+    return fetch(at, write_lag<(Forwarded > 0)>());
+  }
+  T fetch(unsigned at, write_lag<false>) const {
+#pragma HLS INLINE
+    return cells[at];
+  }
+  static const int DISTANCE = Forwarded + 1;
+  T fetch(unsigned at, write_lag<true>) const {
+#pragma HLS INLINE
+#pragma HLS DEPENDENCE variable=cells inter RAW distance=DISTANCE true
     return cells[at];
   }
   void write(unsigned at, T value) {
@@ -44,7 +59,6 @@ template <class T, int Depth> struct forwarding_ram {
 #pragma HLS INLINE
 #pragma HLS ARRAY_PARTITION variable=recent_at complete
 #pragma HLS ARRAY_PARTITION variable=recent complete
-#pragma HLS DEPENDENCE variable=store.cells inter RAW distance=4 true
     T value = store.read(at);
     for (int i = IN_FLIGHT - 1; i >= 0; --i) {
 #pragma HLS UNROLL

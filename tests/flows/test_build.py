@@ -112,7 +112,7 @@ def test_an_ultrascale_plus_part_is_sized_with_its_ultra_ram():
 
 
 def test_the_c_test_bench_passes_with_the_real_ap_types(out):
-    assert "results: 32 beats are right" in run_test_bench(out / "project")
+    assert "results: 128 beats are right" in run_test_bench(out / "project")
 
 
 def test_the_c_test_bench_fails_on_a_wrong_beat(core, tmp_path):

@@ -6,7 +6,7 @@ from pulsegate.firmware.plumbing import gate
 from pulsegate.flows.harness import Harness
 from pulsegate.lowering import write_verilog
 
-LENGTHS = {"single": 1, "short": 8, "long": 2100}  # the long one's buffer is two FIFOs
+LENGTHS = {"single": 1, "small": 8, "large": 2100}  # the large one's buffer is two FIFOs
 
 
 @pytest.fixture

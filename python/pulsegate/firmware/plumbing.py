@@ -2,13 +2,32 @@
 
 from dataclasses import replace
 
+from pulsegate.errors import PulsegateError
+
 from .core import Core, Kernel, Register, Stream, Word
 
 _CREDIT_CLOCKS = 32  # more than a beat takes to pass the sender and be credited, in either flow
 
 
 def fork(core: Core, stream: Stream, copies: int) -> list[Stream]:
-    """`copies` streams with the same beats. `size_fifos` makes them as deep as they must be."""
+    """Copy a stream, which can have only one reader, for several.
+
+    Parameters
+    ----------
+    core : Core
+        Gains the kernels that copy.
+    stream : Stream
+        The beats to copy.
+    copies : int
+        How many streams to make.
+
+    Returns
+    -------
+    list of Stream
+        Each has the same beats. Building the core makes them as deep as they must be.
+    """
+    if copies < 1:
+        raise PulsegateError(f"a fork of {stream.name} needs at least one copy, not {copies}")
     if copies == 1:
         return [stream]
     first, second = (replace(stream, name=f"{stream.name}_{side}") for side in "ab")
@@ -45,6 +64,8 @@ def gate(core: Core, packets: Stream, name: str = "results", buffered_packets: i
         The port, with TLAST on each packet's last beat.
     """
     beats = packets.packet_beats
+    if not beats:
+        raise PulsegateError(f"a gate sends whole packets: give the stream {packets.name} fields")
     port = Stream(name, Word(packets.word.bits), framed=True, fields=packets.fields)
     port.item_beats, port.meaning = beats, packets.meaning
     # A host that is always ready must lose nothing while credits are on their way.

@@ -11,16 +11,17 @@ from pulsegate.firmware.core import Core
 from pulsegate.firmware.depths import size_fifos
 from pulsegate.firmware.host.files import datasheet, write_host_files
 from pulsegate.firmware.parts import check_fits, check_usage, part_resources
+from pulsegate.lowering import vitis_advice
 from pulsegate.tools import vitis
 
+from .equivalence import check_own_kernels
 from .hls_project import write_hls_project
 from .open_flow import Report, run_open_flow
 from .pace import check_reachable
-from .stimulus import Stimulus, random_stimulus
+from .stimulus import Stimulus, default_stimulus
 from .vendor_flow import VendorError, run_vendor_flow
 
 _WRITES = ("report.json", "datasheet.md", "package_ip.tcl")
-_LONG_ITEM_SAMPLES = 100_000
 _log = logging.getLogger(__name__)
 
 
@@ -35,7 +36,8 @@ def build_ip(
     """Build a core and check it, as ``pulsegate hls`` does.
 
     The FIFOs are sized, the open flow's Verilog is held against the emulator and the target's
-    pace, and then a vendor tool is run if there is one.
+    pace, and then a vendor tool is run if there is one. A kernel of your own is also checked on
+    thousands of random beats under stalls.
 
     Parameters
     ----------
@@ -64,9 +66,15 @@ def build_ip(
     out, tool = Path(out), _vendor_tool(flow)
     check_reachable(core)
     check_fits(core)
-    size_fifos(core)
+    own_kernel_beats = check_own_kernels(core)
+    if not core.fifos_sized:
+        size_fifos(core)
     check_fits(core)  # again, now with its FIFOs
-    stimulus = stimulus or random_stimulus(core, 2 if core.item_samples > _LONG_ITEM_SAMPLES else 4)
+    advice = vitis_advice(core)
+    if advice:
+        more = f" ({len(advice) - 1} more in report.json)" * (len(advice) > 1)
+        _log.warning("%s%s", advice[0], more)
+    stimulus = stimulus or default_stimulus(core)
     with atomic_folder(out, "hls", writes=_WRITES) as folder:
         write_hls_project(core, stimulus, folder / "project")
         write_host_files(core, folder / "host")
@@ -89,6 +97,8 @@ def build_ip(
             "design_id": f"{core.design_id:#010x}",
             "verilog": sorted(str(p.relative_to(folder)) for p in folder.glob("verilog/*.v")),
             **figures,
+            "vitis_advice": advice,
+            **({"own_kernel_beats": own_kernel_beats} if own_kernel_beats else {}),
         }
         (folder / "report.json").write_text(json.dumps(report, indent=2) + "\n")
         (folder / "datasheet.md").write_text(datasheet(core, report), encoding="utf-8")

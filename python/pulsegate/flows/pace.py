@@ -39,6 +39,8 @@ class Pace:
 
 def check_reachable(core: Core) -> None:
     """Refuse a sample rate that would need more than a beat a clock on some input."""
+    if not core.inputs:
+        raise PulsegateError(f"{core.top} has no input: a stream that no kernel writes is one")
     beats = max(item_beats(core, port) for port in core.inputs)
     fastest = core.target.clock_mhz * 1e6 * core.item_samples / beats
     if (core.target.sample_rate_hz or 0) > fastest:
