@@ -1,7 +1,10 @@
+import itertools
+
 import numpy as np
 import pytest
 
 from pulsegate import PulsegateError
+from pulsegate.firmware.clang import compile_cpp
 from pulsegate.firmware.core import Core, Kernel, Register, Stream, Word
 from support.cores import tiny_core
 
@@ -52,3 +55,23 @@ def test_a_config_is_never_replaced_by_another_of_its_name():
     with pytest.raises(PulsegateError, match="another config named look_config"):
         core.config("look_config", GAIN=1)
     assert core.definitions == tiny_core().definitions
+
+
+def test_kernels_are_kept_in_the_order_of_the_data_whatever_the_order_of_adding():
+    streams = [Stream(f"stream{n}", BYTE) for n in range(5)]
+    for order in itertools.permutations(range(4)):
+        core = Core("chain")
+        for n in order:
+            core.add(Kernel(f"k{n}", "any", "base.hpp", [streams[n]], [streams[n + 1]]))
+        assert [kernel.name for kernel in core.kernels] == ["k0", "k1", "k2", "k3"]
+
+
+def test_vitis_gets_a_table_at_its_true_width(tmp_path):
+    core = Core("top")
+    core.config("taps", weight=[[-(2**17), 5], [7, 9]])
+    check = 'static_assert(__is_same(decltype(taps_weight_rom), const ap_int<18>[2][2]), "");'
+    (tmp_path / "check.cpp").write_text(f'#include "base.hpp"\n{core.definitions["taps"]}{check}')
+    flags = ["-fsyntax-only", "-DPG_LOWERING"]
+    compile_cpp(tmp_path / "check.cpp", tmp_path / "none", "lowering", [*flags, "-D__SYNTHESIS__"])
+    with pytest.raises(PulsegateError, match="static assertion failed"):
+        compile_cpp(tmp_path / "check.cpp", tmp_path / "none", "lowering", flags)

@@ -60,7 +60,8 @@ IDIOMS = {
     "out << ap_int<16>(x) * k + int(std::round(4096 * std::exp(-1.0 / 50))) * (y & 255);",
     "guarded_shifts": "const unsigned n = y & 63; out << (n < 32 ? x >> n : 5) + (1u << y % 32);",
     "divisions": "out << x / 10 + y % 1000 + int(x) / -7 + int(y) % 8 + short(x) % 3;",
-    "counter_modulo": "now.small = (now.small + 1u) % 10; out << now.small;",
+    "counter_modulo": "now.small = (now.small + 1u) % 10; "
+    "old.big = (old.big + (x & 1 ? 1 : -1) + 1) % 7; out << now.small + 16 * old.big;",
     "filled_by_ranges": "ap_int<24> z; z(7, 0) = x; z.range(22, 8) = ~ap_uint<15>(y);"
     "z[23] = x > y; z[y & 15] = x & 256; out << (z, ap_uint<4>(z(23, 20)));",
     "table_of_two_indices": "static const signed char t[4][3] ="

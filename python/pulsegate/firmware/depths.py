@@ -1,8 +1,9 @@
 """Sizing the FIFOs on skip connections from the graph, with no vendor co-simulation."""
 
-from .core import DEFAULT_DEPTH, Core, Kernel, Stream
+from .core import DEFAULT_DEPTH, Core, Stream
 from .emulator import Emulator, UndrainedError
 from .headers import is_own
+from .wiring import downstream
 
 
 def size_fifos(core: Core) -> None:
@@ -18,7 +19,8 @@ def size_fifos(core: Core) -> None:
         forks = (k for k in core.kernels if k.fork and not any(map(peaks.get, k.outputs)))
         silent = [k for k in forks if not is_own(k.header) and k.inputs[0].item_beats]
         if silent and silent[0] is not core.kernels[0]:
-            size_fifos(core.only(_downstream(core, silent), core.top))
+            rest = downstream(core.kernels, [kernel.inputs[0] for kernel in silent])
+            size_fifos(core.only([kernel.name for kernel in rest], core.top))
     core.fifos_sized = True
 
 
@@ -38,15 +40,6 @@ def _peaks(core: Core) -> dict[Stream, int]:
     for kernel in splitters:
         kernel.fork = True
     return _peaks(core)
-
-
-def _downstream(core: Core, firsts: list[Kernel]) -> list[str]:
-    reached, names = {stream for kernel in firsts for stream in kernel.inputs}, []
-    for kernel in core.kernels:
-        if reached.intersection(kernel.inputs):
-            reached.update(kernel.outputs)
-            names.append(kernel.name)
-    return names
 
 
 def fifo_bits(core: Core) -> int:

@@ -47,8 +47,6 @@ def input_port(
     counters = [counter(f"{name}_{key}", text, word=_COUNT) for key, text in meanings.items()]
     cpp_type = f"pg::input_port<{config}>"
     core.add(Kernel(f"{name}_port", cpp_type, "plumbing/ports.hpp", [port], [codes], counters))
-    if any(codes in kernel.inputs for kernel in core.kernels):
-        core.kernels.insert(0, core.kernels.pop())
     return port
 
 
@@ -79,8 +77,9 @@ def output_port(core: Core, codes: Stream, name: str = "results") -> Stream:
     fields = codes.fields or [Field("values", f"the beats of {codes.name}", beats)]
     fields = [replace(field, signed=field.signed or word.signed) for field in fields]
     meaning = f"one code; TLAST marks the last of each {beats:,}"
-    port = Stream(name, Word(word.bits), framed=True, fields=fields, item_beats=beats)
-    port.meaning = meaning
+    port = Stream(
+        name, Word(word.bits), framed=True, fields=fields, item_beats=beats, meaning=meaning
+    )
     config = core.config(f"{name}_config", in_t=codes.word, port_t=word, BEATS=beats)
     cpp_type = f"pg::output_port<{config}>"
     core.add(Kernel(f"{name}_port", cpp_type, "plumbing/ports.hpp", [codes], [port]))

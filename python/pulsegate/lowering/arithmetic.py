@@ -94,7 +94,7 @@ class Arithmetic:
     def _divide(self, result: str, x: Value, divisor: int) -> Value:
         """The quotient ("div"), rounded towards zero, or the remainder."""
         v, d, negative = self.values, abs(divisor), self.values.less(x, self.values.zero)
-        if x.low >= 0 and x.high < 2 * d:  # as in a counter that wraps, whose loop must be short
+        if -d < x.low and x.high < 2 * d:  # as in a counter that wraps, whose loop must be short
             quotient = v.negate(v.less(x, v.constant(d)))
             product = v.select(quotient, v.constant(d), v.zero)
         else:

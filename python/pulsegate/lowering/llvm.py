@@ -27,6 +27,7 @@ _OPTIMISER = [
     *("-mllvm", "-unroll-max-iteration-count-to-analyze=4096", "-mllvm", "-unroll-runtime=0"),
     *("-mllvm", "-unroll-max-upperbound=4096"),  # a fixed loop that may break early
 ]
+_CONSTANT = re.compile(r"[\w ]*?\bconstant (.*?)(?:, comdat.*|, align.*)?")
 _ADDRESSED_TYPE = re.compile(r"getelementptr (?:(?:inbounds|nuw|nusw) )*(.+?), ptr ")
 
 
@@ -70,6 +71,8 @@ class Module:
         binding.initialize_native_target()
         binding.initialize_native_asmprinter()
         self._module = binding.parse_assembly(self._text, binding.create_context())
+        self._globals = dict(re.findall(r'^@"?(.+?)"? = (.*)', self._text, re.MULTILINE))
+        self._bodies = function_bodies(self._text)
         self._constants: dict[str, bytes] = {}
         self._types: dict[str, Any] = {}
 
@@ -77,9 +80,8 @@ class Module:
         """Its blocks, the entry first."""
         function = self._module.get_function(name)
         # llvmlite shows no predicates, element types or locations: those are read from the text.
-        body = re.search(rf"^define .*@{name}\(.*\n((?:.*\n)*?)}}", self._text, re.MULTILINE)
-        assert body
-        lines = iter(re.findall(r"^  (?:switch [^\]]*\].*|[^ \]].*)", body[1], re.MULTILINE))
+        body = self._bodies[name]
+        lines = iter(re.findall(r"^  (?:switch [^\]]*\].*|[^ \]].*)", body, re.MULTILINE))
         known: dict[Any, Any] = {a: Argument(i) for i, a in enumerate(function.arguments)}
         blocks, pairs = [], []
         for block in function.blocks:
@@ -88,10 +90,15 @@ class Module:
                 known[raw] = Instruction(raw.opcode, next(lines), _bits(raw.type))
                 blocks[-1].instructions.append(known[raw])
                 pairs.append((raw, known[raw]))
+        widths = {raw: instruction.bits for raw, instruction in pairs}
         for raw, instruction in pairs:
             for operand in raw.operands:
-                instruction.operands.append(known.get(operand) or self._constant(operand))
-                instruction.operand_bits.append(_bits(operand.type))
+                if operand not in known:  # each question to LLVM is slow, and constants recur
+                    known[operand] = self._constant(operand)
+                if operand not in widths:
+                    widths[operand] = _bits(operand.type)
+                instruction.operands.append(known[operand])
+                instruction.operand_bits.append(widths[operand])
             if raw.opcode == "phi":
                 instruction.incoming = [known[block] for block in raw.incoming_blocks]
         return blocks
@@ -134,11 +141,7 @@ class Module:
     def constant_bytes(self, name: str) -> bytes | None:
         """The contents of a constant global, or None if it can change."""
         if name not in self._constants:
-            found = re.search(
-                rf'^@"?{re.escape(name)}"? = [\w ]*?\bconstant (.*?)(?:, comdat.*|, align.*)?$',
-                self._text,
-                re.MULTILINE,
-            )
+            found = _CONSTANT.fullmatch(self._globals.get(name, ""))
             if not found or "@" in found[1]:
                 return None
             module = self._beside(f"@table = constant {found[1]}")
@@ -160,8 +163,7 @@ class Module:
         return "\n".join(re.findall(r"^(?:target .*|%.* = type .*)$", self._text, re.MULTILINE))
 
     def holds_ap_ints(self, name: str) -> bool:
-        found = re.search(rf'^@"?{re.escape(name)}"? = .*', self._text, re.MULTILINE)
-        return bool(found and "%struct.ap_int_base" in found[0])
+        return "%struct.ap_int_base" in self._globals[name]
 
     def place(self, instruction: Instruction | None) -> str:
         """Its file and line, if it has any."""
@@ -170,6 +172,11 @@ class Module:
     def refusal(self, instruction: Instruction, what: str) -> PulsegateError:
         place = self.place(instruction) or "a kernel"
         return PulsegateError(f"{place}: {what} is outside the C++ that the open flow lowers")
+
+
+def function_bodies(ir: str) -> dict[str, str]:
+    """The text of each function's blocks, by its name."""
+    return dict(re.findall(r"^define [^@]*@(\w+)\(.*\n((?:.*\n)*?)}", ir, re.MULTILINE))
 
 
 def _bits(kind: Any) -> int:

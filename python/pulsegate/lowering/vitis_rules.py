@@ -13,7 +13,7 @@ from pulsegate.firmware.clang import SourceLines
 from pulsegate.firmware.core import Core, Kernel, Word
 
 from .effects import Ram, Step
-from .llvm import Module
+from .llvm import Module, function_bodies
 from .values import Value, reachable
 
 _BRAM18_BITS = 18 * 1024
@@ -92,8 +92,9 @@ def _carried_dependences(ir: str, functions: list[str]) -> Iterator[str]:
     if not functions:
         return
     ir = _inlined(ir, functions)
-    for body in re.findall(r"^define .*@pg_step\d+\(.*\n((?:.*\n)*?)}", ir, re.MULTILINE):
-        for write in _writes_of_own_data(body):
+    bodies = function_bodies(ir)
+    for function in functions:
+        for write in _writes_of_own_data(bodies[function]):
             yield (
                 f"{SourceLines(ir).of(write)}: this writes a RAM with a value that can come from "
                 "the same RAM, so Vitis assumes a dependence from each step to the next. Write in "
