@@ -64,6 +64,7 @@ class Core:
     startup_clocks: int = 0  # after a reset its inputs' TREADY stays low, and no kernel reads them
     best_effort: bool = False  # with no `target.sample_rate_hz` it has no pace to keep
     notes: list[str] = field(default_factory=list)  # sentences for the datasheet
+    samples_per_beat: int = 1  # on its input; `item_samples` counts beats
     fifos_sized: bool = False  # since the last kernel was added
 
     def __post_init__(self) -> None:
