@@ -3,7 +3,7 @@ import pytest
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.core import Core, Target
 from pulsegate.flows.build import build_ip
-from pulsegate.flows.pace import check_pace, measure_pace
+from pulsegate.flows.pace import check_pace, check_reachable, measure_pace
 from pulsegate.flows.stimulus import random_stimulus
 from support.kernels import add_kernel
 
@@ -46,6 +46,13 @@ def test_a_slow_core_keeps_up_with_a_slow_adc(rate):
 def test_a_core_with_no_pace_to_keep_is_only_measured():
     pace = paced(SLOW, best_effort=True)
     assert (pace.clocks_per_sample, pace.adc_stalls) == (3, None)
+
+
+def test_beats_of_two_samples_allow_two_samples_a_clock(core):
+    core.item_samples, core.target = 2 * core.item_samples, Target(sample_rate_hz=200e6)
+    check_reachable(core)
+    pace = measure_pace(core, random_stimulus(core, 16))
+    assert (pace.clocks_per_sample, pace.adc_stalls) == (0.5, 0)
 
 
 def test_more_than_a_sample_a_clock_is_refused_before_anything_is_built(core, tmp_path):

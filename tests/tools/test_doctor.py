@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 
 from pulsegate.tools import toolchain
@@ -25,3 +29,15 @@ def test_verilator_on_path_is_used_if_new_enough(tmp_path, monkeypatch, version,
     (tmp_path / "verilator").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     assert (toolchain.verilator_on_path() is not None) == used
+
+
+def test_a_missing_compiler_and_tclsh_are_fetched(tmp_path):
+    (tmp_path / "main.cpp").write_text('#include <cstdio>\nint main() { std::puts("built"); }')
+    script = (
+        "import subprocess as s; from pulsegate.tools import toolchain as t;"
+        "t.put_compiler_on_path(); s.run(['g++', 'main.cpp'], check=True); s.run('./a.out');"
+        "s.run([t.tclsh()], input=b'puts run')"
+    )
+    bare = {**os.environ, "PATH": str(tmp_path)}
+    said = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=bare)
+    assert said.split() == [b"built", b"run"]

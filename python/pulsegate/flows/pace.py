@@ -41,8 +41,7 @@ def check_reachable(core: Core) -> None:
     """Refuse a sample rate that would need more than a beat a clock on some input."""
     if not core.inputs:
         raise PulsegateError(f"{core.top} has no input: a stream that no kernel writes is one")
-    beats = max(item_beats(core, port) for port in core.inputs)
-    fastest = core.target.clock_mhz * 1e6 * core.item_samples / beats
+    fastest = core.target.clock_mhz * 1e6 * core.item_samples / _item_clocks(core)
     if (core.target.sample_rate_hz or 0) > fastest:
         raise PulsegateError(
             f"{core.top} takes at most a beat a clock, so at {core.target.clock_mhz:g} MHz "
@@ -88,6 +87,11 @@ def measure_pace(core: Core, stimulus: Stimulus, rtl: Rtl = None) -> Pace:
             repr((sorted(stimulus.settings.items()), core.item_samples, _allowed_clocks(core))),
         ]
         return Pace(**json.loads((cached("pace", key, measure) / "pace.json").read_text()))
+
+
+def _item_clocks(core: Core) -> int:
+    """The fewest clocks in which a record or frame can go in."""
+    return max(item_beats(core, port) for port in core.inputs)
 
 
 def _allowed_clocks(core: Core) -> float | None:
@@ -163,6 +167,6 @@ def _rate_and_latency(core: Core, stimulus: Stimulus, run: RtlRun) -> tuple[floa
 
     clocks_per_sample = float(max(intervals)) / core.item_samples
     # A core fed faster than it works builds a queue, which is no part of its latency.
-    counted = slice(None) if clocks_per_sample <= _ALLOWANCE else slice(1)
+    counted = slice(None) if max(intervals) <= _item_clocks(core) * _ALLOWANCE else slice(1)
     latency = max((clocks for port in latencies for clocks in port[counted]), default=None)
     return round(clocks_per_sample, 4), None if latency is None else max(latency, 0)
