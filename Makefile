@@ -49,6 +49,7 @@ lint: setup
 	$(VENV) -m ruff check .
 	$(VENV) -m ruff format --check .
 	$(VENV) -m mypy
+	.venv/bin/lint-imports --no-logo --no-cache
 
 test: lint
 	$(VENV) -m pytest --numprocesses auto --dist loadfile

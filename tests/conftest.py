@@ -3,6 +3,13 @@ from pathlib import Path
 
 import pytest
 
+from pulsegate.tools.toolchain import put_compiler_on_path
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiler_on_path():
+    put_compiler_on_path()
+
 
 @pytest.fixture(scope="session")
 def data_folder():

@@ -17,6 +17,4 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - name: Install tclsh, which checks the vendor scripts
-        run: sudo apt-get update && sudo apt-get install --yes tcl
       - run: make test
