@@ -219,3 +219,11 @@ def test_a_second_writer_is_refused_and_does_not_disturb_the_first(tmp_path):
         with pytest.raises(PulsegateError, match="already being written"):
             write_file(tmp_path / "r.csv", "second")
     assert contents(tmp_path) == {"r.csv": "first"}
+
+
+def test_a_full_disk_that_is_not_the_results_is_named_instead(tmp_path):
+    with (
+        pytest.raises(PulsegateError, match="cannot write /scratch/a: No space"),
+        atomic_file(tmp_path / "r.csv"),
+    ):
+        raise OSError(errno.ENOSPC, "No space left on device", "/scratch/a")

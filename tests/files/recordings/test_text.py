@@ -50,6 +50,8 @@ OSCILLOSCOPES = {
     "another language": "Tiempo (ns),Señal\n"
     + "".join(f"{2 * i},{v}\n" for i, v in enumerate(VOLTS)),
     "time after an index": "n,delay [s],v\n" + rows("{i},{t},{v}\n"),
+    "spaces in headings": "Elapsed time (ns)  Channel A (V)\n"
+    + "".join(f"{2 * i}.0  {v}\n" for i, v in enumerate(VOLTS)),
     "a thinned file": "Sample Interval,2e-10\nTIME,CH1\n" + rows("{t:.4e},{v}\n"),
     "savetxt": "# time (s) signal\n".replace(" (s)", "_s") + rows("{t:.18e} {v:.18e}\n"),
     "pandas": ",time,signal\n" + rows("{i},{t},{v}\n"),
@@ -203,3 +205,9 @@ def test_layouts_as_windows_saves_them(tmp_path, name, encoding):
     period_s = {"picoscope": 2e-6, "one column": None}.get(name, 2e-9)
     assert recording.samples == pytest.approx(VOLTS)
     assert recording.sample_period_s == (period_s and pytest.approx(period_s, abs=0))
+
+
+@pytest.mark.parametrize("title", ["Sample Rate,250", "dt,4", "# dt 5 was the last setting tried"])
+def test_a_title_that_is_no_sure_period_gives_none(tmp_path, title):
+    text = f"{title}\nv\n" + rows("{v}\n")
+    assert open_recording(saved(tmp_path, "a.csv", text)).sample_period_s is None

@@ -1,5 +1,6 @@
 """A result is built in a hidden folder beside its destination, and moved in when complete."""
 
+import errno
 import fcntl
 import os
 import shutil
@@ -15,6 +16,8 @@ from pulsegate.files.spooling import writing_temporary
 
 from . import ownership
 from .ownership import hidden, is_ours, known_marks, read_manifest, refuse_foreign
+
+_AMPLE_BYTES = 1 << 26
 
 
 @contextmanager
@@ -102,7 +105,13 @@ def _staging(folder: Path, name: str, shown: Path) -> Iterator[Path]:
             shutil.rmtree(staging / "new", ignore_errors=True)
             (staging / "new").mkdir()
         with writing(shown, only=NO_ROOM):
-            yield staging / "new"
+            try:
+                yield staging / "new"
+            except OSError as error:
+                if error.errno != errno.ENOSPC or shutil.disk_usage(staging).free < _AMPLE_BYTES:
+                    raise
+                full = error.filename or tempfile.gettempdir()  # since the result's disk is not
+                raise PulsegateError(f"cannot write {full}: {error.strerror}") from error
 
 
 def _remove_if_empty(folders: Iterable[Path]) -> None:

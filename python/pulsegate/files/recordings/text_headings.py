@@ -14,6 +14,7 @@ RECORD = r"(?:record|event|segment|trigger|pulse|trace|shot|waveform|wf)"
 RECORD_NUMBER = RECORD + r"(?:[ _]?(?:id|no|number|index|#))?$"
 LEAST_RECORD_SAMPLES = 16  # fewer unnamed columns than this are channels
 
+_LONGEST_BARE_PERIOD_S = 1e-4  # a setting with no unit that gives more is not in seconds or Hz
 _NOT_A_UNIT = (
     r"time|zeit|temps|t|x|axis|in|en|of|from|since|rel(?:ative)?|abs(?:olute)?|elapsed|offset|base"
     rf"|stamp|values?|data|plot|ch(?:an(?:nel)?)?|c|{RECORD}"
@@ -46,17 +47,21 @@ def stated_period_s(table: Table) -> float | None:
     for above, below in zip(table.titles, table.titles[1:], strict=False):
         if "Increment" in above[: len(below)]:  # older Rigols put the value under its name
             lines.append(f"xinc {below[above.index('Increment')]}")
-    for found in filter(None, map(_SETTING.search, lines)):
-        value = float(found["value"].replace(",", "."))
-        unit = found["before"] or found["suffix"] or found["after"] or ""
-        if found["rate"]:
-            hertz = re.sub(r"(?i)sa?(?:mples)?/s$|sps$", "Hz", unit or found["beside"] or "Hz")
-            if not (size := size_in(hertz, "Hz")) and unit:
-                raise PulsegateError(f"`{unit[:40]}` is not a known unit of sample rate: use Hz")
-            period = 1 / (value * (size or 1)) if value > 1 or (value and unit) else 0
-        else:  # a bare number of 1 or more counts samples
-            size = seconds_in(unit) if unit else size_in(found["beside"] or "", "s") or value < 1
-            period = value * (size or 0)
-        if 1e-15 < period < 1e6:
-            return period
-    return None
+    periods = (_period_s(found) for found in map(_SETTING.search, lines) if found)
+    return next((period for period in periods if 1e-15 < period < 1e6), None)
+
+
+def _period_s(setting: re.Match[str]) -> float:
+    """Zero if the setting does not surely give one."""
+    value, base = float(setting["value"].replace(",", ".")), "Hz" if setting["rate"] else "s"
+    unit = setting["before"] or setting["suffix"] or setting["after"]
+    spelt = re.sub(r"(?i)sa?(?:mples)?/s$|sps$", "Hz", unit or setting["beside"] or "")
+    size = size_in(spelt, base)
+    if not size and unit:
+        if setting["after"] and setting.string[setting.end() :].strip(" \t,;"):
+            return 0  # a word of a sentence
+        if setting["rate"]:
+            raise PulsegateError(f"`{unit[:40]}` is not a known unit of sample rate: use Hz")
+        return value * (seconds_in(unit) or 0)
+    period = value and (1 / value / (size or 1) if setting["rate"] else value * (size or 1))
+    return period if size or period < _LONGEST_BARE_PERIOD_S else 0

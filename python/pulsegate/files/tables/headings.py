@@ -21,9 +21,10 @@ def headings(titles: list[list[str]], layout: Layout) -> tuple[list[str], list[s
     """Names and units: the last line that names the columns, and one of units below it."""
     columns, blank = layout.columns, [""] * len(layout.columns)
     if layout.delimiter == " ":
-        # `# Energy (keV) Counts` is two headings, and a title's words are none.
+        # `# Gamma energy (keV) Counts` is two headings, and a title's words are none.
         joined = (re.sub(r" (?=[(\[])", "", " ".join(row).lstrip("#%")) for row in titles)
-        titles = [row for row in map(str.split, joined) if len(row) == columns[-1] + 1]
+        splits = (row for text in joined for row in (re.split(r"(?<=[)\]]) ", text), text.split()))
+        titles = [row for row in splits if len(row) == columns[-1] + 1]
     rows = [[row[i].lstrip("#% ") if i < len(row) else "" for i in columns] for row in titles]
     # pandas leaves the first heading blank, and CoMPASS all but the first few.
     rows = [blank, *(row for row in rows if any(row) and all(row[1:2]))]
