@@ -1,9 +1,12 @@
 import operator
 
+import numpy as np
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pulsegate.firmware.core import Word
+from pulsegate.lowering.arithmetic import Arithmetic
 from pulsegate.lowering.values import Values, reachable
 
 MEANING = {
@@ -51,3 +54,21 @@ def test_simplifying_keeps_every_value_and_its_range_holds_it(triples, program):
         results[value] = MEANING[value.op](*args) if value.args else value.detail
         assert value.low <= results[value] <= value.high
     assert [results[value] for value, _ in pool] == [number for _, number in pool]
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 13), (-6, 13), (0, 4095), (-4096, 4095), (-999, -3)])
+def test_division_by_a_constant_is_exact_for_every_value_in_the_range(low, high):
+    xs = np.arange(low, high + 1)
+    for divisor in [*range(-70, 0), *range(1, 70), 1000, 4095, 4096, 5000]:
+        v = Values()
+        arguments = v.source("input", 0, low, high), v.constant(divisor)
+        both = [Arithmetic(v).compute(name, 32, 32, *arguments) for name in ("sdiv", "srem")]
+        results = {}
+        for value in reachable(both):
+            args = [results[arg] for arg in value.args]
+            args += [value.detail] if value.op in ("shl", "shr", "wrap") else []
+            meaning = np.where if value.op == "select" else MEANING.get(value.op)
+            leaf = xs if value.op == "input" else value.detail
+            results[value] = meaning(*args) + 0 if value.args else leaf
+        assert (results[both[0]] == np.trunc(xs / divisor)).all()
+        assert (results[both[1]] == np.fmod(xs, divisor)).all()

@@ -21,8 +21,9 @@ struct tap {  // shared: what goes into an input port, or what was seen on any o
 };
 
 struct fault {  // shared: the first kernel that broke the contract of `step`
-  enum { NONE, UNDERRUN, OVERRUN, UNREPORTED, ENDLESS };
-  int64 kind, kernel, stream;
+  enum { NONE, UNDERRUN, OVERRUN, UNREPORTED, ENDLESS, BEYOND_END, DIVIDED };
+  int64 kind, kernel, stream, line;
+  const char* file;  // with the line, if they are known
 };
 
 template <int W, bool S> void fill(ap_int_base<W, S>& beat, int64 code, bool) { beat = code; }
@@ -163,6 +164,13 @@ template <int Streams, int Kernels> struct machine {
   // Runs a kernel for at most so many steps, and returns whether it made one.
   bool advance(int index, int64 most_steps) {
     const kernel_entry& k = kernels[index];
+#ifdef PG_GUARDED
+    if (__builtin_setjmp(guard.escape)) {
+      const int64 kind = guard.divided ? fault::DIVIDED : fault::BEYOND_END;
+      if (!broken.kind) broken = {kind, index, 0, guard.place->line, guard.place->file};
+      return false;
+    }
+#endif
     int64 unread = 0;
     for (int i = 0; i < k.inputs; ++i) unread += channels[k.streams[i]].size();
     const int64 steps = k.run(states[index], channels, registers, most_steps);

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
 from pulsegate.errors import PulsegateError
@@ -71,10 +70,6 @@ def _first_error(diagnostics: str, arguments: Sequence[str | Path]) -> str:
     kernels = (at for at in trail if Path(at[0]) not in arguments)
     file, line, *_ = next((at for at in kernels if not is_library(Path(at[0]).resolve())), found[0])
     return f"{Path(file).name}{line}: error: {found[0][3]}"
-
-
-def headers_of(kernels: Iterable[Any]) -> list[Path]:
-    return with_includes(kernel.header for kernel in kernels)
 
 
 def build_key(headers: Iterable[str]) -> list[str | Path]:

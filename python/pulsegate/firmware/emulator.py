@@ -1,6 +1,7 @@
 """A core's own C++, compiled for this CPU: bit-exact with the RTL, and far faster."""
 
 import ctypes
+import os
 import weakref
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 from pulsegate.cache import cached
 from pulsegate.errors import PulsegateError
 
-from .clang import build_key, compile_cpp, run_zig
+from .clang import build_key, compile_cpp, is_library, run_zig
 from .core import Core, Stream, Word
 from .rendering import render
 
@@ -22,12 +23,19 @@ _FLAGS = [
     *("-mllvm", "-inline-threshold=5000"),
     *("-mllvm", "-licm-force-thread-model-single"),  # lets a kernel's state live in registers
 ]
+_GUARDS = [  # for a user's kernels
+    *("-fsanitize=array-bounds,integer-divide-by-zero", "-fno-sanitize-recover=all"),
+    "-fstrict-flex-arrays=3",  # or an array that is a struct's last member is not checked
+    *("-include", "guards.hpp"),
+]
 _MOST_ITEMS_IN_FLIGHT = 64
 _FAULTS = (
     "reads {} while it is empty: begin with `if (in.empty()) return false;`",
     "writes {} twice in a step",
     "returns false from a step that read or wrote a stream",
     "keeps returning true with no input: `step` must return false when it is starved",
+    "uses an array or a RAM beyond its end",
+    "divides by zero",
 )
 
 
@@ -51,13 +59,19 @@ class _Tap(ctypes.Structure):
 class _Fault(ctypes.Structure):
     """`pg::native::fault` in hls/open/native/runtime.hpp."""
 
-    _fields_ = tuple((name, ctypes.c_int64) for name in ("kind", "kernel", "stream"))
+    _fields_ = (
+        *((name, ctypes.c_int64) for name in ("kind", "kernel", "stream", "line")),
+        ("file", ctypes.c_char_p),
+    )
 
     def check(self, core: Core) -> None:
         if self.kind:
             kernel, stream = core.kernels[self.kernel], core.streams[self.stream]
             what = _FAULTS[self.kind - 1].format(stream.name)
-            raise PulsegateError(f"{Path(kernel.header).name}: kernel {kernel.name} {what}")
+            file, place = Path(os.fsdecode(self.file or b"")), Path(kernel.header).name
+            if file.is_file() and file.suffix != ".cpp" and not is_library(file.resolve()):
+                place = f"{file.name}:{self.line}"
+            raise PulsegateError(f"{place}: kernel {kernel.name} {what}")
 
 
 @dataclass(frozen=True)
@@ -83,7 +97,7 @@ class Emulator:
     """
 
     def __init__(self, core: Core, *, flags: Sequence[str] = ()) -> None:
-        self.core, self._flags = core, [*_FLAGS, *flags]
+        self.core, self._flags = core, [*_FLAGS, *_GUARDS * core.has_own_kernels, *flags]
         self.streams, self.inputs, self.outputs = core.streams, core.inputs, core.outputs
         key = [
             *_structure(core),

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -224,8 +223,7 @@ class Kernel:
         caller = sys._getframe(2).f_globals  # past the dataclass's __init__
         if not caller.get("__name__", "").startswith(("pulsegate.", "dataclasses")):
             script = [Path(caller["__file__"]).parent] if "__file__" in caller else []
-            with suppress(PulsegateError):
-                self.header = locate(self.header, [*script, Path.cwd()])
+            self.header = locate(self.header, [*script, Path.cwd()])
 
     @property
     def arguments(self) -> list[Stream | Register]:

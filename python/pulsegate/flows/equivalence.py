@@ -141,7 +141,7 @@ def check_own_kernels(core: Core) -> int:
     items, most_items = max(2, -(-_OWN_KERNEL_BEATS // longest)), _MOST_INPUT_BEATS // longest
     while True:
         stimulus = varied_stimulus(core, items)
-        if _has_own_ram(core):  # before an emulator that trusts its addresses runs
+        if _has_own_ram(core):  # first, since it can name the line
             check_rams(core, partial(_emulate, stimulus))
         streams = {**stimulus.inputs, **_emulate(stimulus, Emulator(core)).streams}
         beats = min(np.size(streams[name]) for name in fed)
@@ -153,7 +153,7 @@ def check_own_kernels(core: Core) -> int:
 
 
 def _make_ready(core: Core) -> None:
-    if core.has_own_kernels:  # what the lowering refuses, such as x / 0, could stop the emulator
+    if core.has_own_kernels:  # C++ that cannot be lowered gets that error, and none from running it
         check_kernels(core)
     if not core.fifos_sized:
         size_fifos(core)
