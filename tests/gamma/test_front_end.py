@@ -86,7 +86,7 @@ def test_the_longest_frame_at_full_scale_wraps_no_counter():
 
 
 @pytest.mark.parametrize(
-    "registers", [{}, {"raw_gain": 1}, settings(DEFAULT) | {"frame_samples": 0}]
+    "registers", [{}, {"apply": 0, "raw_gain": 1}, settings(DEFAULT) | {"frame_samples": 0}]
 )
 def test_the_design_holds_until_it_is_overridden(registers):
     core = front_end_core(DEFAULT, emulation=True)

@@ -1,5 +1,6 @@
 """The kernels around the network: its inputs' scaling, the rate and the spectrum in counts."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -32,17 +33,22 @@ def add_matrix_scaler(core: Core, view: View, matrix: Stream, tensor: "Tensor") 
 
 def add_counter_scaler(core: Core, config: Config, counters: Counters, tensor: "Tensor") -> Stream:
     """The firmware's `reference.scale_counters`."""
-    last, samples = config.views[-1].name, counters.index("samples")
+    last, names = config.views[-1].name, ("segments", "idle", "isolated", "total_energy")
     ratios = [
-        (counters.index(f"{last}_segments"), counters.index(f"{last}_idle")),
-        (samples, len(counters.fields)),
-        *(
-            (counters.index(f"{view.name}_{name}"), samples)
-            for view in config.views
-            for name in ("segments", "idle", "isolated", "total_energy")
-        ),
+        (f"{last}_segments", f"{last}_idle"),
+        ("samples", None),
+        *((f"{view.name}_{name}", "samples") for view in config.views for name in names),
     ]
-    numerators, denominators = np.array(ratios).T
+    return add_ratio_scaler(core, counters, ratios, tensor)
+
+
+def add_ratio_scaler(
+    core: Core, counters: Counters, ratios: Sequence[tuple[str, str | None]], tensor: "Tensor"
+) -> Stream:
+    """The logarithm of each ratio of counters. None stands for a frame of typical length."""
+    numerators, denominators = np.array(
+        [[counters.index(n) if n else len(counters.fields) for n in pair] for pair in ratios]
+    ).T
     constants = core.config(
         "counter_scaler_config",
         out_t=tensor.word,

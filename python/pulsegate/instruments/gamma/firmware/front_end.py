@@ -53,8 +53,8 @@ def add_segmenters(
     for view, level, shaping in zip(views, levels, shapings, strict=True):
         found = Stream(f"{view.name}_segments", SEGMENT)
         counted = [
-            _counter(f"{view.name}_idle", "samples in no segment"),
-            _counter(f"{view.name}_total_energy", "sum of the codes above the threshold", COUNTER),
+            counter(f"{view.name}_idle", "samples in no segment"),
+            counter(f"{view.name}_total_energy", "sum of the codes above the threshold", COUNTER),
         ]
         outputs = [found, *(stream for _, stream in counted)]
         cpp_type = f"pg::segmenter<{int(view.cancel_twice)}>"
@@ -83,10 +83,10 @@ def add_histogram(
         credits=_CREDITS,
     )
     counters = [
-        _counter(f"{view.name}_segments", "out of range + saturated + the matrix's sum"),
-        _counter(f"{view.name}_out_of_range", "segments cut, clipped or outside the matrix"),
-        _counter(f"{view.name}_saturated", "segments that found their bin full"),
-        _counter(f"{view.name}_isolated", "segments in range that look like a lone pulse"),
+        counter(f"{view.name}_segments", "out of range + saturated + the matrix's sum"),
+        counter(f"{view.name}_out_of_range", "segments cut, clipped or outside the matrix"),
+        counter(f"{view.name}_saturated", "segments that found their bin full"),
+        counter(f"{view.name}_isolated", "segments in range that look like a lone pulse"),
     ]
     matrix = Stream(f"{view.name}_bins", count, item_beats=bins)
     read_out = Stream(f"{view.name}_read_out", count, _CREDITS + 1, item_beats=bins)
@@ -166,10 +166,10 @@ def _add_intake(
         **{name: np.array([_shaping(view)[name] for view in views]) for name in _SHAPING},
     )
     counters = [
-        _counter("frame", "frames since reset, from 0; wraps at 2^32", Word(32)),
-        _counter("samples", "the frame's length"),
-        _counter("clipped", "samples at either end of the ADC's range"),
-        _counter("known_rate", "pulses a sample as supplied, or 0", Word(32), 2**-RATE_FRACTION),
+        counter("frame", "frames since reset, from 0; wraps at 2^32", Word(32)),
+        counter("samples", "the frame's length"),
+        counter("clipped", "samples at either end of the ADC's range"),
+        counter("known_rate", "pulses a sample as supplied, or 0", Word(32), 2**-RATE_FRACTION),
     ]
     samples = Stream("samples", code, framed=True, item_beats=config.frame_samples)
     indices = ", ".join(map(str, range(len(views))))
@@ -209,5 +209,5 @@ def _registers(config: Config, views: Sequence[View]) -> list[Register]:
     return [Register(name, word, meaning, True, value) for name, word, meaning, value in rows]
 
 
-def _counter(name: str, meaning: str, word: Word = COUNT, scale: float = 1.0) -> Counter:
+def counter(name: str, meaning: str, word: Word = COUNT, scale: float = 1.0) -> Counter:
     return Field(name, meaning, scale=scale), Stream(f"count_{name}", word, depth=2, item_beats=1)
