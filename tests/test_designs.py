@@ -186,3 +186,10 @@ def test_a_folder_of_data_with_a_built_ins_name_is_no_design(tmp_path):
     (tmp_path / "tes" / "run_chan1.ljh").touch()
     (tmp_path / "mine.yaml").write_text("instrument: tes\nweights: tes")
     assert open_design(tmp_path / "mine.yaml").folder == open_design("tes").folder
+
+
+def test_a_built_in_name_beside_a_trained_folder_says_which_it_means(tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(open_design("tes").folder, "tes")
+    assert open_design("./tes").folder.resolve() == tmp_path / "tes" and not caplog.text
+    assert open_design("tes").folder.is_relative_to(CONFIGS) and "write ./tes" in caplog.text

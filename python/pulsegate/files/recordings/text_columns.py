@@ -69,12 +69,7 @@ def _roles(table: Table) -> tuple[int | None, int | None, list[int]]:
 
 def _is_a_ramp(values: np.ndarray) -> bool:
     steps = np.diff(values[:1000])
-    return (
-        len(steps) >= 8
-        and _is_an_axis(values)
-        and bool(np.mean(steps == 0) < 0.1)
-        and _is_exact(steps, 0.2)
-    )
+    return len(steps) >= 8 and _is_an_axis(values) and _is_exact(steps, 0.2)
 
 
 def _is_an_axis(values: np.ndarray) -> bool:
