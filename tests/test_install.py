@@ -87,3 +87,4 @@ def test_the_tutorial_on_own_cores_gives_a_verified_core_and_its_driver(home):
     report = json.loads((home / "ip" / "report.json").read_text())
     assert report["clocks_per_sample"] == 1
     assert report["own_kernel_beats"] >= 8192
+    assert report["vitis_advice"] == []

@@ -58,7 +58,7 @@ class Stimulus:
         inputs = {p.name: self.beats(p.name)[: items * item_beats(core, p)] for p in core.inputs}
         if not isinstance(self.last, np.ndarray):
             return replace(self, inputs=inputs)
-        return replace(self, inputs=inputs, last=self.last.ravel()[: items * core.item_samples])
+        return replace(self, inputs=inputs, last=self.last.ravel()[: items * _framed_beats(core)])
 
 
 def random_stimulus(core: Core, items: int, seed: int = 0) -> Stimulus:
@@ -70,7 +70,7 @@ def random_stimulus(core: Core, items: int, seed: int = 0) -> Stimulus:
         )
         for port in core.inputs
     }
-    return Stimulus(inputs, core.item_samples)
+    return Stimulus(inputs, _framed_beats(core))
 
 
 def varied_stimulus(core: Core, items: int, seed: int = 0) -> Stimulus:
@@ -86,7 +86,7 @@ def varied_stimulus(core: Core, items: int, seed: int = 0) -> Stimulus:
         inputs[port.name] = np.where(
             held, np.repeat(codes[::_RUN_BEATS], _RUN_BEATS)[:count], codes
         )
-    return Stimulus(inputs, core.item_samples)
+    return Stimulus(inputs, _framed_beats(core))
 
 
 def default_stimulus(core: Core) -> Stimulus:
@@ -99,6 +99,11 @@ def default_stimulus(core: Core) -> Stimulus:
 def item_beats(core: Core, port: Stream) -> int:
     """The beats that one record or frame takes on an input port."""
     return port.item_beats or core.item_samples
+
+
+def _framed_beats(core: Core) -> int:
+    """From one TLAST to the next, on the first input that has it."""
+    return next((item_beats(core, port) for port in core.inputs if port.framed), core.item_samples)
 
 
 def last_flags(last: Last, beats: int) -> np.ndarray:
