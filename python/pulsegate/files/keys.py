@@ -52,11 +52,9 @@ class _Loader(yaml.SafeLoader):
         """YAML 1.1 takes 016000 for octal, and 1:30 for 90."""
         if re.fullmatch(r"[-+]?[\d_]+", node.value):
             return int(node.value.replace("_", ""))
-        return (
-            node.value
-            if ":" in node.value
-            else yaml.SafeLoader.yaml_constructors[node.tag](self, node)
-        )
+        if ":" in node.value:
+            return node.value
+        return yaml.SafeLoader.yaml_constructors[node.tag](self, node)
 
 
 for _tag in ("int", "float"):

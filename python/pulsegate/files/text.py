@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import TextIO
 
@@ -20,11 +21,9 @@ def decoded(content: bytes) -> str:
 
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
-    """Memory does not grow with the file."""
+    """The encoding is told from the first block that is not ASCII, so memory stays small."""
     with path.open("rb") as raw:
-        telling = next(
-            (b for b in iter(partial(raw.read, BLOCK_SIZE), b"") if not b.isascii()), b""
-        )
+        telling = next(filterfalse(bytes.isascii, iter(partial(raw.read, BLOCK_SIZE), b"")), b"")
         telling += b"" if b"\0" in telling else raw.readline(BLOCK_SIZE)  # to a character's end
     try:
         with path.open(encoding=_encoding(telling)) as file:

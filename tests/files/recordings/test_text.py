@@ -211,3 +211,8 @@ def test_layouts_as_windows_saves_them(tmp_path, name, encoding):
 def test_a_title_that_is_no_sure_period_gives_none(tmp_path, title):
     text = f"{title}\nv\n" + rows("{v}\n")
     assert open_recording(saved(tmp_path, "a.csv", text)).sample_period_s is None
+
+
+def test_titles_at_any_interval_part_records(tmp_path):
+    text = "".join(f"Event {i}\n" + rows("{v}\n", RECORDS[i % 5]) for i in range(100))
+    assert open_recording(saved(tmp_path, "a.csv", text)).samples.shape == (100, 40)

@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections import defaultdict
 from dataclasses import replace
 from functools import reduce
@@ -52,7 +53,8 @@ def read_analyser_file(path: Path) -> Spectrum:
     file, kind = SpecUtils.SpecFile(), ANALYSER_FORMATS[path.suffix.lower()]
     content = path.read_bytes()
     if kind in _CHECKS:
-        content = decoded(content).encode()
+        if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):  # which SpecUtils cannot read
+            content = decoded(content).encode()
         kind = "RadiaCode" if b"<ResultDataFile" in content else kind
         content = _CHECKS[kind](content)
     try:

@@ -47,9 +47,8 @@ def with_spoilt_columns(layout: Layout, head: str) -> Layout:
     def is_spoilt(cells: set[str]) -> bool:
         if len(rows) == 1:
             return any(map(is_garbled, cells))
-        return len(cells) > 1 and all(
-            _QUANTITY.fullmatch(c) and not _NO_VALUE.match(c) for c in cells
-        )
+        quantities = all(_QUANTITY.fullmatch(c) and not _NO_VALUE.match(c) for c in cells)
+        return quantities and len(cells) > 1
 
     spoilt = {i for i in layout.words if is_spoilt({row[i] for row in rows})}
     return replace(layout, columns=tuple(sorted({*layout.columns, *spoilt})))

@@ -8,6 +8,7 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
+from random import Random
 
 from pulsegate.errors import PulsegateError
 
@@ -43,10 +44,8 @@ class Layout:
             while "  " in text:
                 text = text.replace("  ", " ")
             return text.replace(" \n", "\n").replace("\n ", "\n").strip(" ").replace(" ", "\t")
-        if '"' not in text:
-            return text.replace(self.delimiter, "\t")
-        if self.delimiter not in "".join(text.split('"')[1::2]):
-            return text.replace('"', "").replace(self.delimiter, "\t")
+        if '"' not in text or self.delimiter not in "".join(text.split('"')[1::2]):
+            return (text.replace('"', "") if '"' in text else text).replace(self.delimiter, "\t")
         lines = text.split("\n")
         rows = [*map("\t".join, csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True))]
         # A lone quote, such as an inch mark, ends with its line.
@@ -67,7 +66,7 @@ class Layout:
 def find_layout(head: str) -> Layout:
     """Of a file's opening text."""
     lines = [line for line in head.split("\n") if line.strip(' \t,;|"')] or [""]
-    voters = lines[:: -(-len(lines) // _VOTERS)]
+    voters = Random(0).sample(lines, min(len(lines), _VOTERS))  # a stride may hit only titles
     votes: Counter[str] = Counter()
     for line in (line[:_VOTING_CHARACTERS].strip() for line in voters):
         scores = {mark: _score(line, mark) for mark in [*filter(line.count, ";\t| ,"), "\t"]}
@@ -76,19 +75,17 @@ def find_layout(head: str) -> Layout:
     delimiter = max(votes, key=votes.__getitem__)
     layout = Layout("\t" if delimiter == "," and _is_one_column(lines) else delimiter)
     width = len(layout.fields(lines[len(lines) // 2]))
-    rows = [layout.fields(line) for line in voters[:: -(-len(voters) // max(8, 4000 // width))]]
+    rows = [layout.fields(line) for line in voters[: max(8, 4000 // width)]]
     shapes = [tuple(i for i, field in enumerate(row) if is_number(field)) for row in rows]
     counts = Counter(filter(None, shapes))
     columns = max(counts, key=lambda shape: counts[shape] * (len(shape) + 1), default=())
-    prose = " ".join(" ".join(row) for row, s in zip(rows, shapes, strict=True) if s != columns)
-    if not columns or (
-        counts[columns] < 16 and 3 * counts[columns] * len(columns) < len(prose.split())
-    ):
+    prose = sum(len(" ".join(r).split()) for r, s in zip(rows, shapes, strict=True) if s != columns)
+    if not columns or (counts[columns] < 16 and 3 * counts[columns] * len(columns) < prose):
         raise PulsegateError("no rows of numbers found")
-    words = frozenset(i for i, field in enumerate(rows[shapes.index(columns)]) if field) - {
-        *columns
-    }
-    return Layout(layout.delimiter, _find_decimal(head, layout, columns), columns, words)
+    filled = frozenset(i for i, field in enumerate(rows[shapes.index(columns)]) if field)
+    return Layout(
+        layout.delimiter, _find_decimal(head, layout, columns), columns, filled - {*columns}
+    )
 
 
 def _score(line: str, delimiter: str) -> tuple[int, int]:
