@@ -24,7 +24,7 @@ SUMMARY = 'text with [exit 3], $x, a "quote", {a brace and a \\'
 def out(tmp_path_factory):
     folder = tmp_path_factory.mktemp("hls") / "an output"
     core = tiny_core()
-    core.summary = SUMMARY
+    core.summary, core.facts = SUMMARY, {"channels": 3}
     build_ip(core, folder, flow="open", timing=True)
     return folder
 
@@ -35,7 +35,7 @@ def report(out):
 
 
 def test_the_report_holds_what_was_measured(out, report):
-    assert (report["flow"], report["top"]) == ("open", "tiny")
+    assert (report["flow"], report["top"], report["channels"]) == ("open", "tiny", 3)
     assert report["clocks_per_sample"] == 1
     assert 2 <= report["latency_clocks"] <= 20
     assert (report["startup_clocks"], report["adc_stalls"]) == (1, 0)

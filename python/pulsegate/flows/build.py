@@ -95,6 +95,7 @@ def build_ip(
             "part": core.target.part,
             "clock_mhz": core.target.clock_mhz,
             "design_id": f"{core.design_id:#010x}",
+            **core.facts,
             "verilog": sorted(str(p.relative_to(folder)) for p in folder.glob("verilog/*.v")),
             **figures,
             "vitis_advice": advice,

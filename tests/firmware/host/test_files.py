@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pytest
 
+from pulsegate.errors import PulsegateError
 from pulsegate.firmware.core import Core, Field, Kernel, Register, Stream, Word
 from pulsegate.firmware.host.files import datasheet, driver_class, write_host_files
 from pulsegate.tools import toolchain
@@ -101,6 +102,35 @@ def test_the_driver_needs_only_numpy(core, tmp_path):
         "print(Driver.decode('results', [5, 0, 0, 0])['number'])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path) == b"[5]\n"
+
+
+class Halving:
+    def halve_length(self):
+        self.set(length=self.get("length") // 2)
+
+
+def test_a_core_adds_its_own_methods_and_files(core, tmp_path):
+    core.driver_parts, core.host_files = [Halving], {"weights/first.bin": b"1"}
+    write_host_files(core, tmp_path / "host")
+    assert (tmp_path / "host/weights/first.bin").read_bytes() == b"1"
+    driver = driver_class(core)(Registers(core))
+    driver.halve_length()
+    assert (driver.get("length"), driver.get("baseline")) == (2_000_000_000, -5)
+
+    core.host_files = {"../beside.bin": b"1"}
+    with pytest.raises(PulsegateError, match="outside the driver's folder"):
+        write_host_files(core, tmp_path / "host")
+
+
+def test_load_leaves_an_immediate_register_alone(core):
+    select = Register("select", Word(8), "chooses a channel", True, immediate=True)
+    core.add(Kernel("other", "pg::other", "base.hpp", [], [], [core.registers[0], select]))
+    mmio = Registers(core)
+    driver = driver_class(core)(mmio)
+    driver.set(select=3)
+    assert mmio.writes == [("select", 3)]
+    driver.load()
+    assert driver.get("select") == 3
 
 
 def test_the_c_header_loads_what_the_python_driver_loads(core, tmp_path):

@@ -6,6 +6,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+from pulsegate.errors import PulsegateError
 from pulsegate.firmware import ports
 from pulsegate.firmware.core import Core, Field, Stream
 from pulsegate.firmware.packets import layout, unpack
@@ -21,6 +22,11 @@ def write_host_files(core: Core, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / f"{core.top}_registers.h").write_text(c_header(core), encoding="utf-8")
     (folder / f"{core.top}_driver.py").write_text(python_driver(core), encoding="utf-8")
+    for name, content in core.host_files.items():
+        if not (folder / name).resolve().is_relative_to(folder.resolve()):
+            raise PulsegateError(f"the host file {name} would lie outside the driver's folder")
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
 
 
 def c_header(core: Core) -> str:
@@ -29,7 +35,8 @@ def c_header(core: Core) -> str:
 
 def python_driver(core: Core) -> str:
     """The text of a module that needs only NumPy."""
-    shared = (unpack, driver.Register, driver.Packet, driver.CoreDriver)
+    shared: list[Any] = [unpack, driver.Register, driver.Packet, driver.CoreDriver]
+    shared += core.driver_parts
     return _render("driver.py", core, shared=[inspect.getsource(part) for part in shared])
 
 
