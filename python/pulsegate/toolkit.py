@@ -58,9 +58,7 @@ def add_network(
     network = model if isinstance(model, Network) else load_network(model, **options)
     if len(inputs) != len(network.inputs):
         raise PulsegateError(f"the model has {len(network.inputs)} inputs, not {len(inputs)}")
-    if any(
-        kernel.name.startswith(f"{name}_{network.stages[0].output.name}") for kernel in core.kernels
-    ):
+    if any(stream.name == f"{name}_{network.stages[0].output.name}" for stream in core.streams):
         raise PulsegateError(f"{core.top} has a network named {name}: give this one another name")
     if core.item_samples == 1:
         core.item_samples = network.inputs[0].size
@@ -89,10 +87,6 @@ def _fitted(core: Core, stream: Stream, tensor: Tensor, name: str, number: str) 
     )
     meaning = f"codes of `{stream.name}` beyond the model's {tensor.format}, modulo 2^32"
     clipped = counter(f"{name}_clipped{number}", meaning, word=Word(32))
-    cpp_type = f"pg::limit<{config}>"
-    core.add(
-        Kernel(
-            f"{name}_limit{number}", cpp_type, "plumbing/limit.hpp", [stream], [codes], [clipped]
-        )
-    )
+    cpp_type, header = f"pg::limit<{config}>", "plumbing/limit.hpp"
+    core.add(Kernel(f"{name}_limit{number}", cpp_type, header, [stream], [codes], [clipped]))
     return codes

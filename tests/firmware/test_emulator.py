@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from pulsegate import PulsegateError
-from pulsegate.firmware.core import Core, Kernel, Stream, Word
+from pulsegate.firmware.core import Core, Stream, Word
 from pulsegate.firmware.depths import size_fifos
 from pulsegate.firmware.emulator import Emulator
 from pulsegate.firmware.plumbing import fork
 from pulsegate.flows.equivalence import assert_matches_emulator
 from support.cores import PACKET_BEATS, TABLE, tiny_core
-from support.kernels import add_kernel
+from support.kernels import add_joiner, add_kernel
 
 DELAY = 5000  # more than the emulator's buffers start with
 
@@ -44,6 +44,7 @@ def test_no_input_gives_no_output():
         ([256], {}, "samples takes 0 to 255, not 256"),
         ([0], {"results_lossless": 2}, "results_lossless takes 0 to 1, not 2"),
         ([0.5], {}, "samples takes whole numbers"),
+        ([0], {"results_lossless": 0.5}, "whole numbers, not 0.5"),
         ([0], {"gain": 1}, "no setting gain"),
     ],
 )
@@ -74,18 +75,8 @@ def test_a_kernel_that_breaks_the_contract_of_step_is_named(body, message):
 
 def skip_core():
     """All of an item by one branch of a fork, then all of it by the other."""
-    core, word = Core("skip", item_samples=DELAY), Word(8)
-    first, second = fork(core, Stream("samples", word), 2)
-    config = core.config(
-        "join_config",
-        **dict.fromkeys(["a_t", "b_t", "joint_t", "out_t"], word),
-        **dict.fromkeys(["A_SHIFT", "B_SHIFT", "SHIFT", "OFFSET", "LOW"], 0),
-        **{"HIGH": 255, "A_BEATS": DELAY, "B_BEATS": DELAY},
-    )
-    twice = Stream("twice", word)
-    core.add(
-        Kernel("joiner", f"pg::concatenate<{config}>", "layers/merge.hpp", [first, second], [twice])
-    )
+    core = Core("skip", item_samples=DELAY)
+    add_joiner(core, fork(core, Stream("samples", Word(8)), 2), DELAY)
     return core
 
 

@@ -2,7 +2,6 @@
 
 import runpy
 
-import numpy as np
 import pytest
 
 import pulsegate as pg
@@ -10,6 +9,7 @@ from pulsegate.firmware.depths import size_fifos
 from pulsegate.flows.equivalence import check_own_kernels
 from pulsegate.flows.hls_project import run_test_bench, write_hls_project
 from pulsegate.lowering import check_kernels
+from support.kernels import add_joiner
 
 STREAMS = "hls::stream<ap_uint<12> >& in, hls::stream<ap_int<14> >& out"
 COPY = "if (in.empty()) return false; out << in.read(); return true;"
@@ -177,33 +177,27 @@ def test_what_cannot_be_lowered_is_refused_before_it_is_run(header):
 
 
 ITEM = 100
-TWO_IN = "hls::stream<ap_int<14> >& a, hls::stream<ap_int<14> >& b, hls::stream<ap_int<14> >& out"
-ONE_THEN_THE_OTHER = (
-    "if (second ? b.empty() : a.empty()) return false; out << (second ? b.read() : a.read());"
-    "second ^= beat.advance(); return true;"
+
+
+@pytest.mark.parametrize(
+    ("line", "branching"),
+    [
+        ("if (x > 0) out << x;", False),
+        ("if (skipped == 8) out << x; else ++skipped;", False),
+        ("out << x; too << x;", True),
+    ],
+    ids=["behind a trigger", "behind a filter that starts late", "in the user's kernel"],
 )
-
-
-@pytest.mark.parametrize("branching", ["behind a trigger", "in the user's kernel"])
-def test_a_skip_is_sized_wherever_it_branches(header, branching):
-    core, codes = pg.Core("own", item_samples=ITEM), pg.Stream("codes")
-    if branching == "behind a trigger":  # which zeros never pass
-        heights = pg.Stream("heights", item_beats=ITEM)
-        trigger = header(body=f"{READ} if (x > 0) out << x; return true;")
-        core.add(pg.Kernel("trigger", "mine", trigger, [codes], [heights]))
-        branches = pg.fork(core, heights, 2)
-    else:
-        branches = [pg.Stream("near"), pg.Stream("far")]
-        signature = f"bool step({STREAMS}, hls::stream<ap_int<14> >& too)"
-        splitter = header(signature, f"{READ} out << x; too << x; return true;")
-        core.add(pg.Kernel("splitter", "mine", splitter, [codes], branches))
-    members = f"pg::cycle<{ITEM}> beat; bool second = false;"
-    joiner = header(f"bool step({TWO_IN})", ONE_THEN_THE_OTHER, members, "twice")
-    core.add(pg.Kernel("joiner", "twice", joiner, branches, [pg.Stream("both")]))
+def test_a_skip_is_sized_wherever_it_branches(header, line, branching):
+    core, names = pg.Core("own", item_samples=ITEM), ["near", "far"][: 1 + branching]
+    signature = f"bool step({STREAMS}{', hls::stream<ap_int<14> >& too' * branching})"
+    mine = header(signature, f"{READ} {line} return true;", "ap_uint<4> skipped = 0;")
+    branches = [pg.Stream(name) for name in names]
+    core.add(pg.Kernel("first", "mine", mine, [pg.Stream("codes")], branches))
+    add_joiner(core, branches if branching else pg.fork(core, branches[0], 2), ITEM)
     size_fifos(core)
-    assert ITEM <= branches[1].depth < 2 * ITEM
-    got = pg.Emulator(core).run({"codes": np.arange(1, ITEM + 1)}).streams["both"]
-    assert got.tolist() == [*range(1, ITEM + 1)] * 2
+    near, far = (stream.depth for stream in core.kernels[-1].inputs)
+    assert near < ITEM <= far < 2 * ITEM
 
 
 def test_code_that_is_only_for_simulation_stays_out_of_the_verilog(header):

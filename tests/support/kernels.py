@@ -21,6 +21,19 @@ def add_kernel(core, name, members, body, inputs=(Word(16),), output=Word(32), s
     core.add(Kernel(name, name, "base.hpp", streams[:-1], streams[-1:]))
 
 
+def add_joiner(core, branches, beats):
+    """So many beats of one stream, then as many of the other, on the port `twice`."""
+    word = branches[0].word
+    config = core.config(
+        "join_config",
+        **dict.fromkeys(["a_t", "b_t", "joint_t", "out_t"], word),
+        **dict.fromkeys(["A_SHIFT", "B_SHIFT", "SHIFT", "OFFSET", "LOW"], 0),
+        **{"HIGH": 255, "A_BEATS": beats, "B_BEATS": beats},
+    )
+    twice = Stream("twice", word)
+    core.add(Kernel("joiner", f"pg::concatenate<{config}>", "layers/merge.hpp", branches, [twice]))
+
+
 class RandomKernel:
     def __init__(self, seed):
         self.random = random.Random(seed)

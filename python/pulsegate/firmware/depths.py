@@ -1,45 +1,46 @@
 """Sizing the FIFOs on skip connections from the graph, with no vendor co-simulation."""
 
+from pulsegate.errors import PulsegateError
+
 from .core import DEFAULT_DEPTH, Core, Stream
-from .emulator import Emulator, UndrainedError
+from .emulator import Emulator
 from .headers import is_own
-from .wiring import downstream
 
 
 def size_fifos(core: Core) -> None:
     """Deepen each FIFO behind a fork, so that the core neither deadlocks nor slows down."""
-    peaks = _peaks(core)
-    for kernel in core.kernels:
-        for stream in kernel.outputs if kernel.fork else ():
-            if peaks[stream] > DEFAULT_DEPTH:
-                # The peak alone rules out deadlock; the rest covers pipelines deeper than modelled.
-                stream.depth = peaks[stream] + min(peaks[stream] // 4, 128) + DEFAULT_DEPTH
-    if core.has_own_kernels:
-        # The run is on zeros, which a user's trigger may not pass. What follows it is fed directly.
-        forks = (k for k in core.kernels if k.fork and not any(map(peaks.get, k.outputs)))
-        silent = [k for k in forks if not is_own(k.header) and k.inputs[0].item_beats]
-        if silent and silent[0] is not core.kernels[0]:
-            rest = downstream(core.kernels, [kernel.inputs[0] for kernel in silent])
-            size_fifos(core.only([kernel.name for kernel in rest], core.top))
+    for stream, peak in _peaks(core).items():
+        # The peak alone rules out deadlock; the rest covers pipelines deeper than modelled.
+        margin = min(peak // 4, 128) + DEFAULT_DEPTH
+        stream.depth = peak + margin if peak > DEFAULT_DEPTH else DEFAULT_DEPTH
     core.fifos_sized = True
 
 
 def _peaks(core: Core) -> dict[Stream, int]:
-    """A user's kernel with several outputs is taken for a fork if the core deadlocks otherwise."""
-    splitters = [k for k in core.kernels if is_own(k.header) and len(k.outputs) > 1 and not k.fork]
+    """The most beats on each branch of a fork, in a run on zeros."""
     branches = [stream for k in core.kernels if k.fork for stream in k.outputs]
+    splitters = [k for k in core.kernels if is_own(k.header) and len(k.outputs) > 1 and not k.fork]
     if not branches and not splitters:
         return {}
     for stream in branches:
         stream.depth = DEFAULT_DEPTH
-    try:
-        return Emulator(core).peak_occupancy()
-    except UndrainedError:
-        if not splitters:
-            raise
-    for kernel in splitters:
-        kernel.fork = True
-    return _peaks(core)
+    seen, drained = Emulator(core).peak_occupancy()
+    peaks = {stream: seen[stream] for stream in branches}
+    if drained and all(peaks.values()):
+        return peaks
+    if not core.has_own_kernels:
+        if not drained:
+            raise PulsegateError(f"{core.top} deadlocks: a FIFO outside a fork is too shallow")
+        return peaks
+    if splitters and not drained:  # a user's kernel with several outputs may be a fork
+        for kernel in splitters:
+            kernel.fork = True
+        return _peaks(core)
+    # A user's trigger may pass no zeros, and a filter part of an item. So ours are also run alone.
+    ours = core.only([k.name for k in core.kernels if not is_own(k.header)], core.top)
+    if any(kernel.fork for kernel in ours.kernels):
+        seen, _ = Emulator(ours).peak_occupancy()
+    return {stream: max(peak, seen.get(stream, 0)) for stream, peak in peaks.items()}
 
 
 def fifo_bits(core: Core) -> int:

@@ -39,10 +39,6 @@ _FAULTS = (
 )
 
 
-class UndrainedError(PulsegateError):
-    """Whole items went in, and beats are left that no kernel will ever take."""
-
-
 class _Tap(ctypes.Structure):
     """`pg::native::tap` in hls/open/native/runtime.hpp."""
 
@@ -99,13 +95,8 @@ class Emulator:
     def __init__(self, core: Core, *, flags: Sequence[str] = ()) -> None:
         self.core, self._flags = core, [*_FLAGS, *_GUARDS * core.has_own_kernels, *flags]
         self.streams, self.inputs, self.outputs = core.streams, core.inputs, core.outputs
-        key = [
-            *_structure(core),
-            _cpu_features(),
-            _TEMPLATE,
-            *self._flags,
-            *build_key(core.headers),
-        ]
+        compiler = [_cpu_features(), *self._flags, *build_key(core.headers)]
+        key = [*_structure(core), _TEMPLATE, *compiler]
         self.library = ctypes.CDLL(str(cached("emulator", key, self._build) / "core.so"))
         self.library.measure.restype = ctypes.c_bool
         self.library.start.restype = ctypes.c_void_p
@@ -144,6 +135,8 @@ class Emulator:
             `streams` has the codes of each output and tap, `last` their TLAST, and `counters`
             the registers.
         """
+        if missing := [port.name for port in self.inputs if port.name not in inputs]:
+            raise PulsegateError(f"{self.core.top} needs codes for its input {missing[0]}")
         return self.start(taps).feed(inputs, last=last, settings=settings)
 
     def start(self, taps: Iterable[str] | bool = ()) -> "Session":
@@ -162,8 +155,11 @@ class Emulator:
         wanted = self.streams if taps is True else [self.core.stream(n) for n in taps or ()]
         return Session(self, {*wanted, *self.outputs}.difference(self.inputs))
 
-    def peak_occupancy(self) -> dict[Stream, int]:
-        """The most beats that each FIFO holds when items arrive back to back; see clocked.hpp."""
+    def peak_occupancy(self) -> tuple[dict[Stream, int], bool]:
+        """The most beats that each FIFO holds when items arrive back to back; see clocked.hpp.
+
+        With it comes whether all of them were taken in the end.
+        """
         table, fault = (_Tap * len(self.streams))(), _Fault()
         for tap, stream in zip(table, self.streams, strict=True):
             tap.depth = stream.depth
@@ -173,12 +169,7 @@ class Emulator:
             table, _registers(self.core), ctypes.byref(fault), most_items
         )
         fault.check(self.core)
-        if not drained:
-            raise UndrainedError(
-                f"{self.core.top} deadlocks: a FIFO outside a fork is too shallow, or item_samples "
-                f"({self.core.item_samples}) beats in are not a whole record or frame"
-            )
-        return {stream: tap.peak for tap, stream in zip(table, self.streams, strict=True)}
+        return {s: tap.peak for tap, s in zip(table, self.streams, strict=True)}, drained
 
 
 class Session:
@@ -233,6 +224,8 @@ class Session:
         for name, value in settings.items():
             if name not in known:
                 raise PulsegateError(f"{self._core.top} has no setting {name}")
+            if value % 1:
+                raise PulsegateError(f"{name} takes whole numbers, not {value}")
             _check_range(name, known[name][1], value, value)
         for name, value in settings.items():
             self._registers[known[name][0]] = int(value)

@@ -11,14 +11,7 @@ from .rendering import render
 _TEMPLATE = Path(__file__).parent / "templates" / "members.cpp.j2"
 LAYOUT_FLAGS = ("-Xclang", "-fdump-record-layouts", "-Xclang", "-fdump-record-layouts-canonical")
 _FLAGS = ("-fsyntax-only", *LAYOUT_FLAGS)
-_C_BYTES = {
-    "bool": 1,
-    "_Bool": 1,
-    "char": 1,
-    "short": 2,
-    "long": 8,
-    "__int128": 16,
-}  # and 4 for the rest
+_C_BYTES = {"_Bool": 1, "bool": 1, "char": 1, "short": 2, "long": 8, "__int128": 16}  # or 4
 # As in `  12 |     struct pg::cycle<16> sweep`. A base class or an anonymous union has no name.
 _ROW = re.compile(r"^ *\d[\d:-]* \| ((?:  )+)(.*?)(?: (\w+))?(?: \((?:base|empty)\))* ?$", re.M)
 
@@ -65,11 +58,9 @@ class Layouts:
             kind, name = f"{kind} {name}".strip(), ""
         kind, *extents = re.split(r"\[(?=[\d\[\]]+$)", kind.removeprefix("const "))
         size = self._sizes.get(kind) or _C_BYTES.get(kind.split()[-1], 4)
-        index, offset = divmod(offset - start, size) if extents else (None, offset - start)
-        return [
-            *filter(None, [name, "" if index is None else str(index)]),
-            *self.path(kind, offset),
-        ]
+        index, offset = divmod(offset - start, size) if extents else (0, offset - start)
+        steps = [name] * bool(name) + [str(index)] * bool(extents)
+        return steps + self.path(kind, offset)
 
 
 def _is_whole(kind: str) -> bool:

@@ -1,7 +1,7 @@
 """Whether a kernel can join others, and its place among them."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from .kernel import UNSTATED, Kernel, Register, Stream
 
@@ -24,8 +24,9 @@ def name_fault(name: object) -> str | None:
 def wiring_faults(top: str, others: Sequence[Kernel], kernel: Kernel) -> Iterator[str]:
     """What would make the C++ and the Verilog disagree, or one of them not build."""
     kernels = [*others, kernel]
-    yield from filter(None, (name_fault(named.name) for named in [kernel, *kernel.arguments]))
-    if top in [*kernel.type_names, *(argument.name for argument in kernel.arguments)]:
+    names = [f"{kernel.name}_kernel", *(argument.name for argument in kernel.arguments)]
+    yield from filter(None, map(name_fault, names))
+    if top in [*kernel.type_names, *names]:
         yield "its struct or one of its arguments has the name of the core"
     if any(other.name == kernel.name for other in others):
         yield "another kernel has that name"
@@ -56,19 +57,13 @@ def wiring_faults(top: str, others: Sequence[Kernel], kernel: Kernel) -> Iterato
             yield f"{output.name} has a writer already"
 
 
-def downstream(kernels: Sequence[Kernel], streams: Iterable[Stream]) -> list[Kernel]:
-    """The kernels that these streams reach, directly or not. Feedback is not followed."""
-    reached, found = set(streams), []
-    for kernel in kernels:
-        if reached.intersection(kernel.inputs):
-            reached.update(kernel.outputs)
-            found.append(kernel)
-    return found
-
-
 def joined(kernels: Sequence[Kernel], kernel: Kernel) -> list[Kernel]:
     """The new kernel comes last, but before those that it feeds unless they feed it too."""
-    later = downstream(kernels, kernel.outputs)
+    reached, later = set(kernel.outputs), []
+    for other in kernels:
+        if reached.intersection(other.inputs):
+            reached.update(other.outputs)
+            later.append(other)
     if any(stream in other.outputs for other in later for stream in kernel.inputs):
         later = []
     return [*(other for other in kernels if other not in later), kernel, *later]
