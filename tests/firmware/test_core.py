@@ -23,6 +23,7 @@ BYTE = Word(8)
         (lambda core: {"outputs": [Stream("wide", Word(65))]}, "1 to 64 bits, not 65"),
         (lambda core: {"registers": [Register("wide", Word(33), "", True)]}, "1 to 32 bits"),
         (lambda core: {"registers": [Register("gain", BYTE, "", True, 256)]}, "0 to 255, not 256"),
+        (lambda core: {"registers": [Register("apply", Word(1), "", True)]}, "have the value 1"),
         (lambda core: {"outputs": [Stream("my data", BYTE)]}, "letters, digits and underscores"),
         (lambda core: {"outputs": [Stream("signed", BYTE)]}, "signed is taken in C"),
         (lambda core: {"outputs": [Stream("tiny", BYTE)]}, "has the name of the core"),

@@ -43,6 +43,8 @@ def wiring_faults(top: str, others: Sequence[Kernel], kernel: Kernel) -> Iterato
         low, high = register.word.low, register.word.high
         if register.value % 1 or not low <= register.value <= high:
             yield f"{register.name} takes whole numbers from {low} to {high}, not {register.value}"
+        if register.name == "apply" and register.value != 1:
+            yield "apply must have the value 1, or loading the settings would not adopt them"
     for stream in [*kernel.inputs, *kernel.outputs]:
         users = sum(stream in (*k.inputs, *k.outputs) for k in kernels) if stream.framed else 0
         if users > 1:
