@@ -63,6 +63,13 @@ class Model:
 
         return cached("cocotb", [self.folder.name, main, str(cocotb.libs_dir)], link) / "simulator"
 
+    def program(self, main: Path) -> Path:
+        def link(folder: Path) -> None:
+            _compile(folder, [*_header("-O1"), f"-I{self.folder}", "-c", main, "-o", "main.o"])
+            _link(folder, ["main.o", *self._objects(), "-o", "program"])
+
+        return cached("programs", [self.folder.name, main], link) / "program"
+
     def _objects(self) -> list[Path]:
         names = [*_RUNTIME, *(["verilated_vcd_c.cpp"] if self.waves else [])]
         return [*self.folder.glob("*.o"), *(_object(_include() / name, "-O1") for name in names)]
@@ -72,9 +79,16 @@ def build_model(
     core: Core, sources: Sequence[Path], *, optimise: bool = True, waves: bool = False
 ) -> Model:
     """`optimise=False` builds faster and runs slower."""
-    flags = [*_VERILATOR_FLAGS, "--top-module", core.top, *(["--trace-vcd"] if waves else [])]
-    level = "-O1" if optimise else "-O0"
-    public = _public_ports(core)
+    return _verilate(core.top, sources, _public_ports(core), "-O1" if optimise else "-O0", waves)
+
+
+def build_program(top: str, sources: Sequence[Path], main: Path) -> Path:
+    """A program of any top module and a C++ file, which includes "Vtop.h" and defines `main`."""
+    return _verilate(top, sources, "", "-O1", waves=False).program(main)
+
+
+def _verilate(top: str, sources: Sequence[Path], public: str, level: str, waves: bool) -> Model:
+    flags = [*_VERILATOR_FLAGS, "--top-module", top, *(["--trace-vcd"] if waves else [])]
 
     def build(folder: Path) -> None:
         tool = toolchain.verilator()

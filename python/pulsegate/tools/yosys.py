@@ -98,17 +98,23 @@ def write_netlist(core: Core, folder: Path) -> list[Path]:
 def run_yosys(core: Core, commands: Sequence[str]) -> Path:
     """Read the core's Verilog and run these commands. Returns the folder that they ran in."""
     with tempfile.TemporaryDirectory(prefix="pulsegate-") as scratch:
-        sources = " ".join(path.name for path in write_verilog(core, Path(scratch)))
-        files = sorted(Path(scratch).iterdir())
-        script = [f"read_verilog -defer {sources}", *commands]
+        write_verilog(core, Path(scratch))
+        return run_on_folder(core.top, Path(scratch), commands)
 
-        def synthesise(folder: Path) -> None:
-            _log.info("Synthesising %s with Yosys", core.top)
-            for path in files:
-                shutil.copy(path, folder)
-            run_script(script, folder)
 
-        return cached("yosys", [metadata.version("pyosys"), *script, *files], synthesise)
+def run_on_folder(name: str, source: Path, commands: Sequence[str]) -> Path:
+    """As `run_yosys`, for the Verilog and memory files in a folder."""
+    files = sorted(path for path in source.iterdir() if path.suffix in (".v", ".mem"))
+    sources = " ".join(path.name for path in files if path.suffix == ".v")
+    script = [f"read_verilog -defer {sources}", *commands]
+
+    def synthesise(folder: Path) -> None:
+        _log.info("Synthesising %s with Yosys", name)
+        for path in files:
+            shutil.copy(path, folder)
+        run_script(script, folder)
+
+    return cached("yosys", [metadata.version("pyosys"), *script, *files], synthesise)
 
 
 def run_script(commands: Sequence[str], folder: Path) -> None:
