@@ -1,9 +1,10 @@
-"""A QKeras model on hls4ml's own Vitis templates: the benchmarks' peer and the tests' oracle."""
+"""A model on hls4ml's own Vitis templates: the benchmarks' peer and the tests' oracle."""
 
 import contextlib
 import io
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import pulsegate.network.keras_setup  # noqa: F401
 
@@ -11,21 +12,23 @@ import pulsegate.network.keras_setup  # noqa: F401
 import hls4ml
 import keras
 import numpy as np
+from hls4ml.converters.keras_v3._base import KerasV3LayerHandler, registry
 
 from pulsegate.firmware.core import Word
 from pulsegate.network import load_network
-from pulsegate.network.handlers import quantized_weights
+from pulsegate.network.backend.quantizers import described, qkeras_activation, quantize
+from pulsegate.network.formats import as_codes
 from pulsegate.network.keras_models import load_model
-from pulsegate.network.quantizers import as_codes, rounding_of
+from pulsegate.network.layers.quantizing import Quantize
 
 
 def convert(model_file: Path, folder: Path) -> Any:
-    """The io_stream ModelGraph, with one multiplier for each output of a layer."""
+    """The io_stream ModelGraph, with every precision set by hand so that it is exact."""
     ours = load_model(model_file)
     # An input's name becomes a C++ variable's, and one of ours is `short`.
     ports = [keras.Input(port.shape[1:], name=f"{port.name}_port") for port in ours.inputs]
     inputs = keras.tree.pack_sequence_as(ours.input, ports)
-    model = keras.models.clone_model(ours, inputs, _undilated, _unbroadcast)
+    model = keras.models.clone_model(ours, inputs, _already_rounded, _unbroadcast)
     with contextlib.redirect_stdout(io.StringIO()):
         config = hls4ml.utils.config_from_keras_model(model, granularity="name", backend="Vitis")
         config["Model"]["Strategy"] = "Resource"
@@ -50,23 +53,56 @@ def fifo_bits(graph: Any) -> int:
     )
 
 
-def multipliers(graph: Any) -> int:
-    dense = [layer for layer in graph.get_layers() if "weight" in layer.weights]
-    return sum(n.weights["weight"].data.size // n.get_attr("reuse_factor") for n in dense)
+def multipliers(graph: Any, clocks: float | None = None) -> int:
+    """For an item in `clocks`, by default one a value. Computed, since Vitis has not been run.
+
+    Each layer gets the largest valid reuse factor that keeps the pace, and is granted a vector
+    every `reuse_factor` clocks with no overhead.
+    """
+    total, clocks = 0, clocks or graph.get_input_variables()[0].size()
+    for layer in graph.get_layers():
+        if "weight" in layer.weights:
+            weights, result = layer.weights["weight"].data.size, layer.get_output_variable()
+            outputs = result.shape[-1]
+            valid = graph.config.backend.get_valid_reuse_factors(weights // outputs, outputs)
+            vectors = result.size() // outputs
+            total += weights // max(n for n in valid if n * vectors <= clocks or n == 1)
+    return total
 
 
-def _undilated(layer: Any) -> Any:
-    """hls4ml's templates ignore dilation along energy, so the gaps become zeros in the kernel."""
-    step = getattr(layer, "dilation_rate", (1, 1))[0]
-    if step == 1:
+def as_users_convert(model: keras.Model, folder: Path) -> Any:
+    """With hls4ml's own layer handlers and its default precisions, as its tutorial does it."""
+    with contextlib.redirect_stdout(io.StringIO()), patch.dict(registry, clear=True):
+        for handler in _subclasses(KerasV3LayerHandler):
+            if handler.__module__.startswith("hls4ml"):
+                registry.update(dict.fromkeys(vars(handler).get("handles", ()), handler()))
+        config = hls4ml.utils.config_from_keras_model(model, granularity="name", backend="Vitis")
+        return hls4ml.converters.convert_from_keras_model(
+            model, hls_config=config, backend="Vitis", io_type="io_stream", output_dir=str(folder)
+        )
+
+
+def _subclasses(kind: Any) -> list[Any]:
+    return [each for child in kind.__subclasses__() for each in (child, *_subclasses(child))]
+
+
+def _already_rounded(layer: Any) -> Any:
+    """A twin with no weight quantizers, so that its precisions can be set to the exact ones.
+
+    hls4ml's templates ignore dilation along energy, so the gaps become zeros in the kernel.
+    """
+    if not hasattr(layer, "kernel_quantizer_internal"):
         return layer
-    kernel, *bias = layer.get_weights()
-    spread = np.zeros((step * (len(kernel) - 1) + 1, *kernel.shape[1:]), kernel.dtype)
-    spread[::step] = kernel
-    changes = {"kernel_size": spread.shape[:2], "dilation_rate": (1, 1)}
+    quantizers = (layer.kernel_quantizer_internal, layer.bias_quantizer_internal)
+    kernel, *bias = map(quantize, quantizers, layer.get_weights())
+    changes: dict[str, Any] = {"kernel_quantizer": None, "bias_quantizer": None}
+    if (step := getattr(layer, "dilation_rate", (1, 1))[0]) > 1:
+        taps, kernel = kernel, np.zeros((step * (len(kernel) - 1) + 1, *kernel.shape[1:]))
+        kernel[::step] = taps
+        changes |= {"kernel_size": kernel.shape[:2], "dilation_rate": (1, 1)}
     twin = type(layer).from_config(layer.get_config() | changes)
     twin.build(layer.input.shape)
-    twin.set_weights([spread, *bias])
+    twin.set_weights([kernel, *bias])
     return twin
 
 
@@ -87,12 +123,19 @@ def _unbroadcast(layer: Any, *arguments: Any, **options: Any) -> Any:
 def _set_precision(layer: Any, layers: dict[str, Any]) -> None:
     own = layers[layer.name]
     if hasattr(layer, "kernel_quantizer_internal"):
-        kernel, bias = quantized_weights(layer)
+        kernel, bias = (
+            layer.get_weights()[0],
+            layer.get_weights()[1] if layer.use_bias else np.zeros(1),
+        )
         own["ReuseFactor"] = kernel.size // kernel.shape[-1]
-        for name, values in (("weight", kernel), ("bias", np.zeros(1) if bias is None else bias)):
-            codes, fraction = as_codes(values, name, 40)
+        for name, values in (("weight", kernel), ("bias", bias)):
+            codes, fraction = as_codes(values.astype(np.float64))
             own["Precision"][name] = _format(min(codes.min(), -1), codes.max(), fraction) + ">"
-    elif type(layer).__name__ == "QActivation" and (rounding := rounding_of(layer.activation)):
+    elif type(layer).__name__ == "QActivation":
+        operation = qkeras_activation(described(layer.activation))
+        if not isinstance(operation, Quantize):
+            return
+        rounding = operation.rounding
         result = _format(rounding.low, rounding.high, rounding.fraction) + ",AP_RND_CONV,AP_SAT>"
         own["Precision"]["result"] = result
         source = layer._inbound_nodes[0].input_tensors[0]._keras_history.operation

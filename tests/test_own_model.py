@@ -2,6 +2,8 @@ import pulsegate.network.keras_setup
 
 # isort: split
 import json
+import subprocess
+import sys
 
 import keras
 import numpy as np
@@ -12,27 +14,29 @@ import pulsegate
 from pulsegate import PulsegateError
 from pulsegate.firmware.emulator import Emulator
 from pulsegate.instruments import open_design
-from pulsegate.instruments.custom.firmware import build_core
-from pulsegate.network.keras_models import evaluate_layers
-from support.topologies import random_model
+from pulsegate.instruments.custom.firmware import Firmware
+from support.topologies import with_random_weights
 
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     file = tmp_path_factory.mktemp("my models") / "model.keras"
-    random_model(4).save(file)
+    weights = dict.fromkeys(["kernel_quantizer", "bias_quantizer"], "quantized_bits(6,0,alpha=1)")
+    source = keras.Input((6, 2))
+    x = qkeras.QActivation("quantized_bits(8,1)")(source)
+    y = qkeras.QConv1D(2, 3, padding="same", activation="quantized_relu(6,2)", **weights)(x)
+    with_random_weights(keras.Model(source, keras.layers.Add()([x, y]))).save(file)
     return file
 
 
 def test_every_command_takes_a_model_file(model, tmp_path):
     pulsegate.generate(model, out=tmp_path / "in.npy", records=20)
     assert pulsegate.run(model, tmp_path / "in.npy", out=tmp_path / "out.csv")["records"] == 20
-    loaded = keras.saving.load_model(model)
-    expected = evaluate_layers(loaded, [np.load(tmp_path / "in.npy")])[loaded.layers[-1].name]
+    expected = np.asarray(keras.saving.load_model(model)(np.load(tmp_path / "in.npy")))
     table = np.loadtxt(tmp_path / "out.csv", delimiter=",", skiprows=1)
     np.testing.assert_array_equal(table[:, 1:], expected.reshape(20, -1))
 
-    assert pulsegate.compare(model, tmp_path / "in.npy", out=tmp_path / "report")["passed"]
+    assert pulsegate.compare(model, tmp_path / "in.npy", out=tmp_path / "report")["bit_for_bit"]
     assert pulsegate.sim(model, tmp_path / "in.npy", out=tmp_path / "sim")["tests"] == 2
     pulsegate.hls(model, out=tmp_path / "ip", flow="open")
     report = json.loads((tmp_path / "ip" / "report.json").read_text())
@@ -41,7 +45,7 @@ def test_every_command_takes_a_model_file(model, tmp_path):
 
 
 def test_codes_beyond_the_input_format_saturate_and_are_counted(model):
-    core = build_core(open_design(model))
+    core = Firmware.of(open_design(model)).core()
     codes = np.zeros(core.item_samples, np.int16)
     codes[:2] = 32767, -32768
     [inner] = core.kernels[0].outputs
@@ -68,14 +72,6 @@ def test_bad_inputs_get_one_clear_error(model, tmp_path):
         pulsegate.train(model, out=tmp_path / "trained")
 
 
-def test_a_model_named_in_a_config_must_be_a_keras_file_too(tmp_path):
-    (tmp_path / "old.h5").touch()
-    (tmp_path / "mine.yaml").write_text("instrument: model\nmodel: old.h5")
-    for design in ("old.h5", "mine.yaml"):
-        with pytest.raises(PulsegateError, match="safe mode"):
-            pulsegate.hls(tmp_path / design, out=tmp_path / "ip")
-
-
 @pytest.fixture(scope="module")
 def difference(tmp_path_factory):
     """Two inputs of one shape; only the first has a quantizer."""
@@ -99,7 +95,64 @@ def test_named_arrays_go_to_the_inputs_of_their_names(difference, tmp_path):
 
 
 @pytest.mark.parametrize("command", [pulsegate.run, pulsegate.compare])
-def test_an_input_is_not_clipped_where_the_model_would_not_clip_it(difference, tmp_path, command):
-    np.savez(tmp_path / "in.npz", [[1, 2]], [[5, 1000]])
-    with pytest.raises(PulsegateError, match=r"holds 1000, beyond .* after layer second"):
-        command(difference, tmp_path / "in.npz", out=tmp_path / "out")
+def test_a_float_input_takes_its_format_from_data_and_is_never_clipped(
+    difference, tmp_path, command
+):
+    np.savez(small := tmp_path / "small.npz", [[1, 2]], [[5, 6]])
+    np.savez(large := tmp_path / "large.npz", [[1, 2]], [[5, 1000]])
+    assert command(difference, large, out=tmp_path / "out")["clipped_inputs"] == 0
+
+    config = tmp_path / "pinned.yaml"
+    config.write_text(f"instrument: model\nmodel: {difference}\nformats_from: small.npz")
+    for design, options in ((difference, {"formats_from": small}), (config, {})):
+        with pytest.raises(PulsegateError, match=r"second holds 1000, .* ap_fixed<16,5>"):
+            command(design, large, out=tmp_path / "out", **options)
+
+
+def test_an_input_that_two_quantizers_read_is_rounded_once(tmp_path):
+    source = keras.Input((1,))
+    quantizers = ["quantized_bits(3,2,alpha=1)", "quantized_bits(8,5,alpha=1)"]
+    both = keras.layers.Concatenate()([qkeras.QActivation(q)(source) for q in quantizers])
+    (model := keras.Model(source, both)).save(tmp_path / "two.keras")
+    values = np.append([0.6, 1.4, 2.6, -0.6], np.arange(-40, 40, 1 / 80))[:, None]
+    columns = pulsegate.run(tmp_path / "two.keras", values)["columns"]
+    assert columns["results_0"][:4].tolist() == [1, 1, 3, -1]
+    np.testing.assert_array_equal(
+        [columns["results_0"], columns["results_1"]], np.transpose(model(values))
+    )
+
+
+def test_the_verdict_is_bit_for_bit_only_where_it_is_so(difference, tmp_path):
+    def verdict(second):
+        data = {"first": np.array([[1.0, 2.0]]), "second": np.array([second])}
+        return pulsegate.compare(difference, data, out=tmp_path / "report")
+
+    assert "equals Keras bit for bit" in verdict([0.25, 3])["verdict"]
+    rounded = verdict([0.3, 3000])
+    assert "bit for bit" not in rounded["verdict"]
+    assert "Cause: input second is rounded to ap_fixed<25,14>" in rounded["verdict"]
+    assert (rounded["passed"], rounded["differing_outputs"]) == (True, 1)
+    assert rounded["max_error"] == pytest.approx(0.3 - 614 / 2048, abs=1e-6)
+
+
+def test_a_precision_that_costs_too_much_fails_and_saturates(tmp_path):
+    model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1, name="gain")])
+    model.set_weights([np.array([[3.1]]), np.zeros(1)])
+    model.save(tmp_path / "gain.keras")
+    (config := tmp_path / "gain.yaml").write_text(
+        "instrument: model\nmodel: gain.keras\nhls_config: {Model: {Precision: 'ap_fixed<8,3>'}}"
+    )
+    values = np.array([[-3.0], [1.0], [3.0]])
+    assert pulsegate.run(config, values)["columns"]["results_0"].tolist() == [-4, 99 / 32, 127 / 32]
+    report = pulsegate.compare(config, values, out=tmp_path / "report")
+    assert not report["passed"]
+    assert "weights are rounded (gain); results are rounded (gain)" in report["verdict"]
+    assert report["layers"][0]["saturated"] == pytest.approx(2 / 3)
+
+
+def test_a_warm_run_on_new_data_loads_no_tensorflow(difference, tmp_path):
+    pulsegate.generate(difference, out=tmp_path / "in.npz")
+    np.savez(tmp_path / "new.npz", [[1, 2]], [[0.3, 77]])
+    script = "import sys, pulsegate; pulsegate.run(*sys.argv[1:]); print('keras' in sys.modules)"
+    command = [sys.executable, "-c", script, difference, tmp_path / "new.npz"]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "False\n"

@@ -1,4 +1,5 @@
 // Passes on ROWS rows of ROW beats, and discards the margins around them. A beat in a clock.
+// C: in_t, out_t; ABOVE, ROWS and BELOW, in rows; BEFORE, ROW and AFTER, in beats.
 #ifndef PG_CROP_HPP
 #define PG_CROP_HPP
 #include "padded_cycle.hpp"

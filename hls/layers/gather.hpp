@@ -4,6 +4,8 @@
 // Each of OUT_ROWS output rows is a nest of five loops over that ring (N0 innermost), after which
 // STRIDE rows are released; the last releases all that remain. D0..D4, NEXT_ROW and NEXT_ITEM are
 // the address steps when each loop advances. One beat a clock in and out, at the same time.
+// C also holds: in_t; the margins as `crop` has them, and their value PADDING; NEED, the rows that
+// an output row waits for, and LAST_NEED for the last; ROWS_HELD and DEPTH, the ring's size.
 #ifndef PG_GATHER_HPP
 #define PG_GATHER_HPP
 #include "padded_cycle.hpp"
@@ -68,8 +70,10 @@ template <class C> struct gather {
     if (stores) {
       ring.write(write_at, arrives ? in.read() : beat_t(C::PADDING + 0));
       ++write_at;
-      begun = !(column.advance() && row.advance());
+      column.advance();
+      begun = true;
     }
+    if (completes) begun = !row.advance();
     return sends || stores || wakes;
   }
 };

@@ -1,5 +1,5 @@
 // A function of one value, as a table: sigmoid, tanh. One beat in, one out, one a clock.
-// C::table holds the result for each input from C::FIRST to C::LAST; beyond them it is flat.
+// C: in_t, out_t; table(row), the result for each input from FIRST to LAST, and flat beyond them.
 #ifndef PG_LOOKUP_HPP
 #define PG_LOOKUP_HPP
 #include "../base.hpp"

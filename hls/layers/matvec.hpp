@@ -3,7 +3,10 @@
 // TERMS beats in are one vector; OUTPUTS beats out are its result. Each term meets LANES weights
 // as it arrives. With fewer lanes than outputs, the vector is replayed from RAM for more passes.
 // A pass takes max(TERMS, LANES) clocks, since its sums leave while the next pass adds up.
-// Costs LANES multipliers. C::weight(pass * TERMS + term, lane) is zero-padded to whole passes.
+// Costs LANES multipliers.
+// C: in_t, out_t, sum_t; TERMS, OUTPUTS, LANES; SUM_SHIFT, which lines a sum up with its bias;
+// weight(pass * TERMS + term, lane) and bias(output), both zero-padded to whole passes; and what
+// `requantized` takes.
 #ifndef PG_MATVEC_HPP
 #define PG_MATVEC_HPP
 #include "requantize.hpp"
@@ -14,6 +17,7 @@ template <class C> struct matvec {
   typedef typename C::in_t in_t;
   typedef typename C::sum_t sum_t;
   static const int PASSES = (C::OUTPUTS + C::LANES - 1) / C::LANES;
+  static_assert(C::LANES <= C::OUTPUTS, "a lane with no output would never be used");
 
   sum_t sums[C::LANES] = {};
   sum_t finished[1 << bits_for(C::LANES - 1)] = {};

@@ -1,4 +1,5 @@
 // Layers of two inputs, a beat a clock. A_SHIFT and B_SHIFT line up the binary points.
+// C: a_t, b_t, out_t; A_SHIFT, B_SHIFT; and what `requantized` takes.
 #ifndef PG_MERGE_HPP
 #define PG_MERGE_HPP
 #include "requantize.hpp"
@@ -27,12 +28,21 @@ struct minus {
 struct times {
   template <class X, class Y> static auto of(X x, Y y) -> decltype(x * y) { return x * y; }
 };
+template <bool Greater> struct extreme {
+  template <class X, class Y> static auto of(X x, Y y) -> decltype(x + y) {
+    const decltype(x + y) first = x, second = y;
+    return (first > second) == Greater ? first : second;
+  }
+};
 
+template <class C> using maximum = elementwise<C, extreme<true> >;
+template <class C> using minimum = elementwise<C, extreme<false> >;
 template <class C> using add = elementwise<C, plus>;
 template <class C> using subtract = elementwise<C, minus>;
 template <class C> using multiply = elementwise<C, times>;
 
 // A_BEATS beats of the first input, then B_BEATS of the second, over and over.
+// C also holds those two, and joint_t, which holds a beat of either after its shift.
 template <class C> struct concatenate {
   typedef typename C::joint_t joint_t;
   cycle<C::A_BEATS> a_beat;

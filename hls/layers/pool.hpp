@@ -1,5 +1,6 @@
 // Pooling, behind `gather`: TERMS beats in give their maximum or their sum out. A beat a clock.
-// An average is the sum with more fraction bits.
+// An average is the sum with more fraction bits, or the sum followed by a `dot`.
+// C: in_t, out_t, sum_t; TERMS, MAXIMUM; NEUTRAL, where a run starts; and what `requantized` takes.
 #ifndef PG_POOL_HPP
 #define PG_POOL_HPP
 #include "requantize.hpp"

@@ -1,5 +1,6 @@
 // A QKeras quantizer on integer codes: drops C::SHIFT fraction bits with ties to even, adds
 // C::OFFSET and saturates to C::LOW..C::HIGH. Layers end with it; alone, it takes a beat a clock.
+// C holds those four, in_t and out_t.
 #ifndef PG_REQUANTIZE_HPP
 #define PG_REQUANTIZE_HPP
 #include "../base.hpp"

@@ -1,7 +1,6 @@
 import pulsegate.network.keras_setup  # noqa: F401
 
 # isort: split
-import hls4ml
 import keras
 import numpy as np
 import pytest
@@ -10,23 +9,21 @@ from keras import layers
 
 import stock_hls4ml
 from pulsegate import PulsegateError
-from pulsegate.designs import Target
 from pulsegate.firmware.emulator import Emulator
 from pulsegate.firmware.parts import check_fits
-from pulsegate.flows.hls_project import run_test_bench
+from pulsegate.firmware.target import Target
 from pulsegate.flows.pace import measure_pace
 from pulsegate.flows.stimulus import random_stimulus
 from pulsegate.instruments.custom.inputs import first_codes
 from pulsegate.locations import CONFIGS
 from pulsegate.network import load_network
 from pulsegate.network.diagnosis import (
-    bare_core,
     check_against_qkeras,
     emulate_layers,
     layer_errors,
 )
 from pulsegate.network.lanes import choose_lanes
-from pulsegate.network.standalone import network_core
+from pulsegate.network.standalone import bare_core, network_core
 
 TES = CONFIGS / "weights" / "tes" / "quantized.keras"
 
@@ -58,16 +55,6 @@ def test_stock_hls4ml_templates_give_the_same_output(tmp_path):
     np.testing.assert_array_equal(ours, theirs)
 
 
-def test_hls4ml_users_reach_the_backend_by_name(tmp_path):
-    model = keras.saving.load_model(saved(tmp_path, (6,), dense(3, activation=bits(10, 3))))
-    graph = hls4ml.converters.convert_from_keras_model(
-        model, backend="Pulsegate", output_dir=str(tmp_path / "project")
-    )
-    assert str(graph.get_output_variables()[0].type.precision).startswith("fixed<10,4")
-    graph.write()
-    assert "results: 6 beats are right" in run_test_bench(tmp_path / "project")
-
-
 def test_ties_round_to_even_and_the_ends_saturate(tmp_path):
     network = load_network(saved(tmp_path, (8,), qkeras.QActivation(bits(3, 2))))
     values = np.array([0.5, 1.5, 2.5, -0.5, -1.5, 0.53125, 3.96875, -4])
@@ -90,30 +77,39 @@ def test_awkward_but_legal_models(tmp_path):
     assert check_against_qkeras(file, first_codes(network, [], 4)) > 4 * 16 * (3 + 2)
 
 
-@pytest.mark.parametrize(
-    ("layer", "message"),
-    [
-        (lambda: layers.Dense(2, name="x"), "layer x: Dense is not supported; use QDense"),
-        (lambda: layers.LSTM(2, name="x"), "layer x: LSTM is not supported"),
-        (lambda: layers.Activation("softmax", name="x"), "layer x: .*softmax"),
-        (lambda: layers.ReLU(6, name="x"), "layer x: only a plain ReLU"),
-        (lambda: layers.AveragePooling1D(3, name="x"), "layer x: an average of 3 values"),
-        (lambda: qkeras.QActivation("ternary", name="x"), "layer x: the activation ternary"),
-        (lambda: qkeras.QDense(2, name="x"), "layer x: a kernel with no kernel_quantizer"),
-        (
-            lambda: dense(2, "x", kernel_quantizer=bits(alpha="auto")),
-            "layer x: a kernel from quantized_bits",
+def test_a_refusal_names_every_layer_that_is_not_supported(tmp_path):
+    inner = keras.Sequential([keras.Input((6, 4)), layers.LayerNormalization(name="deep")])
+    faults = {
+        "memory: LSTM is not supported, nor is any recurrent": layers.LSTM(
+            4, return_sequences=True, name="memory"
         ),
-        (lambda: dense(2, "x", activation="sigmoid"), "layer x: the activation sigmoid"),
-        (lambda: layers.BatchNormalization(name="x"), "layer x: BatchNormalization .*; fold it"),
-        (lambda: layers.Activation(bits(), name="x"), "layer x: .*use QActivation"),
-        (lambda: qkeras.QDenseBatchnorm(2), "QDenseBatchnorm is not supported$"),
-        (lambda: layers.Lambda(lambda x: x, name="x"), "does not load"),
-    ],
-)
-def test_what_is_not_supported_is_refused_by_name(tmp_path, layer, message):
-    with pytest.raises(PulsegateError, match=message):
-        load_network(saved(tmp_path, (6, 4), layer()))
+        "deep: LayerNormalization is not": inner,
+        "across: softmax along an axis other": layers.Softmax(1, name="across"),
+        "wave: the activation mish is not": dense(4, "wave", activation="mish"),
+        "batch: quantized_bits with alpha='auto'": qkeras.QActivation(
+            bits(alpha="auto"), name="batch"
+        ),
+        "rows: batch normalisation along an axis": layers.BatchNormalization(axis=1, name="rows"),
+        "first: data_format='channels_first'": layers.MaxPooling1D(
+            1, data_format="channels_first", name="first"
+        ),
+        "plain: a quantizer in a plain Activation": layers.Activation(bits(), name="plain"),
+    }
+    with pytest.raises(PulsegateError) as refusal:
+        load_network(saved(tmp_path, (6, 4), *faults.values()))
+    lines = str(refusal.value).splitlines()[1:]
+    assert [line[8 : 8 + len(start)] for line, start in zip(lines, faults, strict=True)] == [
+        *faults
+    ]
+
+
+def test_a_file_that_keras_cannot_load_is_refused_by_its_layers(tmp_path):
+    stack = [
+        qkeras.QGRU(2, return_sequences=True, name="gru"),
+        layers.Lambda(lambda x: x, name="f"),
+    ]
+    with pytest.raises(PulsegateError, match=r"gru: QGRU .* recurrent layer\n  layer f: Lambda"):
+        load_network(saved(tmp_path, (3, 2), *stack))
 
 
 @pytest.mark.parametrize(
@@ -136,7 +132,7 @@ def test_an_input_takes_its_format_from_every_quantizer_past_any_reshape(tmp_pat
     flat = layers.Dropout(0.1)(layers.Flatten()(source))
     readers = [qkeras.QActivation(q)(flat) for q in (bits(12, 11), qkeras.quantized_relu(4, 1))]
     keras.Model(source, layers.Add()(readers)).save(tmp_path / "model.keras")
-    assert load_network(tmp_path / "model.keras").inputs[0].format == "ap_fixed<15,12>"
+    assert load_network(tmp_path / "model.keras").inputs[0].format == "ap_fixed<17,12>"
 
 
 def test_pruning_and_kernel_masks_reach_the_firmware(tmp_path):
@@ -152,6 +148,19 @@ def test_pruning_and_kernel_masks_reach_the_firmware(tmp_path):
     got = result.values(emulate_layers(network, codes)[result.name])
     np.testing.assert_array_equal(got, model(*network.input_values(codes)))
     assert check_against_qkeras(tmp_path / "model.keras", codes) == 2 * got.size
+
+
+def test_a_causal_convolution_that_qkeras_cannot_run_is_a_padded_one(tmp_path):
+    options = {"kernel_quantizer": bits(), "use_bias": False, "dilation_rate": 2}
+    file = saved(tmp_path, (7, 2), qkeras.QConv1D(2, 3, padding="causal", **options))
+    network = load_network(file)
+    codes, [result] = first_codes(network, [], 4), network.outputs
+    padded = keras.Sequential([keras.Input((7, 2)), layers.ZeroPadding1D((4, 0))])
+    padded.add(qkeras.QConv1D(2, 3, **options))
+    padded.set_weights(keras.saving.load_model(file).get_weights())
+    got = result.values(emulate_layers(network, codes)[result.name])
+    np.testing.assert_array_equal(got, padded(*network.input_values(codes)))
+    assert check_against_qkeras(file, codes) == got.size
 
 
 def test_saturation_is_reported_for_its_layer(tmp_path):
@@ -177,4 +186,6 @@ def test_a_pace_or_a_part_that_cannot_be_met_names_the_layer(tmp_path):
     small = {"part": "xc7z010clg400-1"}
     with pytest.raises(PulsegateError, match="100 DSP slices of 80, and net_big"):
         check_fits(network_core(network, "wide", Target(sample_rate_hz=1e8, **small)))
-    assert sum(k.multipliers for k in network_core(network, "auto", Target(**small)).kernels) == 50
+    assert (
+        sum(k.multipliers for k in network_core(network, "fitted", Target(**small)).kernels) == 50
+    )

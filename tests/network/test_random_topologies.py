@@ -1,26 +1,36 @@
-"""QKeras = C++ = RTL on random models. TOPOLOGIES=100 runs that many in place of a few."""
+"""Keras = C++ = RTL on random models. TOPOLOGIES=100 runs that many in place of a few."""
 
 import os
 
+import numpy as np
 import pytest
 
-from pulsegate.designs import Target
 from pulsegate.firmware.depths import size_fifos
+from pulsegate.firmware.target import Target
 from pulsegate.flows.equivalence import assert_matches_emulator
 from pulsegate.instruments.custom.inputs import first_codes
-from pulsegate.network import load_network
-from pulsegate.network.diagnosis import check_against_qkeras
+from pulsegate.network.diagnosis import agreement, check_layers, emulate_layers
 from pulsegate.network.lanes import fastest_clocks
+from pulsegate.network.loading import ModelFile
 from pulsegate.network.standalone import network_core
 from support.topologies import random_model
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("TOPOLOGIES", 6))))
-def test_qkeras_cpp_and_rtl_agree_under_stalls(tmp_path, seed):
-    random_model(seed).save(file := tmp_path / "model.keras")
-    network = load_network(file)
+def test_keras_cpp_and_rtl_agree_under_stalls(tmp_path, seed):
+    random_model(seed).save(tmp_path / "model.keras")
+    model = ModelFile(tmp_path / "model.keras")
+    network = model.network()
     [codes] = first_codes(network, [], items=5)
-    assert check_against_qkeras(file, [codes]) > 0
+    streams = emulate_layers(network, [codes])
+    compared, errors = check_layers(network, model.layer_graph(), streams, [codes])
+    assert compared > 0
+    for layer, error in errors.items():
+        tensor = network.layer_outputs[layer]
+        peak = np.abs(tensor.values(streams[tensor.name])).max()
+        assert error <= max(2.0**-tensor.fraction, 1e-4 * max(peak, 1)), layer
+    found = agreement(model, network, streams, network.input_values([codes]))
+    assert found.relative_error < 2e-3, str(found)
 
     # Slower targets fold the layers onto fewer lanes.
     clocks = fastest_clocks(network) * (1.001, 2, 50)[seed % 3]

@@ -1,4 +1,4 @@
-"""Seeded random QKeras models: skips, odd sizes, strides, broadcasts, 4 to 16 bits."""
+"""Seeded random models of every supported layer: skips, odd sizes, strides, 4 to 16 bits."""
 
 import random
 
@@ -14,7 +14,6 @@ class Topology:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.rank = self.random.choice([1, 2, 2])
-        self.tensors = []
 
     def pick(self, *choices):
         return self.random.choice(choices)
@@ -36,12 +35,13 @@ class Topology:
             qkeras.quantized_tanh(bits),
         )
 
-    def weighted(self, make, x, *arguments, **options):
+    def weighted(self, make, x, *arguments, roles=("kernel",), **options):
         inline = self.random.random() < 0.5
-        bits = self.random.randint(4, 16)
+        for role in roles:
+            bits, alpha = self.random.randint(4, 16 // len(roles)), self.pick(1, 1, "auto_po2")
+            options[f"{role}_quantizer"] = qkeras.quantized_bits(bits, 1, alpha=alpha)
         layer = make(
             *arguments,
-            kernel_quantizer=qkeras.quantized_bits(bits, 1, alpha=self.pick(1, 1, "auto_po2")),
             bias_quantizer=qkeras.quantized_bits(self.random.randint(4, 16), 1, alpha=1),
             use_bias=self.random.random() < 0.8,
             activation=self.quantizer() if inline else None,
@@ -51,7 +51,7 @@ class Topology:
 
     def convolve(self, x, channels=None, keep_size=False):
         kernel, strides = self.sizes(1, 3), self.sizes(1, 1 if keep_size else 2)
-        padding = self.pick("same", "causal" if self.rank == 1 else "same")
+        padding = "same"
         dilation = (
             self.sizes(1, 2) if max(strides) == 1 and self.pick(0, 0, 1) else self.sizes(1, 1)
         )
@@ -80,6 +80,7 @@ class Topology:
 
     def merge(self, x, other):
         kinds = [layers.Add, layers.Subtract, layers.Multiply]
+        kinds += [self.pick(layers.Maximum, layers.Minimum, layers.Average)]
         if x.shape == other.shape:
             kinds += [lambda: layers.Concatenate(self.random.randint(1, self.rank + 1))]
         return qkeras.QActivation(self.quantizer())(self.pick(*kinds)()([x, other]))
@@ -110,15 +111,71 @@ class Topology:
         )
         return qkeras.QActivation(real)(narrow)
 
+    def depthwise(self, x):
+        size, options = self.sizes(1, 3), {"padding": "same", "depth_multiplier": self.pick(1, 2)}
+        options["strides"] = self.pick(1, 2)
+        if self.rank == 1 or self.pick(0, 1):
+            make, roles = self.layer("QSeparableConv", qkeras), ("depthwise", "pointwise")
+            return self.weighted(make, x, self.random.randint(1, 4), size, roles=roles, **options)
+        make = self.pick(qkeras.QDepthwiseConv2D, qkeras.QDepthwiseConv2DBatchnorm)
+        return self.weighted(make, x, size, roles=("depthwise",), **options)
+
+    def transposed(self, x):
+        strides = self.sizes(1, 3 if np.prod(x.shape[1:]) < 60 else 1)
+        options = {"strides": strides, "padding": self.pick("same", "valid")}
+        make = getattr(qkeras, f"QConv{self.rank}DTranspose")
+        return self.weighted(make, x, self.random.randint(1, 3), self.sizes(1, 4), **options)
+
+    def normalise(self, x):
+        if self.pick(0, 1):
+            normalised = self.pick(layers.BatchNormalization, qkeras.QBatchNormalization)()(x)
+            return qkeras.QActivation(self.quantizer())(normalised)
+        if self.rank == 2 and self.pick(0, 1):
+            return self.weighted(qkeras.QConv2DBatchnorm, x, 3, self.sizes(1, 3), padding="same")
+        flat = self.weighted(qkeras.QDenseBatchnorm, layers.Flatten()(x), 3 * 2**self.rank)
+        return layers.Reshape((2,) * self.rank + (3,))(flat)
+
+    def average(self, x):
+        padding = self.pick("same", "valid") if min(x.shape[1:-1]) >= 3 else "same"
+        pooled = self.layer("AveragePooling")(self.sizes(2, 3), self.sizes(1, 2), padding)(x)
+        return qkeras.QActivation(self.quantizer())(pooled)
+
+    def coarse(self, x):
+        steps = self.pick(
+            *("binary(alpha=1)", "ternary(alpha=1)", "quantized_po2(4)", "quantized_relu_po2(3)"),
+            *("quantized_relu(6,1,use_sigmoid=1)", "quantized_tanh(6,use_real_tanh=True)"),
+        )
+        weights = self.pick("binary(alpha=1)", "quantized_po2(4)", "quantized_bits(12,1,alpha=1)")
+        sums = qkeras.QDense(3, kernel_quantizer=weights, bias_quantizer="quantized_bits(9)")(x)
+        return qkeras.QActivation(steps)(sums)
+
+    def floating(self, x):
+        kind = self.pick("Conv", "SeparableConv")
+        padding = "causal" if (kind, self.rank) == ("Conv", 1) else "same"
+        x = self.layer(kind)(self.random.randint(2, 4), self.sizes(1, 3), padding=padding)(x)
+        x = layers.BatchNormalization()(x) if self.pick(0, 1) else x
+        curve = self.pick(
+            "relu", "sigmoid", "tanh", "softmax", "softmax", "elu", "leaky_relu", None
+        )
+        return layers.Activation(curve)(x) if curve else layers.PReLU()(x)
+
+    def permute(self, x):
+        return layers.Permute(self.random.sample(range(1, self.rank + 2), self.rank + 1))(x)
+
+    def nest(self, x):
+        source = keras.Input(x.shape[1:])
+        return keras.Model(source, self.pick(self.convolve, self.skip)(source))(x)
+
     def model(self):
         source = keras.Input((*self.sizes(3, 9), self.random.randint(1, 3)))
-        x = qkeras.QActivation(qkeras.quantized_bits(self.random.randint(4, 16), 1))(source)
+        x = qkeras.QActivation(qkeras.quantized_bits(self.random.randint(4, 15), 1))(source)
         x = self.convolve(x)
-        blocks = [self.convolve, self.pool, self.upsample, self.reframe, self.curve]
-        joins = [self.skip, self.down_and_up, self.embed]
-        for block in self.random.sample(
-            [self.pick(*joins), *self.random.sample(blocks + joins, 2)], 3
-        ):
+        plain = [self.convolve, self.pool, self.upsample, self.reframe, self.curve, self.permute]
+        joins = [self.skip, self.down_and_up, self.embed, self.nest]
+        others = [self.depthwise, self.transposed, self.normalise, self.average, self.coarse]
+        others += [self.floating]
+        blocks = [self.pick(*plain), self.pick(*joins), *self.random.sample(others, 2)]
+        for block in self.random.sample(blocks, len(blocks)):
             x = block(x)
         if self.pick(0, 1):
             x = self.weighted(qkeras.QDense, layers.Flatten()(x), self.random.randint(1, 11))
@@ -126,10 +183,17 @@ class Topology:
 
 
 def random_model(seed):
-    model = Topology(seed).model()
+    return with_random_weights(Topology(seed).model(), seed)
+
+
+def with_random_weights(model, seed=0):
+    """Weights that keep values near 1, and batch statistics that are not the initial ones."""
     rng = np.random.default_rng(seed)
-    spread = [1.5 / np.sqrt(np.prod(w.shape[:-1])) if w.ndim > 1 else 0.3 for w in model.weights]
-    model.set_weights(
-        [rng.normal(0, s, w.shape) for s, w in zip(spread, model.weights, strict=True)]
-    )
+    for weight in model.weights:
+        if weight.name in ("gamma", "moving_variance"):
+            weight.assign(rng.uniform(0.5, 1.5, weight.shape))
+        elif "kernel" in weight.name and "mask" not in weight.name:
+            weight.assign(rng.normal(0, 1.5 / np.sqrt(np.prod(weight.shape[:-1])), weight.shape))
+        elif weight.name in ("bias", "beta", "moving_mean", "alpha"):
+            weight.assign(rng.normal(0, 0.3, weight.shape))
     return model

@@ -1,214 +1,178 @@
-"""From hls4ml's layer graph to stages. To add a layer type, add a method to `_Converter`."""
+"""From a model's layers to integer stages, with a format for whatever the model leaves float."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial, reduce
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.core import Word
+from pulsegate.firmware.parts import part_resources
+from pulsegate.firmware.target import Target
 
-from . import windows
+from .formats import VALUE_BITS, WEIGHT_BITS, Rounding
 from .graph import Tensor
-from .operators import Operators
-from .quantizers import Rounding, quantize, quantizer_name, rounding_of
+from .input_formats import InputFormat, input_format
+from .inputs import random_values
+from .layer_graph import Layer, LayerGraph
+from .layers.base import Builder
+from .layers.weighted import Dense
+from .operators import MOST_BITS
 from .wiring import Network
 
-_DEFAULT_INPUT = Rounding(10, -(2**15), 2**15 - 1, 10)  # hls4ml's ap_fixed<16,6>
+_HEADROOM = 8  # over the greatest value that the sample inputs give a layer
+_SAMPLE_VALUES = 1 << 22  # of all layers together
+_RANDOM_ITEMS = 64
+_FLOAT64_BITS = 53
+_LEAST_WEIGHT_BITS = 11
+_WEIGHT_MEMORY = 0.65 * 36 * 1024  # of each block RAM; ROMs fill theirs only in part
 
 
-def convert_graph(graph: Any) -> tuple[Network, dict[str, Tensor]]:
-    """The network of an hls4ml ModelGraph, and the tensor of each of its nodes."""
-    converter = _Converter(graph)
-    tensors = converter.tensors
-    for node in graph.get_layers():
-        converter.operators.layer = layer = _keras_name(node.get_attr("keras_layer", node.name))
-        shape = tuple(map(int, node.get_output_variable().shape))
-        inputs = [tensors[name] for name in node.inputs if name in tensors]
-        try:
-            if node.get_attr("data_format", "channels_last") != "channels_last":
-                raise NotImplementedError("data_format='channels_first'")
-            tensors[node.name] = getattr(converter, node.class_name.lower())(node, shape, *inputs)
-        except NotImplementedError as error:
-            raise PulsegateError(f"layer {layer}: {error} is not supported") from error
-
-    stages = converter.operators.stages
-    if not stages:
-        raise PulsegateError("the model computes nothing: it only reshapes or quantizes its input")
-    streamed = {stage.output.name for stage in stages}
-    network = Network(
-        inputs=[tensors[name] for name in graph.inputs],
-        outputs=[tensors[name] for name in graph.outputs],
-        stages=stages,
-        layer_outputs={_keras_name(n): t for n, t in tensors.items() if t.name in streamed},
-        input_layers=[*map(_keras_name, graph.inputs)],
-        unquantized_inputs=converter.unquantized_inputs,
-    )
-    return network, tensors
+def convert(
+    graph: LayerGraph, data: Sequence[np.ndarray] | None = None, part: str = Target().part
+) -> Network:
+    """`data` holds sample items for each input. Random ones stand in if there are none."""
+    return _Conversion(graph, data, part).network()
 
 
-class _Converter:
-    """One method for each class of hls4ml node, given the node, its shape and its inputs."""
-
-    def __init__(self, graph: Any) -> None:
-        self.graph = graph
-        self.operators = Operators()
+class _Conversion:
+    def __init__(self, graph: LayerGraph, data: Sequence[np.ndarray] | None, part: str) -> None:
+        self.graph, self.data = graph, data
+        self.builder = Builder(default_format=graph.default_format)
+        self.builder.weight_bits = _weight_bits(graph, part)
+        self.operators = self.builder.operators
         self.tensors: dict[str, Tensor] = {}
-        self.unquantized_inputs: list[str] = []
+        self.input_formats: dict[str, InputFormat] = {}
+        self.causes: dict[str, list[str]] = {}  # by layer
+        self.loose: set[str] = set()  # layers that are approximate, with no quantizer since
+        self.calibrated = False
 
-    def input(self, node: Any, shape: tuple[int, ...]) -> Tensor:
-        """An input has the format that holds those of the quantizers that read it."""
-        if not node.get_output_nodes():
-            raise NotImplementedError("an input that no layer reads")
-        readers = _first_roundings(node)
-        formats = [rounding for rounding in readers if rounding]
-        if not formats or None in readers:
-            self.unquantized_inputs.append(_keras_name(node.name))
-            formats = [_DEFAULT_INPUT]
-        fraction = max(rounding.fraction for rounding in formats)
-        low = min(rounding.low << fraction - rounding.fraction for rounding in formats)
-        high = max(rounding.high << fraction - rounding.fraction for rounding in formats)
-        word = Word.holding(low, high)  # any code that a stream can carry must be a safe one
-        return self.operators.tensor(shape, word.low, word.high, fraction)
+    def network(self) -> Network:
+        graph = self.graph
+        for layer in sorted(graph.layers.values(), key=lambda layer: bool(layer.operation)):
+            self.operators.layer = layer.name.removesuffix("/sum")
+            try:
+                self.tensors[layer.name] = (
+                    self._layer(layer) if layer.operation else self._input(layer)
+                )
+            except OverflowError as error:
+                cause = f"a value of over {MOST_BITS} bits is not supported; quantize its inputs"
+                raise PulsegateError(f"layer {self.operators.layer}: {cause}") from error
+            except NotImplementedError as error:
+                cause = f"{error} is not supported"
+                raise PulsegateError(f"layer {self.operators.layer}: {cause}") from error
 
-    def reshape(self, node: Any, shape: tuple[int, ...], x: Tensor) -> Tensor:
-        return replace(x, shape=shape)
-
-    def activation(self, node: Any, shape: tuple[int, ...], x: Tensor) -> Tensor:
-        quantizer = node.get_attr("qkeras_activation")
-        name = quantizer_name(quantizer) if quantizer else node.get_attr("activation").lower()
-        if name == "thresholdedrelu" and not node.get_attr("activ_param"):
-            name = "relu"  # as hls4ml reads Keras's ReLU layer
-        rounding: Rounding | None
-        if name in ("linear", "relu"):
-            rounding = Rounding(x.fraction, 0 if name == "relu" else x.low, x.high, x.fraction)
-        elif quantizer is None:
-            raise NotImplementedError(f"the unquantized activation {name}")
-        else:
-            rounding = rounding_of(quantizer)
-        if rounding is None:
-            return self.operators.lookup(x, partial(quantize, quantizer), name)
-        if rounding == Rounding(x.fraction, x.low, x.high, x.fraction):
-            return x
-        return self.operators.round(x, rounding, self._sole_reader(node, x))
-
-    hardactivation = parametrizedactivation = softmax = activation
-
-    def dense(self, node: Any, shape: tuple[int, ...], x: Tensor) -> Tensor:
-        quantizer = node.get_attr("kernel_rounding", "NoneType")
-        if quantizer == "NoneType":
-            raise NotImplementedError("a kernel with no kernel_quantizer")
-        bias = node.get_attr("bias_data")
-        bias = np.zeros(shape[-1]) if bias is None else bias
-        kernel = node.get_attr("weight_data")
-        return self.operators.matvec(x, shape, kernel, bias, f"a kernel from {quantizer}")
-
-    def conv2d(self, node: Any, shape: tuple[int, ...], x: Tensor) -> Tensor:
-        *size, channels, _ = node.get_attr("weight_data").shape
-        if channels != x.shape[-1]:
-            raise NotImplementedError("a grouped convolution")
-        taps = math.prod(size) * channels
-        if (*shape[:-1], taps) != x.shape or math.prod(size) > 1:
-            plan = windows.window(
-                x.shape,
-                shape,
-                size=_pair(size),
-                dilation=_pair(node.get_attr("dilation_rate", [1])),
-                strides=_along_axes(node, "stride_height", "stride_width", 1),
-                margins=_margins(node, "pad"),
+        if not self.operators.stages:
+            raise PulsegateError(
+                "the model computes nothing: it only reshapes or quantizes its input"
             )
-            x = self.operators.gather(x, (*shape[:-1], taps), plan)
-        return self.dense(node, shape, x)
-
-    conv1d = conv2d
-
-    def pooling2d(self, node: Any, shape: tuple[int, ...], x: Tensor) -> Tensor:
-        maximum = node.get_attr("pool_op") == "Max"
-        margins = _margins(node, "pad")
-        if not maximum and any(map(any, margins)):
-            raise NotImplementedError("an average over padding")
-        size = _along_axes(node, "pool_height", "pool_width", 1)
-        plan = windows.window(
-            x.shape,
-            shape if len(shape) > 1 else (1, *shape),
-            size=size,
-            strides=_along_axes(node, "stride_height", "stride_width", 1),
-            margins=margins,
-            padding=x.low,
-            by_channel=True,
-        )
-        gathered = self.operators.gather(x, (*shape, math.prod(size)), plan)
-        return self.operators.pool(gathered, shape, maximum)
-
-    pooling1d = globalpooling1d = globalpooling2d = pooling2d
-
-    def resize(self, node: Any, shape: tuple[int, ...], x: Tensor) -> Tensor:
-        if node.get_attr("algorithm") != "nearest":
-            raise NotImplementedError(f"{node.get_attr('algorithm')} interpolation")
-        return self.operators.repeat(x, shape)
-
-    def zeropadding2d(self, node: Any, shape: tuple[int, ...], x: Tensor) -> Tensor:
-        plan = windows.window(x.shape, shape, margins=_margins(node, "pad"))
-        return self.operators.gather(x, shape, plan)
-
-    zeropadding1d = zeropadding2d
-
-    def cropping2d(self, node: Any, shape: tuple[int, ...], x: Tensor) -> Tensor:
-        return self.operators.crop(x, shape, _margins(node, "crop"))
-
-    cropping1d = cropping2d
-
-    def merge(self, node: Any, shape: tuple[int, ...], *inputs: Tensor) -> Tensor:
-        return reduce(partial(self.operators.elementwise, node.get_attr("op")), inputs)
-
-    def concatenate(self, node: Any, shape: tuple[int, ...], *inputs: Tensor) -> Tensor:
-        axis = node.get_attr("axis") % (len(shape) + 1) - 1
-        if axis < 0:
-            raise NotImplementedError("concatenating along the batch axis")
-        return reduce(partial(self.operators.concatenate, axis), inputs)
-
-    def _sole_reader(self, node: Any, x: Tensor) -> bool:
-        """Whether `x`, through any reshapes, leads only to this node."""
-        aliases = [self.graph.graph[n] for n, t in self.tensors.items() if t.name == x.name]
-        return all(
-            len(alias.get_output_nodes()) == 1 and alias.name not in self.graph.outputs
-            for alias in aliases
+        streamed = {stage.output.name for stage in self.operators.stages}
+        approximations: dict[str, list[str]] = {}
+        for name, causes in self.causes.items():
+            for cause in dict.fromkeys(causes):
+                approximations.setdefault(cause, []).append(name.removesuffix("/sum"))
+        return Network(
+            inputs=[self.tensors[name] for name in graph.inputs],
+            outputs=[self.tensors[name] for name in graph.outputs],
+            stages=self.operators.stages,
+            layer_outputs={name: t for name, t in self.tensors.items() if t.name in streamed},
+            input_layers=graph.inputs,
+            unquantized_inputs=[name for name, f in self.input_formats.items() if f.unquantized],
+            approximations=approximations,
+            inexact_layers=self._inexact_layers(streamed),
+            wants_data=self.calibrated or any(f.wants_data for f in self.input_formats.values()),
         )
 
+    def _input(self, layer: Layer) -> Tensor:
+        data = self.data[self.graph.inputs.index(layer.name)] if self.data else None
+        chosen = self.input_formats[layer.name] = input_format(self.graph, layer, data)
+        # Any code that a stream can carry must be a safe one.
+        word = Word.holding(chosen.rounding.low, chosen.rounding.high)
+        tensor = self.operators.tensor(layer.shape, word.low, word.high, chosen.rounding.fraction)
+        return replace(tensor, rounds_to_odd=chosen.rounds_to_odd)
 
-def _keras_name(node_name: str) -> str:
-    return node_name.removesuffix("/")  # see parsing.convert_model
+    def _layer(self, layer: Layer) -> Tensor:
+        assert layer.operation
+        inputs = [self.tensors[name] for name in layer.inputs]
+        self.builder.causes = self.causes[layer.name] = []
+        self.operators.shared = {x.name for x in inputs if self._is_shared(x)}
+        stages = len(self.operators.stages)
+        try:
+            y = layer.operation.build(self.builder, layer.shape, *inputs)
+        except OverflowError:
+            del self.operators.stages[stages:]
+            self.operators.shared = {x.name for x in inputs}
+            inputs = [self._narrowed(name, self.tensors[name]) for name in layer.inputs]
+            y = layer.operation.build(self.builder, layer.shape, *inputs)
 
+        if layer.format:
+            self.builder.approximate("results are rounded as the config asks")
+            return layer.format.build(self.builder, layer.shape, y)
+        if layer.operation.quantizes or not (self.builder.causes or self.loose & {*layer.inputs}):
+            return y
+        self.loose.add(layer.name)
+        readers = [reader.operation for reader in self.graph.readers(layer.name)]
+        if layer.name not in self.graph.outputs and all(r and r.takes_any_width for r in readers):
+            return y
+        return self._narrowed(layer.name, y)
 
-def _first_roundings(node: Any) -> list[Rounding | None]:
-    """Of each reader of a node's values, past any reshapes: None if it is no plain quantizer."""
-    roundings = []
-    for reader in node.get_output_nodes():
-        quantizer = reader.get_attr("qkeras_activation")
-        idle = quantizer is None and reader.get_attr("activation") == "linear"  # as Dropout is
-        if reader.class_name == "Reshape" or (reader.class_name == "Activation" and idle):
-            roundings += _first_roundings(reader)
+    def _narrowed(self, name: str, x: Tensor) -> Tensor:
+        """In the config's default format, or in one that a DSP slice takes."""
+        if default := self.builder.default_format:
+            y = default.build(self.builder, x.shape, x)
+        elif x.word.bits - x.word.signed <= VALUE_BITS:
+            return x
         else:
-            plain = quantizer_name(quantizer) in ("quantized_bits", "quantized_relu")
-            roundings.append(rounding_of(quantizer) if plain else None)
-    return roundings
+            self.calibrated = True
+            possible = max(-x.low, x.high) / 2.0**x.fraction
+            peak = min(possible, _HEADROOM * self._peaks[name] or possible)
+            y = self.operators.round(x, Rounding.holding(peak, VALUE_BITS, x.word.signed))
+        if y.name != x.name:
+            self.builder.approximate("results are rounded")
+        return y
+
+    @cached_property
+    def _peaks(self) -> dict[str, float]:
+        """Each layer's greatest magnitude, on items from all over the data and its extremes."""
+        items = max(2, _SAMPLE_VALUES // self.graph.item_values)
+        if self.data:
+            count = len(self.data[0])
+            spread = np.linspace(0, count - 1, min(items, count)).astype(int)
+            extremes = [i // a[0].size for a in self.data for i in (a.argmin(), a.argmax())]
+            sample = [array[np.union1d(spread, extremes)] for array in self.data]
+        else:
+            inputs = [self.tensors[name] for name in self.graph.inputs]
+            sample = random_values(inputs, min(items, _RANDOM_ITEMS))
+        peaks = {name: np.abs(v).max() for name, v in self.graph.evaluate(sample).items()}
+        if np.isnan(list(peaks.values())).any():
+            raise PulsegateError("the input holds NaN")
+        return peaks
+
+    def _is_shared(self, x: Tensor) -> bool:
+        """Whether `x`, through any reshapes, leads to more than one layer."""
+        return any(
+            len(self.graph.readers(name)) > 1 or name in self.graph.outputs
+            for name, tensor in self.tensors.items()
+            if tensor.name == x.name
+        )
+
+    def _inexact_layers(self, streamed: set[str]) -> set[str]:
+        """Those that approximate or are too wide for float64, and those fused after them."""
+        inexact: set[str] = set()
+        for name, layer in self.graph.layers.items():
+            hidden = {read for read in layer.inputs if self.tensors[read].name not in streamed}
+            too_wide = self.tensors[name].word.bits > _FLOAT64_BITS
+            wide_input = any(self.tensors[read].word.bits > _FLOAT64_BITS for read in layer.inputs)
+            if self.causes.get(name) or too_wide or wide_input or hidden & inexact:
+                inexact.add(name)
+        return inexact
 
 
-def _pair(sizes: Sequence[int]) -> windows.Pair:
-    return sizes[0], math.prod(sizes[1:])
-
-
-def _along_axes(node: Any, down: str, across: str, absent: int) -> windows.Pair:
-    """An attribute for rows and for columns. hls4ml lays a 1-D layer across; we stand it up."""
-    if len(node.get_input_variable().shape) == 2:
-        return int(node.get_attr(across)), absent
-    return int(node.get_attr(down)), int(node.get_attr(across))
-
-
-def _margins(node: Any, kind: str) -> tuple[windows.Pair, windows.Pair]:
-    above, before = _along_axes(node, f"{kind}_top", f"{kind}_left", 0)
-    below, after = _along_axes(node, f"{kind}_bottom", f"{kind}_right", 0)
-    return (above, below), (before, after)
+def _weight_bits(graph: LayerGraph, part: str) -> int:
+    """The magnitude bits of float weights: a DSP slice's, or fewer if the part's RAM is short."""
+    operations = [layer.operation for layer in graph.layers.values()]
+    count = sum(o.weights.values.size for o in operations if isinstance(o, Dense))
+    room = part_resources(part).get("bram36", math.inf) * _WEIGHT_MEMORY / max(count, 1)
+    return int(np.clip(room - 1, _LEAST_WEIGHT_BITS, WEIGHT_BITS))

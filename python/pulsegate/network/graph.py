@@ -8,6 +8,8 @@ import numpy as np
 
 from pulsegate.firmware.core import Word
 
+_FLOAT32_BITS = 25  # with the sign
+
 
 @dataclass(frozen=True)
 class Tensor:
@@ -18,6 +20,7 @@ class Tensor:
     low: int
     high: int
     fraction: int
+    rounds_to_odd: bool = False  # an input that the model rounds again; see `codes`
 
     @property
     def word(self) -> Word:
@@ -33,19 +36,39 @@ class Tensor:
         return f"ap_{'' if word.signed else 'u'}fixed<{word.bits},{word.bits - self.fraction}>"
 
     def codes(self, values: np.ndarray) -> np.ndarray:
-        """Real values rounded and saturated as QKeras does it."""
-        scaled = np.rint(np.asarray(values, np.float64) * 2.0**self.fraction)
-        return scaled.clip(self.low, self.high).astype(np.int64)
+        """Real values rounded and saturated as QKeras does it.
+
+        With `rounds_to_odd`, a value between two codes takes the odd one. A second rounding that
+        drops two bits or more then gives what it would give on the value itself.
+        """
+        scaled = self._scaled(values).clip(self.low, self.high)
+        if self.rounds_to_odd:
+            below = np.floor(scaled)
+            return below.astype(np.int64) | (below != scaled)
+        return np.rint(scaled).astype(np.int64)
 
     def beyond(self, values: np.ndarray) -> np.ndarray:
         """Which real values `codes` has to saturate."""
-        return (
-            np.abs(np.asarray(values, np.float64) * 2.0**self.fraction - self.codes(values)) > 0.5
-        )
+        scaled = self._scaled(values)
+        return (scaled < self.low - 0.5) | (scaled > self.high + 0.5)
 
     def values(self, codes: np.ndarray) -> np.ndarray:
         """The real values of codes, an item a row."""
         return np.reshape(codes, (-1, *self.shape)) / 2.0**self.fraction
+
+    def _scaled(self, values: np.ndarray) -> np.ndarray:
+        if self.word.bits <= _FLOAT32_BITS:  # Keras takes float32, which can make or break a tie
+            with np.errstate(over="ignore"):
+                values = np.asarray(values, np.float32)
+        return np.asarray(values, np.float64) * 2.0**self.fraction
+
+
+@dataclass(frozen=True)
+class Folding:
+    """What an hls4ml config asks of a dense or convolution layer's lanes."""
+
+    reuse_factor: int = 1  # it has at most weights / reuse_factor of them
+    fastest: bool = False  # as many as help, and not the fewest that keep the pace
 
 
 @dataclass
@@ -60,6 +83,7 @@ class Stage:
     types: dict[str, Word] = field(default_factory=dict)
     tables: dict[str, np.ndarray] = field(default_factory=dict)
     clocks: int = 0  # for one item; a matvec's depend on its lanes
+    folding: Folding = Folding()
 
 
 @dataclass
@@ -67,9 +91,12 @@ class Graph:
     inputs: list[Tensor]
     outputs: list[Tensor]
     stages: list[Stage]
-    layer_outputs: dict[str, Tensor]  # by Keras layer, for those whose values pass on a stream
-    input_layers: list[str]  # the Keras names of the inputs
-    unquantized_inputs: list[str]  # those whose format is a default, since no quantizer gives one
+    layer_outputs: dict[str, Tensor]  # by layer, for those whose values pass on a stream
+    input_layers: list[str]  # the model's names for the inputs
+    unquantized_inputs: list[str]  # those that the model itself would neither round nor clip
+    approximations: dict[str, list[str]]  # each way in which it departs from the model, and where
+    inexact_layers: set[str]  # those whose stream can differ from the model's, for equal inputs
+    wants_data: bool  # some format is chosen from sample inputs
 
     def input_values(self, codes: Sequence[np.ndarray]) -> list[np.ndarray]:
         return [tensor.values(array) for tensor, array in zip(self.inputs, codes, strict=True)]

@@ -1,6 +1,5 @@
-"""Loading model files safely, and evaluating a QKeras model without float32's rounding."""
+"""Loading Keras models safely, and running them as their users do."""
 
-import contextlib
 import re
 import zipfile
 from collections.abc import Sequence
@@ -15,10 +14,19 @@ from . import keras_setup  # noqa: F401  # isort: skip
 import keras
 import qkeras
 
-from .handlers import quantized_weights, weights_under
-from .quantizers import quantize, quantizer_name, rounding_of
+_BATCH_VALUES = 1 << 18
 
-_WEIGHTED = (qkeras.QDense, qkeras.QConv1D, qkeras.QConv2D)
+
+class _DenseBatchnormReader:
+    """QKeras neither registers QDenseBatchnorm, nor takes back all the keys that it saves."""
+
+    @staticmethod
+    def from_config(config: dict[str, Any]) -> keras.Layer:
+        for_training = ("synchronized", "renorm", "renorm_clipping", "renorm_momentum")
+        return qkeras.QDenseBatchnorm(**{k: v for k, v in config.items() if k not in for_training})
+
+
+CUSTOM_OBJECTS = {"QDenseBatchnorm": _DenseBatchnormReader}
 
 
 def load_model(path: Path) -> keras.Model:
@@ -26,94 +34,53 @@ def load_model(path: Path) -> keras.Model:
     if not zipfile.is_zipfile(path):
         raise PulsegateError(f"{path} does not load: it is not a .keras file, or is cut short")
     try:
-        return keras.saving.load_model(path, compile=False, safe_mode=True)
+        return keras.saving.load_model(path, CUSTOM_OBJECTS, compile=False, safe_mode=True)
     except Exception as error:  # Keras raises many kinds, all of them about the file
-        if unknown := re.search(r"Could not locate \w+ '(\w+)'", str(error)):
-            raise PulsegateError(f"{path}: {unknown[1]} is not supported") from error
-        cause = str(error).strip().splitlines()[-1].removeprefix("Exception encountered: ")
-        raise PulsegateError(f"{path} does not load as a Keras model: {cause[:400]}") from error
+        raise load_error(path, error) from error
 
 
-def evaluate_layers(
-    model: keras.Model, inputs: Sequence[np.ndarray], *, quantized: bool = True
-) -> dict[str, np.ndarray]:
-    """Each layer's output, by its name.
+def load_error(path: Path, error: Exception) -> PulsegateError:
+    if unknown := re.search(r"Could not locate \w+ '(\w+)'", str(error)):
+        return PulsegateError(f"{path}: {unknown[1]} is not supported")
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    cause = lines[-1].removeprefix("Exception encountered: ")
+    return PulsegateError(f"{path} does not load as a model: {cause[:400]}")
 
-    Without `quantized`, weights keep their float values and activations their ideal curves.
-    """
-    values: dict[str, np.ndarray] = {}
 
-    def evaluate(layer: Any, arguments: Any) -> np.ndarray:
-        result = _before_activation(layer, arguments, quantized)
-        if isinstance(layer, (*_WEIGHTED, qkeras.QActivation)) and layer.activation is not None:
-            result = (_activate if quantized else _ideal)(layer.activation, result)
-        values[layer.name] = result
-        return result
+def import_hgq() -> None:
+    """HGQ2 0.2 uses three private names that Keras 3.16 has moved."""
+    from keras.src import backend
 
+    for name, home in (
+        ("standardize_dtype", keras.backend),
+        ("epsilon", keras.backend),
+        ("convert_to_tensor", keras.ops),
+    ):
+        vars(backend).setdefault(name, getattr(home, name))
+    try:
+        import hgq  # noqa: F401
+    except ImportError as error:
+        advice = "see 'HGQ2' in docs/own-model.md"
+        raise PulsegateError(f"the model needs HGQ2, which does not import: {advice}") from error
+
+
+def keras_can_run(layer: keras.Layer) -> bool:
+    """QKeras builds and saves a causal QConv1D, but fails when it is called."""
+    if isinstance(layer, keras.Model):
+        return all(map(keras_can_run, layer.layers))
+    return not (isinstance(layer, qkeras.QConv1D) and layer.padding == "causal")
+
+
+def keras_outputs(model: keras.Model, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """What the model itself gives, in its own float32."""
     graph = getattr(model, "_functional", model)
-    arrays = [
-        np.asarray(array, np.float64).reshape(-1, *tensor.shape[1:])
-        for array, tensor in zip(inputs, graph.inputs, strict=True)
+    step = max(1, _BATCH_VALUES // max(array[0].size for array in inputs))
+    batches = []
+    for start in range(0, len(inputs[0]), step):
+        batch = [np.asarray(array[start : start + step], np.float32) for array in inputs]
+        arguments = keras.tree.pack_sequence_as(graph.input, batch)
+        batches.append(keras.tree.flatten(graph(arguments, training=False)))
+    return [
+        np.concatenate([keras.ops.convert_to_numpy(part) for part in parts], dtype=np.float64)
+        for parts in zip(*batches, strict=True)
     ]
-    with _float64():
-        graph._run_through_graph(
-            arrays, operation_fn=lambda layer: lambda arguments, **_: evaluate(layer, arguments)
-        )
-    return values
-
-
-def _float64() -> Any:
-    """A context in which Keras's back end keeps float64; JAX would narrow it."""
-    if keras.backend.backend() == "jax":
-        import jax
-
-        return jax.enable_x64(True)
-    return contextlib.nullcontext()
-
-
-def _before_activation(layer: Any, x: Any, quantized: bool) -> np.ndarray:
-    if isinstance(layer, qkeras.QActivation):
-        return np.asarray(x)
-    if isinstance(layer, _WEIGHTED):
-        kernel, bias = (quantized_weights if quantized else weights_under)(layer)
-        product = x @ kernel if kernel.ndim == 2 else _convolve(layer, x, kernel)
-        return product if bias is None else product + bias
-    twin = type(layer).from_config(layer.get_config() | {"dtype": "float64"})
-    tensors = keras.tree.map_structure(lambda a: keras.ops.convert_to_tensor(a, "float64"), x)
-    return np.asarray(keras.ops.convert_to_numpy(twin(tensors)))
-
-
-def _convolve(layer: Any, x: np.ndarray, kernel: np.ndarray) -> np.ndarray:
-    padding = layer.padding
-    if padding == "causal":
-        x = np.pad(x, ((0, 0), (layer.dilation_rate[0] * (len(kernel) - 1), 0), (0, 0)))
-        padding = "valid"
-    x, kernel = (keras.ops.convert_to_tensor(a, "float64") for a in (x, kernel))
-    sums = keras.ops.conv(x, kernel, layer.strides, padding, "channels_last", layer.dilation_rate)
-    return np.asarray(keras.ops.convert_to_numpy(sums))
-
-
-def _ideal(quantizer: Any, x: np.ndarray) -> np.ndarray:
-    """The curve that a quantizer approximates."""
-    curve = quantizer_name(quantizer).removeprefix("quantized_")
-    if curve == "relu":
-        return np.maximum(x, x * getattr(quantizer, "negative_slope", 0))
-    if curve in ("sigmoid", "tanh"):
-        if not getattr(quantizer, f"use_real_{curve}"):
-            swing = x.clip(-1, 1)
-        else:
-            swing = np.tanh(x if curve == "tanh" else x / 2)
-        return swing if curve == "tanh" else (swing + 1) / 2
-    return x
-
-
-def _activate(quantizer: Any, x: np.ndarray) -> np.ndarray:
-    if quantizer_name(quantizer) in ("linear", "relu"):
-        return _ideal(quantizer, x)
-    rounding = rounding_of(quantizer)
-    if rounding is None:
-        return quantize(quantizer, x)
-    # QKeras casts to float32. Rounding to odd quarters first keeps that from making false ties.
-    quarters = x * 2.0 ** (rounding.scale + 2)
-    odd = np.where(quarters == np.floor(quarters), quarters, 2 * np.floor(quarters / 2) + 1)
-    return quantize(quantizer, odd / 2.0 ** (rounding.scale + 2))

@@ -42,8 +42,10 @@ def affordable_clocks(network: Graph, slices: float) -> float:
 
 def multipliers(stage: Stage, lanes: int) -> int:
     """25 x 18 signed DSP slices."""
-    if stage.kernel == "matvec":
+    if "weight" in stage.tables:
         factors = [stage.inputs[0].word, word_of(stage.tables["weight"])]
+    elif stage.kernel == "interpolate":
+        factors = [stage.types["part_t"], word_of(stage.tables["slope"])]
     elif stage.kernel == "multiply":
         factors = [tensor.word for tensor in stage.inputs]
     else:
@@ -66,7 +68,7 @@ def choose_lanes(network: Graph, clocks: float, latency_clocks: float | None = N
             "target.clock_mhz, or give the layer fewer inputs or a smaller kernel"
         )
     lanes = {
-        stage.output.name: next(n for n in _choices(stage) if stage_clocks(stage, n) <= clocks)
+        stage.output.name: _fewest(stage, _least_clocks(stage) if stage.folding.fastest else clocks)
         for stage in _matvecs(network)
     }
     while latency_clocks is not None and (latency := _latency(network, lanes)) > latency_clocks:
@@ -92,9 +94,17 @@ def _matvecs(network: Graph) -> list[Stage]:
 
 def _choices(stage: Stage) -> list[int]:
     """The least lanes for each number of passes."""
-    outputs = stage.output.shape[-1] if stage.kernel == "matvec" else 1
-    fewest_passes = math.ceil(outputs / _MOST_LANES)
-    return sorted({math.ceil(outputs / passes) for passes in range(fewest_passes, outputs + 1)})
+    if stage.kernel != "matvec":
+        return [1]
+    weights = stage.tables["weight"]
+    outputs = weights.shape[1]
+    most = min(_MOST_LANES, math.ceil(weights.size / stage.folding.reuse_factor))
+    passes = range(math.ceil(outputs / most), outputs + 1)
+    return sorted({math.ceil(outputs / count) for count in passes})
+
+
+def _fewest(stage: Stage, clocks: float) -> int:
+    return next(lanes for lanes in _choices(stage) if stage_clocks(stage, lanes) <= clocks)
 
 
 def _least_clocks(stage: Stage) -> int:

@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,42 +11,98 @@ import numpy as np
 from pulsegate.firmware.core import Word
 
 from . import windows
+from .formats import Rounding, as_codes
 from .graph import Stage, Tensor
-from .quantizers import Rounding, as_codes
 
-_MOST_BITS = 62
-_MOST_TABLE_ROWS = 1 << 16
+MOST_BITS = 62
 
 
 class Operators:
-    """Each method adds the stages of one operation and returns its result."""
+    """Each method adds the stages of one operation and returns its result.
+
+    One that would make a value of over MOST_BITS raises OverflowError.
+    """
 
     def __init__(self) -> None:
         self.stages: list[Stage] = []
-        self.layer = ""  # the Keras layer being converted
+        self.layer = ""  # the one being converted
+        self.shared: set[str] = set()  # tensors that other layers read too
         self._serial = itertools.count()
-        self._unrounded: dict[str, Stage] = {}  # by output, those whose quantizer is still unset
+        self._unrounded: dict[str, Stage] = {}  # by output, those whose quantizer only clips
 
     def tensor(self, shape: Sequence[int], low: int, high: int, fraction: int) -> Tensor:
         """A tensor with a fresh name that C++ and Verilog accept. Zero is always in its range."""
-        if max(-low, high) >= 2**_MOST_BITS:
-            raise NotImplementedError(f"a value of over {_MOST_BITS} bits (quantize its inputs)")
+        if max(-low, high) >= 2**MOST_BITS:
+            raise OverflowError
         stem = "_".join(["net", *re.findall("[A-Za-z0-9]+", self.layer)])[:40].rstrip("_")
         # The serial number keeps apart names that a user's layers or their forks could share.
         name = f"{stem}_{next(self._serial)}"
         return Tensor(name, tuple(map(int, shape)), min(int(low), 0), max(int(high), 0), fraction)
 
-    def gather(self, x: Tensor, shape: Sequence[int], plan: windows.Gather) -> Tensor:
-        y = self.tensor(shape, x.low, x.high, x.fraction)
-        self.stages.append(Stage("gather", self.layer, [x], y, plan.constants, clocks=plan.clocks))
+    def stage(
+        self,
+        kernel: str,
+        inputs: list[Tensor],
+        y: Tensor,
+        tables: Mapping[str, np.ndarray] = {},
+        /,
+        **members: int | Word,
+    ) -> Stage:
+        """A kernel that takes a beat a clock."""
+        constants = {k: int(v) for k, v in members.items() if not isinstance(v, Word)}
+        types = {k: v for k, v in members.items() if isinstance(v, Word)}
+        clocks = max(tensor.size for tensor in (*inputs, y))
+        self.stages.append(
+            Stage(kernel, self.layer, inputs, y, constants, types, {**tables}, clocks)
+        )
+        return self.stages[-1]
+
+    def rounded_stage(
+        self,
+        kernel: str,
+        inputs: list[Tensor],
+        y: Tensor,
+        tables: Mapping[str, np.ndarray] = {},
+        /,
+        **members: int | Word,
+    ) -> Stage:
+        """A stage that ends in a quantizer, which changes nothing until `round` sets it."""
+        idle = {"SHIFT": 0, "OFFSET": 0, "LOW": y.low, "HIGH": y.high}
+        self._unrounded[y.name] = self.stage(kernel, inputs, y, tables, **members, **idle)
+        return self._unrounded[y.name]
+
+    def round(self, x: Tensor, rounding: Rounding, *, apart: bool = False) -> Tensor:
+        """Quantize; inside the stage that made `x`, unless something else needs it unrounded."""
+        if rounding == Rounding.to(x.fraction, x.low, x.high):
+            return x
+        y = self.tensor(x.shape, rounding.low, rounding.high, rounding.fraction)
+        if apart or x.name in self.shared or x.name not in self._unrounded:
+            self.rounded_stage("requantize", [x], y)
+            maker = self._unrounded.pop(y.name)
+        else:
+            maker = self._unrounded.pop(x.name)
+        maker.output = replace(y, shape=maker.output.shape)
+        low, high = (rounding.of_code(end, x.fraction) for end in (x.low, x.high))
+        maker.constants |= {"SHIFT": x.fraction - rounding.scale, "OFFSET": rounding.offset}
+        maker.constants |= {"LOW": low, "HIGH": high}
+        if rounding == Rounding.to(x.fraction, low, high):  # a ReLU: a quantizer can still follow
+            self._unrounded[y.name] = maker
         return y
 
-    def crop(
-        self, x: Tensor, shape: Sequence[int], margins: tuple[windows.Pair, windows.Pair]
+    def rescale(
+        self, x: Tensor, fraction: int, low: float = -math.inf, high: float = math.inf
     ) -> Tensor:
+        """Round to `fraction` bits, and clip to the real values `low` and `high`."""
+        unclipped = Rounding.to(fraction, -(2**MOST_BITS), 2**MOST_BITS)
+        least, most = (unclipped.of_code(end, x.fraction) for end in (x.low, x.high))
+        scale = 2.0**fraction
+        return self.round(
+            x, Rounding.to(fraction, max(least, low * scale), min(most, high * scale))
+        )
+
+    def gather(self, x: Tensor, shape: Sequence[int], plan: windows.Gather) -> Tensor:
         y = self.tensor(shape, x.low, x.high, x.fraction)
-        constants = windows.crop(shape, margins)
-        self.stages.append(Stage("crop", self.layer, [x], y, constants, clocks=x.size))
+        self.stage("gather", [x], y, **plan.constants).clocks = plan.clocks
         return y
 
     def repeat(self, x: Tensor, shape: Sequence[int]) -> Tensor:
@@ -57,11 +113,11 @@ class Operators:
         times = [wanted // size for wanted, size in zip(shape, source, strict=True)]
         return self.gather(x, shape, windows.repeat(source, times))
 
-    def matvec(
-        self, x: Tensor, shape: Sequence[int], kernel: np.ndarray, bias: np.ndarray, what: str
-    ) -> Tensor:
-        weight, weight_fraction = as_codes(kernel.reshape(-1, shape[-1]), what, 22)
-        bias_codes, bias_fraction = as_codes(bias, "a bias", 40)
+    def weigh(
+        self, kernel: str, x: Tensor, shape: Sequence[int], weights: np.ndarray, bias: np.ndarray
+    ) -> Stage:
+        """A `matvec` or a `dot`. `weights`, terms by outputs, and `bias` are already rounded."""
+        (weight, weight_fraction), (bias_codes, bias_fraction) = as_codes(weights), as_codes(bias)
         fraction = max(x.fraction + weight_fraction, bias_fraction)
         shift = fraction - x.fraction - weight_fraction
         bias_codes = bias_codes.astype(object) << fraction - bias_fraction
@@ -70,21 +126,24 @@ class Operators:
         y = self.tensor(
             shape, min((low << shift) + bias_codes), max((high << shift) + bias_codes), fraction
         )
-        stage = self._rounded("matvec", [x], y, TERMS=len(weight), OUTPUTS=shape[-1])
-        stage.constants["SUM_SHIFT"] = shift
-        stage.types["sum_t"] = Word.holding(min(low), max(high))
-        stage.tables = {"weight": weight, "bias": bias_codes.astype(np.int64)}
-        return y
+        tables = {
+            "weight": weight if kernel == "matvec" else weight.T.ravel(),
+            "bias": bias_codes.astype(np.int64),
+        }
+        terms, outputs = weight.shape
+        sum_t = Word.holding(min(low), max(high))
+        return self.rounded_stage(
+            kernel, [x], y, tables, sum_t=sum_t, TERMS=terms, OUTPUTS=outputs, SUM_SHIFT=shift
+        )
 
-    def pool(self, x: Tensor, shape: Sequence[int], maximum: bool) -> Tensor:
-        """Reduce each run of consecutive beats, so that `shape` is left."""
+    def pool(self, x: Tensor, shape: Sequence[int], maximum: bool, halvings: int = 0) -> Tensor:
+        """The maximum or the sum of each run of consecutive beats, so that `shape` is left."""
         terms = x.size // math.prod(shape)
-        if not maximum and terms & terms - 1:
-            raise NotImplementedError(f"an average of {terms} values (a power of two is)")
         gain = 1 if maximum else terms
-        y = self.tensor(shape, x.low * gain, x.high * gain, x.fraction + gain.bit_length() - 1)
-        stage = self._rounded("pool", [x], y, TERMS=terms, MAXIMUM=maximum, NEUTRAL=x.low * maximum)
-        stage.types["sum_t"] = y.word
+        y = self.tensor(shape, x.low * gain, x.high * gain, x.fraction + halvings)
+        self.rounded_stage(
+            "pool", [x], y, sum_t=y.word, TERMS=terms, MAXIMUM=maximum, NEUTRAL=x.low * maximum
+        )
         return y
 
     def elementwise(self, operation: str, a: Tensor, b: Tensor) -> Tensor:
@@ -93,13 +152,17 @@ class Operators:
         if operation == "multiply":
             corners = [p * q for p in (a.low, a.high) for q in (b.low, b.high)]
             y = self.tensor(shape, min(corners), max(corners), a.fraction + b.fraction)
-            self._rounded(operation, [a, b], y, A_SHIFT=0, B_SHIFT=0)
+            self.rounded_stage(operation, [a, b], y, A_SHIFT=0, B_SHIFT=0)
             return y
         fraction, shifts, (a_low, a_high), (b_low, b_high) = _aligned(a, b)
-        if operation == "subtract":
-            b_low, b_high = -b_high, -b_low
-        y = self.tensor(shape, a_low + b_low, a_high + b_high, fraction)
-        self._rounded(operation, [a, b], y, **shifts)
+        low, high = {
+            "add": (a_low + b_low, a_high + b_high),
+            "subtract": (a_low - b_high, a_high - b_low),
+            "maximum": (max(a_low, b_low), max(a_high, b_high)),
+            "minimum": (min(a_low, b_low), min(a_high, b_high)),
+        }[operation]
+        y = self.tensor(shape, low, high, fraction)
+        self.rounded_stage(operation, [a, b], y, **shifts)
         return y
 
     def concatenate(self, axis: int, a: Tensor, b: Tensor) -> Tensor:
@@ -108,44 +171,8 @@ class Operators:
         fraction, shifts, a_range, b_range = _aligned(a, b)
         y = self.tensor(shape, min(a_range + b_range), max(a_range + b_range), fraction)
         beats = {"A_BEATS": math.prod(a.shape[axis:]), "B_BEATS": math.prod(b.shape[axis:])}
-        self._rounded("concatenate", [a, b], y, **shifts, **beats).types["joint_t"] = y.word
+        self.rounded_stage("concatenate", [a, b], y, joint_t=y.word, **shifts, **beats)
         return y
-
-    def round(self, x: Tensor, rounding: Rounding, sole_reader: bool) -> Tensor:
-        """Quantize; inside the stage that made `x` if nothing else needs it unrounded."""
-        y = self.tensor(x.shape, rounding.low, rounding.high, rounding.fraction)
-        if sole_reader and x.name in self._unrounded:
-            maker = self._unrounded.pop(x.name)
-        else:
-            self._rounded("requantize", [x], y)
-            maker = self._unrounded.pop(y.name)
-        maker.output = replace(y, shape=maker.output.shape)
-        maker.constants |= {"SHIFT": x.fraction - rounding.scale, "OFFSET": rounding.offset}
-        maker.constants |= {"LOW": rounding.low, "HIGH": rounding.high}
-        return y
-
-    def lookup(self, x: Tensor, curve: Callable[[np.ndarray], np.ndarray], what: str) -> Tensor:
-        if x.high - x.low >= _MOST_TABLE_ROWS:
-            raise NotImplementedError(
-                f"{what} on {x.word.bits}-bit values (quantize them to at most 16 bits first)"
-            )
-        table, fraction = as_codes(curve(np.arange(x.low, x.high + 1) / 2.0**x.fraction), what, 24)
-        changes = np.flatnonzero(np.diff(table))  # the flat ends need no rows
-        first, last = (changes[0], changes[-1] + 1) if changes.size else (0, 0)
-        y = self.tensor(x.shape, table.min(), table.max(), fraction)
-        ends = {"FIRST": int(x.low + first), "LAST": int(x.low + last)}
-        tables = {"table": table[first : last + 1]}
-        self.stages.append(Stage("lookup", self.layer, [x], y, ends, {}, tables, x.size))
-        return y
-
-    def _rounded(self, kernel: str, inputs: list[Tensor], y: Tensor, **constants: int) -> Stage:
-        """A stage that ends in a quantizer, which changes nothing until `round` sets it."""
-        clocks = max(tensor.size for tensor in (*inputs, y))
-        stage = Stage(kernel, self.layer, inputs, y, constants, clocks=clocks)
-        stage.constants |= {"SHIFT": 0, "OFFSET": 0, "LOW": y.low, "HIGH": y.high}
-        self.stages.append(stage)
-        self._unrounded[y.name] = stage
-        return stage
 
 
 def _aligned(a: Tensor, b: Tensor) -> tuple[int, dict[str, int], list[int], list[int]]:

@@ -30,15 +30,15 @@ def window(
     dilation: Pair = (1, 1),
     margins: tuple[Pair, Pair] = ((0, 0), (0, 0)),
     padding: int = 0,
-    by_channel: bool = False,
+    copies: int = 0,
 ) -> Gather:
-    """Each window in turn, channels innermost or `by_channel`."""
+    """Each window in turn: channels innermost or, with `copies`, each channel's that many times."""
     rows, columns, channels = image_shape(shape)
     out_rows, out_columns, _ = image_shape(out_shape)
     (above, below), (before, after) = margins
     pitch = (before + columns + after) * channels
     taps = [(size[0], dilation[0] * pitch), (size[1], dilation[1] * channels)]
-    inner = [(channels, 1), *taps] if by_channel else [*taps, (channels, 1)]
+    inner = [(channels, 1), (copies, 0), *taps] if copies else [*taps, (channels, 1)]
     return _gather(
         rows=(above, rows, below),
         row=(before * channels, columns * channels, after * channels),
@@ -57,6 +57,15 @@ def repeat(shape: Sequence[int], times: Sequence[int]) -> Gather:
         loops += [(shape[axis], math.prod(shape[axis + 1 :])), (times[axis], 0)]
     row = math.prod(shape[1:])
     return _gather(rows=(0, shape[0], 0), row=(0, row, 0), out_rows=shape[0], loops=loops)
+
+
+def transpose(shape: Sequence[int], axes: Sequence[int]) -> Gather:
+    """A row at a time if the first axis stays first; if not, the whole tensor is one row."""
+    rows = shape[0] if axes[0] == 0 else 1
+    loops = [(shape[axis], math.prod(shape[axis + 1 :])) for axis in axes[rows > 1 :]]
+    return _gather(
+        rows=(0, rows, 0), row=(0, math.prod(shape) // rows, 0), out_rows=rows, loops=loops
+    )
 
 
 def crop(kept_shape: Sequence[int], margins: tuple[Pair, Pair]) -> dict[str, int]:
@@ -116,5 +125,5 @@ def _innermost_first(loops: list[Loop]) -> list[Loop]:
         elif count > 1:
             nest.append((count, distance))
     if len(nest) > _LOOPS:
-        raise NotImplementedError("broadcasting over more than three axes")
+        raise NotImplementedError("broadcasting or permuting so many axes")
     return nest + [(1, 0)] * (_LOOPS - len(nest))

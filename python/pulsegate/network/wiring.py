@@ -14,7 +14,9 @@ from pulsegate.firmware.plumbing import fork
 from .graph import Graph, Stage, Tensor, word_of
 from .lanes import affordable_clocks, choose_lanes, cpu_lanes, multipliers, stage_clocks
 
-_HEADERS = dict.fromkeys(["add", "subtract", "multiply", "concatenate"], "merge")
+_HEADERS = dict.fromkeys(
+    ["add", "subtract", "multiply", "maximum", "minimum", "concatenate"], "merge"
+)
 
 
 class Network(Graph):

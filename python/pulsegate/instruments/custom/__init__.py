@@ -1,1 +1,1 @@
-"""The instrument that is a user's own QKeras model, and nothing else."""
+"""The instrument that is a user's own model, and nothing else."""

@@ -1,21 +1,20 @@
 """The config of a user's own model. `pulsegate hls model.keras` takes every default."""
 
-from pathlib import Path
+from typing import Any
 
 from pydantic import Field
 
-from pulsegate.designs import BaseConfig, Design
-from pulsegate.errors import PulsegateError
+from pulsegate.designs import BaseConfig
 
 
 class Config(BaseConfig):
-    model: str = Field(description="a .keras file of a QKeras model, relative to this file")
-
-
-def model_file(design: Design[Config]) -> Path:
-    path = Path(design.name).parent / design.config.model
-    if path.suffix != ".keras":
-        raise PulsegateError(f"{path}: Keras's safe mode needs the model saved as a .keras file")
-    if not path.is_file():
-        raise PulsegateError(f"no model file {path}")
-    return path
+    model: str = Field(description="a .keras, .h5, .json or .onnx file, relative to this file")
+    model_weights: str | None = Field(
+        None, description="a .json model's weights; NAME_weights.h5 or NAME.weights.h5 if unset"
+    )
+    formats_from: str | None = Field(
+        None, description="sample inputs, which set the formats that the model leaves float"
+    )
+    hls_config: dict[str, dict[str, Any]] = Field(
+        {}, description="as hls4ml takes it, for `Precision`, `ReuseFactor` and `Strategy`"
+    )

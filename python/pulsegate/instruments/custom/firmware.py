@@ -1,13 +1,51 @@
-"""The core of a user's own model."""
+"""The network and the core of a user's own model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
 
 from pulsegate.designs import Design
+from pulsegate.files.inputs import Source
 from pulsegate.firmware.core import Core
-from pulsegate.network import load_network
+from pulsegate.network import Network
+from pulsegate.network.loading import ModelFile
 from pulsegate.network.standalone import network_core
 
-from .config import Config, model_file
+from .config import Config
+from .inputs import read_values
 
 
-def build_core(design: Design[Config], *, emulation: bool = False) -> Core:
-    network = load_network(model_file(design))
-    return network_core(network, "pulsegate_model", design.config.target, emulation=emulation)
+@dataclass(frozen=True)
+class Firmware:
+    design: Design[Config]
+    model: ModelFile
+    network: Network
+    formats_from: Sequence[Source]  # empty unless some format was chosen from data
+
+    @classmethod
+    def of(
+        cls, design: Design[Config], formats_from: Path | None = None, data: Sequence[Source] = ()
+    ) -> "Firmware":
+        """Formats come from `formats_from`, the config's key or the command's data, in turn."""
+        config, folder = design.config, Path(design.name).parent
+        weights = folder / config.model_weights if config.model_weights else None
+        model = ModelFile(folder / config.model, weights, config.hls_config, config.target.part)
+        network = model.network()
+        if pinned := formats_from or (config.formats_from and folder / config.formats_from):
+            data = [pinned]
+        if not data or not network.wants_data:
+            return cls(design, model, network, [])
+        by_input = zip(*(read_values(network, source) for source in data), strict=True)
+        arrays = [each[0] if len(each) == 1 else np.concatenate(each) for each in by_input]
+        return cls(design, model, model.network(arrays), data)
+
+    def core(self, *, emulation: bool = False) -> Core:
+        target = self.design.config.target
+        return network_core(self.network, "pulsegate_model", target, emulation=emulation)
+
+    @property
+    def summary(self) -> dict[str, object]:
+        """Where the formats came from, if that was data."""
+        return {"formats_from": ", ".join(map(str, self.formats_from))} if self.formats_from else {}

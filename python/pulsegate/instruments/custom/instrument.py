@@ -1,5 +1,6 @@
 """A user's own model as the commands see it."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar, TypedDict
@@ -15,7 +16,9 @@ if TYPE_CHECKING:
 
     from .config import Config
 
-_MODEL_SUFFIXES = (".keras", ".h5", ".hdf5")
+_MODEL_SUFFIXES = (".keras", ".h5", ".hdf5", ".json", ".onnx")
+
+FormatsFrom = Annotated[Path, "sample inputs, which set the formats that the model leaves float"]
 
 
 class TrainOptions(TypedDict, total=False):
@@ -23,19 +26,21 @@ class TrainOptions(TypedDict, total=False):
 
 
 class HlsOptions(TypedDict, total=False):
-    pass
+    formats_from: FormatsFrom
 
 
 class SimOptions(TypedDict, total=False):
     records: Annotated[int, "records to simulate from each file"]
+    formats_from: FormatsFrom
 
 
 class CompareOptions(TypedDict, total=False):
-    pass
+    formats_from: FormatsFrom
 
 
 class RunOptions(TypedDict, total=False):
     jobs: Jobs
+    formats_from: FormatsFrom
 
 
 class GenerateOptions(TypedDict, total=False):
@@ -57,8 +62,15 @@ class Custom:
     @classmethod
     def design_of_model_file(cls, name: str | Path) -> "Design[Config] | None":
         """The design that takes every default, or None if the name is not a model file's."""
-        if Path(name).suffix.lower() not in _MODEL_SUFFIXES:
+        path = Path(name)
+        if path.suffix.lower() not in _MODEL_SUFFIXES:
             return None
+        if (
+            path.suffix.lower() == ".json"
+            and path.is_file()
+            and b'"class_name"' not in path.read_bytes()
+        ):
+            return None  # JSON is YAML too, so this is a config
         from pulsegate.designs import Design
 
         from .config import Config
@@ -72,14 +84,21 @@ class Custom:
         return Config
 
     def build_core(self, design: "Design[Config]", options: HlsOptions) -> "Core":
-        from .firmware import build_core
+        from .firmware import Firmware
 
-        return build_core(design)
+        firmware = Firmware.of(design, **options)
+        if firmware.network.wants_data and not firmware.formats_from:
+            logging.getLogger(__name__).warning(
+                "the model leaves some formats float, and they are chosen for inputs of %s: give "
+                "sample inputs with --formats-from to build what `compare` and `run` use for them",
+                ", ".join(tensor.format for tensor in firmware.network.inputs),
+            )
+        return firmware.core()
 
     def prepare_emulator(self, design: "Design[Config]") -> None:
-        from .firmware import build_core
+        from .firmware import Firmware
 
-        build_core(design, emulation=True)
+        Firmware.of(design)
 
     def train(
         self, design: "Design[Config]", data: "Sequence[Source]", out: Path, options: TrainOptions

@@ -7,28 +7,33 @@ import numpy as np
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
 from pulsegate.files.inputs import Source
-from pulsegate.files.tables.columns import Columns, result_table
+from pulsegate.files.results import Columns, result_table
 from pulsegate.firmware.emulator import Emulator
 from pulsegate.firmware.packets import decode
-from pulsegate.network import load_network
 from pulsegate.parallel import in_order
 
-from .config import Config, model_file
-from .firmware import build_core
+from .config import Config
+from .firmware import Firmware
 from .inputs import as_codes, clipped_count, read_values
 
 _CHUNK_VALUES = 1 << 18
 
 
 def run(
-    design: Design[Config], file: Source, out: Path | None, *, jobs: int | None = None
+    design: Design[Config],
+    file: Source,
+    out: Path | None,
+    *,
+    jobs: int | None = None,
+    formats_from: Path | None = None,
 ) -> dict[str, object]:
     if out is not None and out.suffix.lower() in (".npy", ".npz", ".h5"):
         raise PulsegateError(f"{out}: outputs are written as CSV, so name the file .csv")
     with result_table(out, [file]) as table:
-        network = load_network(model_file(design))
+        firmware = Firmware.of(design, formats_from, [file])
+        network = firmware.network
         values = read_values(network, file)
-        emulator = Emulator(build_core(design, emulation=True))
+        emulator = Emulator(firmware.core(emulation=True))
         inputs, outputs = emulator.core.inputs, emulator.core.outputs
         step = max(1, _CHUNK_VALUES // max(t.size for t in network.inputs + network.outputs))
 
@@ -48,4 +53,9 @@ def run(
         for columns, count in in_order(rows, range(0, len(values[0]), step), jobs):
             table.add(columns)
             clipped += count
-    return {"records": len(values[0]), "clipped_inputs": clipped, **table.summary}
+    return {
+        "records": len(values[0]),
+        "clipped_inputs": clipped,
+        **firmware.summary,
+        **table.summary,
+    }

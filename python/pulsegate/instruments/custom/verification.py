@@ -1,4 +1,4 @@
-"""`sim`: QKeras = C++ = RTL for a user's own model."""
+"""`sim`: the model = C++ = RTL for a user's own model."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,18 +6,25 @@ from pathlib import Path
 from pulsegate.designs import Design
 from pulsegate.firmware.depths import size_fifos
 from pulsegate.flows.simulation import Bench, emulator_bench
-from pulsegate.network import load_network
-from pulsegate.network.diagnosis import check_against_qkeras
+from pulsegate.network.diagnosis import check_network
 
-from .config import Config, model_file
-from .firmware import build_core
+from .config import Config
+from .firmware import Firmware
 from .inputs import first_codes
 
 
-def benches(design: Design[Config], files: Sequence[Path], *, records: int = 4) -> list[Bench]:
-    codes = first_codes(load_network(model_file(design)), files, records)
-    check_against_qkeras(model_file(design), codes)
-    core = build_core(design)
+def benches(
+    design: Design[Config],
+    files: Sequence[Path],
+    *,
+    records: int = 4,
+    formats_from: Path | None = None,
+) -> list[Bench]:
+    firmware = Firmware.of(design, formats_from, files)
+    network = firmware.network
+    codes = first_codes(network, files, records)
+    check_network(firmware.model, network, codes)
+    core = firmware.core()
     size_fifos(core)
     inputs = {
         port.name: array.ravel() % (1 << port.word.bits)

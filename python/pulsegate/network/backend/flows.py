@@ -1,0 +1,133 @@
+"""The backend as hls4ml sees it: its passes, and what a ModelGraph's methods call."""
+
+from typing import Any
+
+from hls4ml.backends import FPGABackend
+from hls4ml.backends.backend import Backend
+from hls4ml.model.flow import register_flow
+from hls4ml.model.optimizer import model_optimizer
+from hls4ml.model.optimizer.passes.bn_fuse import FuseBatchNormalization
+from hls4ml.model.types import FixedPrecisionType
+
+from pulsegate.errors import PulsegateError
+
+from . import NAME, handlers  # noqa: F401
+
+LAYERS_FLOW = "pulsegate:layers"  # as far as our layer graph, with no formats chosen
+
+# Those of hls4ml's passes that change no result. Its others lower the precision.
+_STOCK_PASSES = [
+    *("channels_last_converter", "expand_layer_group", "separable_to_depthwise_and_conv"),
+    *("remove_transpose_before_flatten", "remove_nop_transpose", "remove_single_channel_transpose"),
+    *("fuse_bias_add", "fuse_consecutive_batch_normalization"),
+]
+
+
+class FuseUnseenBatchNormalization(FuseBatchNormalization):
+    """hls4ml's pass, but not where it would change an output or drop a precision."""
+
+    def match(self, node: Any) -> bool:
+        from .settings import given_format
+
+        if not super().match(node) or node.inputs[0] in node.model.outputs:
+            return False
+        per_channel = node.weights["scale"].data.ndim == node.weights["bias"].data.ndim == 1
+        return per_channel and not any(given_format(node, v) for v in ("result", "scale", "bias"))
+
+
+class PulsegateBackend(Backend):
+    def __init__(self) -> None:
+        super().__init__(NAME)
+        self.register_pass("fuse_batch_normalization", FuseUnseenBatchNormalization)
+        check = register_flow("check", ["pulsegate:check_config"], backend=NAME)
+        passes = [*_STOCK_PASSES, "pulsegate:fuse_batch_normalization"]
+        optimize = register_flow("optimize", passes, [check, "parse_qonnx"], backend=NAME)
+        layers = register_flow("layers", ["pulsegate:translate_layers"], [optimize], backend=NAME)
+        self._flow = register_flow("ip", ["pulsegate:choose_formats"], [layers], backend=NAME)
+
+    def _init_file_optimizers(self) -> dict[str, Any]:
+        return {}
+
+    def get_default_flow(self) -> str:
+        return str(self._flow)
+
+    def create_initial_config(
+        self,
+        part: str = "xc7z020clg400-1",
+        clock_period: float = 10,
+        sample_rate_hz: float | None = None,
+        io_type: str = "io_stream",
+        **others: Any,
+    ) -> dict[str, Any]:
+        refused = [f"io_type={io_type!r}"] * (io_type != "io_stream") + sorted(others)
+        if refused:
+            raise PulsegateError(f"the backend {NAME} does not take {', '.join(refused)}")
+        target = {"Part": part, "ClockPeriod": clock_period, "SampleRateHz": sample_rate_hz}
+        return target | {"IOType": io_type, "HLSConfig": {}}
+
+    def convert_precision_string(self, precision: Any) -> Any:
+        try:
+            return FPGABackend.convert_precision_string(precision)
+        except (ValueError, AttributeError, KeyError, IndexError) as error:
+            cause = f"{precision!r} is not a precision such as ap_fixed<16,6>"
+            raise PulsegateError(cause) from error
+
+    def create_layer_class(self, layer_class: Any) -> Any:
+        from .nodes import node_class
+
+        return node_class(layer_class)
+
+    @model_optimizer()
+    def check_config(self, graph: Any) -> bool:
+        from hls4ml.converters.keras_v2_to_hls import get_model_arch
+
+        from .faults import Faults
+        from .keras_layers import keras_2_faults, model_faults
+        from .settings import config_faults
+
+        config, faults = graph.config.config, Faults()
+        if "KerasModel" in config:
+            model_faults(config["KerasModel"], faults)
+        elif "KerasH5" in config:
+            faults = keras_2_faults(get_model_arch(config)[0])
+        faults += [f"hls_config: {fault}" for fault in config_faults(graph)]
+        if config.get("OutputPredictions"):
+            faults.append(
+                "output_data_tb is not supported: the emulator gives the expected outputs"
+            )
+        faults.refuse()
+        return False
+
+    @model_optimizer()
+    def translate_layers(self, graph: Any) -> bool:
+        from .translation import translate
+
+        graph.layer_graph, graph.layer_names = translate(graph)
+        return False
+
+    @model_optimizer()
+    def choose_formats(self, graph: Any) -> bool:
+        """Give each result its type: the narrowest that cannot overflow, unless it is rounded."""
+        from .project import Project
+
+        project = graph.project = Project(graph)
+        graph.trace, graph._compile = project.trace, project.compile  # hls4ml has no hook for these
+        network = project.network
+        tensors = network.layer_outputs | dict(
+            zip(network.input_layers, network.inputs, strict=True)
+        )
+        for node in graph.get_layers():
+            if tensor := tensors.get(graph.layer_names[node.name]):
+                word = tensor.word
+                precision = FixedPrecisionType(word.bits, word.bits - tensor.fraction, word.signed)
+                node.get_output_variable().type.precision = precision
+        return False
+
+    def write(self, graph: Any) -> None:
+        graph.project.write()
+
+    def predict(self, graph: Any, x: Any) -> Any:
+        return graph.project.predict(x)
+
+    def build(self, graph: Any, **options: Any) -> dict[str, Any]:
+        return dict(graph.project.build(**options))

@@ -1,0 +1,102 @@
+"""The keys of an hls4ml config. Each is honoured, or refused by its name."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from hls4ml.backends import FPGABackend
+from hls4ml.utils.config import _get_precision_from_quantizer
+
+from ..graph import Folding
+from ..layers.base import FixedPoint
+from .quantizers import format_of
+
+_SECTIONS = ("Model", "LayerType", "LayerName", "Flows")
+_VARIABLES = ("default", "result", "weight", "bias", "scale", "depthwise", "pointwise")
+_SPLIT_VARIABLES = ("depthwise_result", "pointwise_result")
+_FLAGS = ("Trace", "TraceOutput", "BitExact", "AllowDAFallback", "AllowV2Fallback")
+_FOR_PYTORCH = ("ChannelsLastConversion", "TransposeOutputs")  # which hls4ml's own passes read
+_ALL_WEIGHTS_INSIDE = 10**9
+
+
+def config_faults(graph: Any) -> Iterator[str]:
+    config = graph.config.config["HLSConfig"]
+    yield from (f"the key {key} is not supported" for key in config if key not in _SECTIONS)
+    yield from _section_faults("Model", config["Model"], [])
+    nodes = list(graph.get_layers())
+    for kind, keys in config.get("LayerType", {}).items():
+        meant = [node for node in nodes if kind in (node.class_name, node.get_attr("class_name"))]
+        yield from _section_faults(f"LayerType.{kind}", keys, meant)
+    nested = any(node.class_name == "LayerGroup" for node in nodes)
+    for name, keys in config.get("LayerName", {}).items():
+        if name not in graph.graph and not nested:
+            yield f"LayerName.{name} is not a layer of the model"
+        yield from _section_faults(f"LayerName.{name}", keys, [n for n in nodes if n.name == name])
+
+
+def default_format(graph: Any) -> FixedPoint | None:
+    precision = _by_variable(graph.config.config["HLSConfig"]["Model"]).get("default", "auto")
+    return format_of(FPGABackend.convert_precision_string(precision))
+
+
+def given_format(node: Any, variable: str) -> FixedPoint | None:
+    """What the config asks for, unless that only repeats the model's own quantizer."""
+    precision, _ = node.model.config.get_precision(node, variable)
+    return None if str(precision) == _implied(node, variable) else format_of(precision)
+
+
+def folding(node: Any) -> Folding:
+    config = node.model.config
+    keys = config.config["HLSConfig"]["Model"] | config.get_layer_config(node)
+    return Folding(config.get_reuse_factor(node), keys.get("Strategy", "").lower() == "latency")
+
+
+def _section_faults(section: str, keys: Mapping[str, Any], nodes: list[Any]) -> Iterator[str]:
+    for key, value in keys.items():
+        if key == "Precision":
+            for variable, precision in _by_variable(keys).items():
+                if fault := _precision_fault(variable, precision, nodes):
+                    yield f"{section}.Precision.{variable}: {fault}"
+        elif not _is_honoured(key, value):
+            yield f"{section}.{key}: {value!r} is not supported"
+
+
+def _is_honoured(key: str, value: Any) -> bool:
+    match key:
+        case "ReuseFactor":
+            return isinstance(value, int) and value >= 1
+        case "Strategy":
+            return str(value).lower() in ("latency", "resource")
+        case "BramFactor":
+            return isinstance(value, int | float) and value >= _ALL_WEIGHTS_INSIDE
+    return key in _FLAGS + _FOR_PYTORCH
+
+
+def _precision_fault(variable: str, precision: Any, nodes: list[Any]) -> str | None:
+    implied = {_implied(node, variable) for node in nodes} - {None}
+    if precision == "auto" or str(precision) in implied:
+        return None
+    if variable not in _VARIABLES + _SPLIT_VARIABLES:
+        return "it is not supported; sums are exact, and tables are sized for their curves"
+    if implied and variable != "result":
+        return "the model's own quantizer sets it"
+    try:
+        format_of(FPGABackend.convert_precision_string(precision))
+    except NotImplementedError as error:
+        return f"{error} is not supported"
+    except (ValueError, AttributeError, KeyError, IndexError):
+        return f"{precision!r} is not a precision such as ap_fixed<16,6>"
+    return None
+
+
+def _by_variable(keys: Mapping[str, Any]) -> Mapping[str, Any]:
+    precision = keys.get("Precision", {})
+    return precision if isinstance(precision, Mapping) else {"default": precision}
+
+
+def _implied(node: Any, variable: str) -> str | None:
+    """The precision that `config_from_keras_model` writes for a quantizer."""
+    if variable == "result":
+        quantizer = node.get_attr("activation_quantizer")
+        return quantizer and str(_get_precision_from_quantizer(quantizer))
+    quantizer = node.get_attr(f"{variable}_quantizer")
+    return quantizer and str(getattr(quantizer, "theirs", quantizer).hls_type)
