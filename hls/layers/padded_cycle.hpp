@@ -15,8 +15,10 @@ template <int BEFORE, int N, int AFTER> struct padded_cycle {
   }
   bool advance() {
 #pragma HLS INLINE
-    if (BEFORE ? place.index == BEFORE - 1 : place.last()) among = true;
-    else if (place.index == BEFORE + N - 1) among = false;
+    // No branches: a compiler would let the comparisons into the counter's own feedback path.
+    const bool enters = BEFORE ? place.index == BEFORE - 1 : place.last();
+    const bool leaves = place.index == BEFORE + N - 1;
+    among = enters | (among & !leaves);
     return place.advance();
   }
 };
