@@ -27,6 +27,7 @@ def test_a_model_attached_twice_equals_keras_and_counts_what_it_limits(model):
     with pytest.raises(pg.PulsegateError, match="has a network named net"):
         pg.add_network(core, model, [plain])
     [second] = pg.add_network(core, model, [plain], name="other")
+    assert core.notes[0] == "The network `net` reads `wide` as ap_fixed<8,1>: one code is 2^-7."
     pg.input_port(core, wide)
     port = pg.output_port(core, first)
 

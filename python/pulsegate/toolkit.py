@@ -41,7 +41,8 @@ def add_network(
         The most clocks for an item. By default, those that the core's sample rate leaves; with no
         sample rate, the fewest for half of the DSP slices that are still free.
     **options
-        For `load_network`.
+        For `load_network`, such as `data`: sample inputs, which set the formats that no quantizer
+        does. The datasheet states each input's format.
 
     Returns
     -------
@@ -55,6 +56,7 @@ def add_network(
     """
     if isinstance(inputs, Stream):
         raise PulsegateError(f"inputs is a list of streams: write [{inputs.name}]")
+    options.setdefault("part", core.target.part)
     network = model if isinstance(model, Network) else load_network(model, **options)
     if len(inputs) != len(network.inputs):
         raise PulsegateError(f"the model has {len(network.inputs)} inputs, not {len(inputs)}")
@@ -79,6 +81,10 @@ def _fitted(core: Core, stream: Stream, tensor: Tensor, name: str, number: str) 
     if stream.word == UNSTATED:
         stream.word = tensor.word
     stream.item_beats = tensor.size
+    core.notes.append(
+        f"The network `{name}` reads `{stream.name}` as {tensor.format}: one code is "
+        f"2^{-tensor.fraction}."
+    )
     if (stream.word.low, stream.word.high) == (tensor.low, tensor.high):
         return stream
     codes = Stream(f"{name}_limited{number}", tensor.word)
