@@ -224,3 +224,8 @@ def test_lh5_as_legend_writes_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "lh5", None)
     with pytest.raises(PulsegateError, match=r"pip install 'pulsegate\[lh5\]'"):
         open_recording(path, "encoded")
+
+
+def test_all_channels_of_a_few_columns_are_the_array_as_it_is(tmp_path):
+    frames = RECORDS[:3].T
+    assert np.array_equal(open_recording(appended(tmp_path, frames), "all").samples, frames)

@@ -61,7 +61,12 @@ def _rows_of(keys: np.ndarray, names: dict[str, Any], wanted: str | None) -> tup
 
 
 def choose_from_array(array: np.ndarray, wanted: str | None) -> tuple[np.ndarray, str | None]:
-    """A stream, records x samples, or one channel of records x channels x samples."""
+    """A stream, records x samples, or one channel of records x channels x samples.
+
+    `all` leaves frames x channels as they are, however few the channels.
+    """
+    if wanted == ALL_CHANNELS and array.ndim < 3:
+        return array, None
     if array.ndim > 1 and array.shape[-1] <= _MOST_COLUMN_CHANNELS < array.shape[-2]:
         array = array.swapaxes(-1, -2)  # too short for records, so the last axis is the channel
     elif array.ndim < 3:
