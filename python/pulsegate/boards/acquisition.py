@@ -1,0 +1,243 @@
+"""`acquire`: take results from a board, and keep them whatever ends the run."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pulsegate.errors import PulsegateError
+from pulsegate.firmware.core import Core
+
+from .catalogue import DEFAULT_BAUD, require
+from .connection import Connection, packet_beats
+from .link import Link, LinkError
+from .sources import Replay, SampleSource, Sampling
+
+Packets = dict[str, np.ndarray]
+
+SIMULATED = "simulated"
+_SIMULATED_TIMEOUT_S = 600
+_IDLE_S = 0.002
+_log = logging.getLogger(__name__)
+
+
+class Acquisition:
+    """One run of a core on a board, from reset. Use it in a ``with`` block.
+
+    Entering checks that the board holds this core, resets it and loads the design's settings.
+    Then `replay` or `sample` gives the results. Ctrl-C or a lost link ends them early without an
+    exception, so that what has come can be saved; `summary` says which it was.
+
+    Parameters
+    ----------
+    core : Core
+        The core that the board's bitstream was built from.
+    port : str
+        A serial device, a pySerial URL such as ``socket://HOST:PORT``, or ``"simulated"``.
+    outputs : list of str, optional
+        The output ports to read; the others are discarded. All, if not given.
+    baud : int, optional
+        As given to `build_board`.
+    timeout : float, optional
+        The seconds without an answer after which the link counts as lost.
+    seconds : float, optional
+        How long `sample` runs, rounded up to whole records or frames. Until Ctrl-C if not given.
+    adc_input : int, optional
+        The ADC's input for `sample`: 1 or 2.
+
+    Attributes
+    ----------
+    driver
+        The core's driver, on the board.
+
+    Examples
+    --------
+    >>> with Acquisition(core, "/dev/ttyUSB0") as board:
+    ...     board.driver.set(threshold=40)
+    ...     beats = [packets["results"] for packets in board.replay([{"samples": codes}])]
+    """
+
+    def __init__(
+        self,
+        core: Core,
+        port: str,
+        *,
+        outputs: Sequence[str] | None = None,
+        baud: int = DEFAULT_BAUD,
+        timeout: float = 5,
+        seconds: float | None = None,
+        adc_input: int = 1,
+    ) -> None:
+        if adc_input not in (1, 2):
+            raise PulsegateError(f"--adc-input is 1 or 2, not {adc_input}")
+        for name, value in (("seconds", seconds), ("timeout", timeout)):
+            if value is not None and value <= 0:
+                raise PulsegateError(f"--{name} must be above 0, not {value:g}")
+        require("serial", "rich")
+        self._core, self._port, self._baud, self._timeout = core, port, baud, timeout
+        self._seconds, self._adc_input = seconds, adc_input
+        self._kept = core.outputs if outputs is None else list(map(core.stream, outputs))
+        self._received = dict.fromkeys(self._kept, 0)
+        self._interrupts, self._ended = 0, "complete"
+        self._source: SampleSource | None = None
+
+    def __enter__(self) -> Self:
+        from .display import Display
+
+        with ExitStack() as stack:
+            port, timeout = self._port, self._timeout
+            if port == SIMULATED:
+                from .simulation import SimulatedBoard
+
+                port = stack.enter_context(SimulatedBoard(self._core)).port
+                timeout = _SIMULATED_TIMEOUT_S
+            self._link = Link(port, self._baud, timeout)
+            stack.callback(self._link.close)
+            try:
+                self._link.greet()
+            except LinkError as error:
+                raise PulsegateError(
+                    f"{error}: is the bitstream loaded, and built for {self._baud} baud?"
+                ) from error
+            self._connection = Connection(self._core, self._link, self._kept)
+            self.driver = self._connection.driver
+            self.driver.load()
+            self._display = Display()
+            stack.callback(self._display.close)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def replay(
+        self, chunks: Iterable[Mapping[str, ArrayLike]], samples: int | None = None
+    ) -> Iterator[Packets]:
+        """Play a recording through the core, and check every result against the emulator.
+
+        Parameters
+        ----------
+        chunks : iterable of dict
+            The recording in pieces of any length: the codes for each input port, by its name.
+        samples : int, optional
+            Their total, for the progress line.
+
+        Yields
+        ------
+        dict
+            For each output port, the beats of whole packets. Nothing is dropped.
+        """
+        return self._run(Replay(self._connection, chunks, samples))
+
+    def sample(self, period_s: float, *, signed: bool = True) -> Iterator[Packets]:
+        """Feed the core from the board's ADC.
+
+        Parameters
+        ----------
+        period_s : float
+            The time between samples: 8 ns times a power of two. The board averages so many.
+        signed : bool, optional
+            Codes from -8192 to 8191, or else from 0 to 16383.
+
+        Yields
+        ------
+        dict
+            For each output port, the beats of whole packets. Those dropped are counted.
+        """
+        return self._run(
+            Sampling(self._connection, period_s, signed, self._seconds, self._adc_input)
+        )
+
+    def show_spectrum(self, counts: np.ndarray, low: float, high: float, unit: str) -> None:
+        """Draw these bins, from `low` to `high`, above the progress line on a terminal."""
+        self._display.show_spectrum(counts, low, high, unit)
+
+    @property
+    def summary(self) -> dict[str, object]:
+        """How the run ended, and what was lost. `passed` is false if it cannot be relied on."""
+        replayed, lost = isinstance(self._source, Replay), self._connection.status.adc_lost
+        ended_well = self._ended == "complete" or (self._ended == "interrupted" and not replayed)
+        return {
+            "board": self._connection.board.name + f" ({SIMULATED})" * (self._port == SIMULATED),
+            "source": "replay, checked against the emulator" if replayed else "ADC",
+            "ended": self._ended,
+            "packets_received": sum(self._received.values()),
+            "packets_lost": self._lost("dropped") + self._lost("sent"),
+            "samples_lost": lost,
+            "link_retries": self._link.retries,
+            "passed": ended_well and not lost,
+        }
+
+    def _run(self, source: SampleSource) -> Iterator[Packets]:
+        if self._source is not None:
+            raise PulsegateError("an acquisition runs once: start another")
+        self._source = source
+        self._catch_interrupts()
+        try:
+            while self._interrupts < 2:
+                if self._interrupts and self._ended == "complete":
+                    self._ended = "interrupted"
+                    source.stop()
+                before, packets = source.samples, source.step()
+                for port in self._kept:
+                    self._received[port] += len(packets[port.name]) // packet_beats(port)
+                self._display.show_progress(self._progress(source))
+                if any(map(len, packets.values())):
+                    yield packets
+                elif not any(self._connection.status.levels.values()) and not (
+                    isinstance(source, Replay) and source.samples > before
+                ):
+                    time.sleep(_IDLE_S)
+                if source.is_finished():
+                    break
+            else:
+                self._ended = "interrupted"
+        except LinkError as error:
+            self._ended = f"link lost: {error}"
+        self._conclude()
+
+    def _catch_interrupts(self) -> None:
+        """The first stops the samples, the second the reading, and the third is not caught."""
+
+        def count(*_: object) -> None:
+            self._interrupts += 1
+            if self._interrupts > 2:
+                raise KeyboardInterrupt
+
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                    self._stack.callback(signal.signal, number, signal.signal(number, count))
+
+    def _lost(self, counter: str) -> int:
+        """Packets that a gate has `dropped`, or has `sent` and the host has not received."""
+        counters = self._connection.status.counters
+        return sum(
+            (counters[name] - (received if counter == "sent" else 0)) % 2**32
+            for port, received in self._received.items()
+            if (name := f"{port.name}_{counter}") in counters
+        )
+
+    def _progress(self, source: SampleSource) -> str:
+        share = f" ({source.samples / source.total:.0%})" if source.total else ""
+        return (
+            f"{source.samples:,} samples{share}, {sum(self._received.values()):,} packets, "
+            f"{self._lost('dropped'):,} dropped, {self._link.retries:,} retries"
+        )
+
+    def _conclude(self) -> None:
+        self._display.close()
+        if not any(self._received.values()):
+            raise PulsegateError(f"no result had come when the run ended ({self._ended})")
+        if self._ended != "complete":
+            _log.warning("%s; the results up to then are kept", self._ended)
+        if dropped := self._lost("dropped"):
+            _log.warning("the link was too slow for %s packets, which were dropped", f"{dropped:,}")
+        if lost := self._connection.status.adc_lost:
+            _log.warning("the core refused %s samples, so its results have gaps", f"{lost:,}")

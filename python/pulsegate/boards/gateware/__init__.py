@@ -1,0 +1,1 @@
+"""What a board adds to a core, described with LiteX and Migen."""

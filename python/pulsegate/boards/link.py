@@ -1,0 +1,133 @@
+"""The host's end of the serial link: reads and writes that each take effect once."""
+
+import struct
+import time
+import zlib
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pulsegate.errors import PulsegateError
+
+from .catalogue import require
+from .protocol import CRC_BYTES, ESCAPE, ESCAPED_BIT, FLAG, FRAME_BYTES
+
+BODY_BYTES = FRAME_BYTES - 1 - CRC_BYTES
+
+_WRITE, _READ = 3, 4  # LiteX's commands for several words at one address
+_COMMAND = struct.Struct(">BBI")  # the command, its count of words and their address
+_MOST_WORDS = 255
+_GLANCE_S = 0.02  # outlasts a USB adapter's own buffering
+_ASKS = 10  # of a silent board, before the link counts as lost
+_ESCAPES = [(bytes([b]), bytes([ESCAPE, b ^ ESCAPED_BIT])) for b in (ESCAPE, FLAG)]
+
+
+class LinkError(PulsegateError):
+    """The port has gone, or the board no longer answers."""
+
+
+class Link:
+    """Addresses count 32-bit words. Writes wait for the next read, and travel with it."""
+
+    def __init__(self, port: str, baud: int, timeout_s: float) -> None:
+        require("serial")
+        import serial
+
+        self.retries = 0
+        self._name, self._baud, self._timeout_s = port, baud, timeout_s
+        self._number, self._commands, self._received = 0, b"", b""
+        try:
+            self._port = serial.serial_for_url(
+                port, baud, timeout=_GLANCE_S, write_timeout=timeout_s, exclusive=True
+            )
+        except (OSError, ValueError) as error:
+            raise PulsegateError(f"cannot open {port}: {error}") from error
+        with suppress(AttributeError, ValueError):  # only USB adapters have it
+            self._port.set_low_latency_mode(True)
+
+    def greet(self) -> None:
+        """Agree on a frame number. The board may take this one for an earlier host's last."""
+        self._exchange(0)
+
+    def close(self) -> None:
+        self._port.close()
+
+    def write(self, address: int, words: ArrayLike) -> None:
+        values = np.atleast_1d(words).astype(">u4")
+        for start in range(0, len(values), _MOST_WORDS):
+            part = values[start : start + _MOST_WORDS]
+            self._queue(_COMMAND.pack(_WRITE, len(part), address) + part.tobytes())
+
+    def read(self, address: int) -> int:
+        return int(self.read_several([(address, 1)])[0][0])
+
+    def read_several(self, wanted: Sequence[tuple[int, int]]) -> list[np.ndarray]:
+        """So many words from each address, in one reply of at most BODY_BYTES."""
+        self._queue(
+            b"".join(
+                _COMMAND.pack(_READ, min(_MOST_WORDS, count - start), address)
+                for address, count in wanted
+                for start in range(0, count, _MOST_WORDS)
+            )
+        )
+        ends = np.cumsum([count for _, count in wanted])
+        reply = self._exchange(4 * ends[-1])
+        if len(reply) != 4 * ends[-1]:
+            raise LinkError(f"the core on {self._name} does not answer on its AXI-Lite port")
+        return np.split(np.frombuffer(reply, ">u4").astype(np.uint32), ends[:-1])
+
+    def _queue(self, commands: bytes) -> None:
+        if len(self._commands) + len(commands) > BODY_BYTES:
+            self._exchange(0)
+        self._commands += commands
+
+    def _exchange(self, reply_bytes: int) -> bytes:
+        self._number = (self._number + 1) % 256
+        request, self._commands = _framed(bytes([self._number]) + self._commands), b""
+        # A frame that damage has split is refused twice. Let both refusals come, and ask once.
+        settle_s = _GLANCE_S + 10 * len(request) / self._baud
+        silence_s = self._timeout_s / _ASKS + settle_s + 20 * reply_bytes / self._baud
+        ask_at = time.monotonic() + silence_s
+        give_up_at = ask_at + self._timeout_s
+        try:
+            self._port.write(request)
+            while True:
+                for frame in self._frames(reply_bytes):
+                    if not frame:
+                        ask_at = min(ask_at, time.monotonic() + settle_s)
+                    elif frame[0] == self._number:
+                        return frame[1:]
+                if (now := time.monotonic()) > give_up_at:
+                    raise LinkError(f"no answer on {self._name} for {self._timeout_s:g} s")
+                if now > ask_at:
+                    self._port.write(request)
+                    self.retries, ask_at = self.retries + 1, now + silence_s
+        except OSError as error:
+            raise LinkError(f"{self._name}: {error}") from error
+
+    def _frames(self, reply_bytes: int) -> Iterable[bytes]:
+        """Those that have just ended, without their CRC; a damaged one is empty."""
+        held = len(self._received) - self._received.count(ESCAPE)
+        self._received += self._port.read(max(1, reply_bytes + CRC_BYTES + 2 - held))
+        *frames, rest = self._received.split(bytes([FLAG]))
+        self._received = rest[-2 * FRAME_BYTES :]
+        return map(_unframed, frames)
+
+
+def _framed(data: bytes) -> bytes:
+    data += _crc(data)
+    for plain, escaped in _ESCAPES:
+        data = data.replace(plain, escaped)
+    return data + bytes([FLAG])
+
+
+def _unframed(data: bytes) -> bytes:
+    for plain, escaped in reversed(_ESCAPES):
+        data = data.replace(escaped, plain)
+    return data[:-CRC_BYTES] if data[-CRC_BYTES:] == _crc(data[:-CRC_BYTES]) else b""
+
+
+def _crc(data: bytes) -> bytes:
+    return zlib.crc32(data).to_bytes(CRC_BYTES, "little")

@@ -1,0 +1,214 @@
+"""The two sources of a board's samples, as the host drives them: a recording, and the ADC."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pulsegate.errors import PulsegateError
+from pulsegate.firmware.core import Stream
+from pulsegate.firmware.emulator import Emulation, Emulator
+from pulsegate.flows.expectation import MismatchError
+from pulsegate.flows.stimulus import Stimulus, as_codes, item_beats, patience_clocks
+
+from .catalogue import ADC_RATE_HZ
+from .connection import Connection, packet_beats
+from .link import BODY_BYTES
+from .protocol import ADC_LEFT_BITS, MOST_AVERAGED_BITS, PortRegister, Register, input_bytes
+
+_POLL_BYTES = 128  # of a request, kept for the reads of a poll
+
+
+class SampleSource(Protocol):
+    total: int | None  # the samples that it will give, if that is known
+
+    @property
+    def samples(self) -> int:
+        """Those given so far."""
+
+    def step(self) -> dict[str, np.ndarray]:
+        """Poll the board once, and return the packets that came."""
+
+    def is_finished(self) -> bool: ...
+
+    def stop(self) -> None:
+        """Give no more samples. The results of those given are still to come."""
+
+
+class Replay:
+    """Streams a recording through the board's RAM, and holds every result against the emulator."""
+
+    def __init__(
+        self, connection: Connection, chunks: Iterable[Mapping[str, ArrayLike]], total: int | None
+    ) -> None:
+        core = connection.core
+        self.total, self._connection, self._inputs = total, connection, core.inputs
+        self._chunks, self._more = iter(chunks), True
+        self._unsent = {port: memoryview(b"") for port in self._inputs}
+        self._loaded = dict.fromkeys(self._inputs, 0)  # bytes
+        self._due = {port: np.empty(0, np.int64) for port in connection.kept}
+        self._checked = dict.fromkeys(connection.kept, 0)
+        self._stopped = self._has_loaded = False
+
+        connection.driver.set(**Stimulus({}).lossless(core).settings)
+        for port in self._inputs:
+            connection.command_port(port, PortRegister.PERIOD, item_beats(core, port))
+        self._emulator, registers = Emulator(core).start(), core.register_map
+        self._expect(self._emulator.feed({}))
+        for offset, bits in connection.settings:
+            register = registers[offset]
+            value = bits - (1 << register.word.bits if bits > register.word.high else 0)
+            self._expect(self._emulator.feed({}, settings={register.name: value}))
+
+    @property
+    def samples(self) -> int:
+        return self._loaded[self._inputs[0]] // input_bytes(self._inputs[0])
+
+    def step(self) -> dict[str, np.ndarray]:
+        while self._more and min(map(len, self._unsent.values())) < BODY_BYTES:
+            self._take_chunk()
+        self._has_loaded = sum(map(self._load, self._inputs)) > 0
+        packets = self._connection.poll()
+        for port in self._due:
+            self._check(port, packets[port.name])
+        return packets
+
+    def is_finished(self) -> bool:
+        if self._stopped:
+            return True
+        levels = self._connection.status.levels
+        awaited = any(levels[p] or len(due) >= packet_beats(p) for p, due in self._due.items())
+        if not (self._more or any(self._unsent.values()) or awaited):
+            counters = self._connection.driver.counters()
+            wrong = next((n for n, value in self._counters.items() if counters[n] != value), None)
+            if wrong and _is_quiet(self._connection):  # until then a discarded port may lag
+                raise MismatchError(
+                    f"the counter {wrong} is {counters[wrong]} on the board and "
+                    f"{self._counters[wrong]} in the emulator"
+                )
+            return not wrong
+        if _is_quiet(self._connection) and not self._has_loaded:
+            raise MismatchError(
+                f"the board has stalled after {self.samples:,} samples, where the emulator goes on"
+            )
+        return False
+
+    def stop(self) -> None:
+        self._stopped = True
+
+    def _take_chunk(self) -> None:
+        if (chunk := next(self._chunks, None)) is None:
+            self._more = False
+            return
+        ports = {port.name: port for port in self._inputs}
+        for name, values in chunk.items():
+            if (port := ports.get(name)) is None:
+                raise PulsegateError(f"the core has no input {name}; it has {', '.join(ports)}")
+            last = item_beats(self._connection.core, port)
+            self._expect(self._emulator.feed({name: values}, last=last))
+            codes = np.asarray(values).astype(f"<i{input_bytes(port)}")
+            self._unsent[port] = memoryview(bytes(self._unsent[port]) + codes.tobytes())
+
+    def _expect(self, run: Emulation) -> None:
+        self._counters = run.counters
+        for port, beats in self._due.items():
+            self._due[port] = np.concatenate([beats, as_codes(port, run.streams[port.name])])
+
+    def _load(self, port: Stream) -> int:
+        """Load the bytes that a request and the RAM have room for, and let the board play them."""
+        connection, unsent = self._connection, self._unsent[port]
+        room = 4 * (connection.board.buffer_words - connection.status.levels[port])
+        size = min(len(unsent), room, (BODY_BYTES - _POLL_BYTES) // len(self._inputs))
+        if size < len(unsent) or self._more:
+            size -= size % max(4, input_bytes(port))  # only the very last word may be padded
+        if size:
+            words = np.frombuffer(bytes(unsent[:size]) + bytes(-size % 4), "<u4")
+            self._unsent[port], self._loaded[port] = unsent[size:], self._loaded[port] + size
+            beats = self._loaded[port] // input_bytes(port)
+            connection.command_port(port, PortRegister.DATA, words)
+            connection.command_port(port, PortRegister.OPEN, beats % 2**16)
+        return size
+
+    def _check(self, port: Stream, beats: np.ndarray) -> None:
+        due = self._due[port][: len(beats)]
+        differs = np.append(beats[: len(due)] != due, len(beats) > len(due))
+        if differs.any():
+            at = int(differs.argmax())
+            packet, beat = divmod(self._checked[port] + at, packet_beats(port))
+            raise MismatchError(
+                f"the board differs from the emulator on {port.name}, at packet {packet}, beat "
+                f"{beat}: {beats[at]} for {due[at] if at < len(due) else 'nothing'}"
+            )
+        self._due[port] = self._due[port][len(beats) :]
+        self._checked[port] += len(beats)
+
+
+class Sampling:
+    """Runs the ADC for so many seconds, in whole records or frames, or until it is stopped."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        period_s: float,
+        signed: bool,
+        seconds: float | None,
+        adc_input: int,
+    ) -> None:
+        self._connection, self._stopped = connection, False
+        core = connection.core
+        if not connection.board.samples_for(core):
+            lacks = "suits this core" if connection.board.has_adc else "acquire can use"
+            raise PulsegateError(
+                f"the {connection.board.name} has no ADC that {lacks}: use --replay"
+            )
+        shift, [port] = _averaged_bits(period_s), core.inputs
+        if 1 / period_s > 1.001 * (
+            fastest := 1e6 * core.target.clock_mhz / core.target.clocks_per_sample
+        ):
+            raise PulsegateError(
+                f"the design's signal has {1 / period_s:g} samples a second, and its core is "
+                f"built for {fastest:g}: raise target.sample_rate_hz"
+            )
+        item = item_beats(core, port)
+        self.total = (seconds and item * math.ceil(round(seconds / period_s) / item)) or None
+        self._asked = min(self.total or 2**ADC_LEFT_BITS, 2**ADC_LEFT_BITS - 1)
+        self._left = self._asked
+        connection.command_port(port, PortRegister.PERIOD, item)
+        connection.command(Register.ADC_MODE, shift | adc_input - 1 << 5 | (not signed) << 6)
+        connection.command(Register.ADC_LEFT_LOW, self._asked % 2**32)
+        connection.command(Register.ADC_LEFT_HIGH, self._asked >> 32)
+        connection.command(Register.ADC_ON, 1)
+
+    @property
+    def samples(self) -> int:
+        return self._asked - self._left
+
+    def step(self) -> dict[str, np.ndarray]:
+        packets = self._connection.poll()
+        self._left = self._connection.status.adc_left
+        return packets
+
+    def is_finished(self) -> bool:
+        return (self._stopped or not self._left) and _is_quiet(self._connection)
+
+    def stop(self) -> None:
+        self._connection.command(Register.ADC_ON, 0)
+        self._stopped = True
+
+
+def _averaged_bits(period_s: float) -> int:
+    shift = round(math.log2(period_s * ADC_RATE_HZ))
+    if not (0 <= shift <= MOST_AVERAGED_BITS and math.isclose(2**shift, period_s * ADC_RATE_HZ)):
+        raise PulsegateError(
+            f"the design is for a sample every {period_s * 1e9:g} ns, and the ADC gives one every "
+            f"{1e9 / ADC_RATE_HZ:g} ns times a power of two: train it on a recording from this ADC"
+        )
+    return shift
+
+
+def _is_quiet(connection: Connection) -> bool:
+    """Whether all results are fetched, and the core has been still for longer than it can work."""
+    status, patience = connection.status, min(patience_clocks(connection.core), 2**31)
+    return status.quiet_clocks >= patience and not any(status.levels[p] for p in connection.kept)

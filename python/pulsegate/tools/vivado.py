@@ -1,0 +1,20 @@
+"""Run a project's script in Vivado."""
+
+import os
+import shutil
+from pathlib import Path
+
+from .processes import first_error, run_logged
+
+
+def has_vivado() -> bool:
+    return shutil.which("vivado") is not None
+
+
+def run_vivado(script: Path, product: Path, log: Path) -> str | None:
+    """Run in the log's folder. Returns why the script did not make its `product`, if it did not."""
+    program = os.path.abspath(shutil.which("vivado") or "vivado")  # noqa: PTH100, it may be a link
+    status = run_logged([program, "-mode", "batch", "-nolog", "-source", script.name], log)
+    if status:
+        return first_error(log.read_text(errors="replace"))
+    return None if product.exists() else f"it wrote no {product.name}"
