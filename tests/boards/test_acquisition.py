@@ -49,6 +49,13 @@ def test_a_replay_gives_every_port_its_beats_with_the_settings_written(core, por
     assert board.summary["packets_lost"] == board.summary["link_retries"] == 0
 
 
+def test_a_setting_between_pieces_holds_from_there_on(core, port):
+    chunks = [{"samples": CODES[:2000]}, {"offset": 9, "samples": CODES[2000:]}]
+    with Acquisition(core, port, **RESULTS) as board:
+        codes = stamps(board.replay(chunks))[2]
+    assert np.array_equal(codes, (CODES + 9 * (np.arange(len(CODES)) >= 2000)).astype(np.int16))
+
+
 def test_a_second_run_starts_from_reset_at_the_real_baud_rate(core):
     with SimulatedBoard(core, "redpitaya", bit_clocks=42) as simulated:
         for offset in ({"offset": 5}, {}):
@@ -154,7 +161,8 @@ def test_what_came_before_the_plug_was_pulled_is_kept(core, port, caplog):
         cable(port, to_host=lambda data: None if len(run) >= 2 else data) as short,
         Acquisition(core, short, **RESULTS) as board,
     ):
-        run.extend(board.replay(pieces(CODES)))
+        run.extend(packets for packets in board.replay(pieces(CODES)) if len(packets["results"]))
+        assert board.ask(lambda driver: driver.counters()) is None
     codes = stamps(run)[2]
     assert 0 < len(codes) < len(CODES)
     assert np.array_equal(codes, CODES[: len(codes)])
@@ -224,12 +232,12 @@ def test_samples_that_a_blocked_core_refuses_are_counted_and_fail_the_run(core, 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_stops_the_adc_and_every_record_is_accounted_for(core, port, number):
-    before, run = signal.getsignal(number), []
+    before, raised = signal.getsignal(number), False
     with Acquisition(core, port, **RESULTS) as board:
         for packets in board.sample(512e-9):
-            if not run:
+            if len(packets["results"]) and not raised:
                 signal.raise_signal(number)
-            run.append(packets)
+                raised = True
         taken = board.driver.get("taken")
     summary = board.summary
     # The record that was cut short is counted only if the gate had begun to drop it.

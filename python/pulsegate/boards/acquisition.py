@@ -4,9 +4,9 @@ import logging
 import signal
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,10 +20,12 @@ from .link import Link, LinkError
 from .sources import Replay, SampleSource, Sampling
 
 Packets = dict[str, np.ndarray]
+T = TypeVar("T")
 
 SIMULATED = "simulated"
+_LOST = "link lost"
 _SIMULATED_TIMEOUT_S = 600
-_IDLE_S = 0.002
+_HEARTBEAT_S = 1
 _log = logging.getLogger(__name__)
 
 
@@ -125,6 +127,7 @@ class Acquisition:
         ----------
         chunks : iterable of dict
             The recording in pieces of any length: the codes for each input port, by its name.
+            A piece may name settings too, which are written when the codes before it have gone.
         samples : int, optional
             Their total, for the progress line.
 
@@ -148,11 +151,25 @@ class Acquisition:
         Yields
         ------
         dict
-            For each output port, the beats of whole packets. Those dropped are counted.
+            For each output port, the beats of whole packets. Those dropped are counted. If none
+            comes for a second the arrays are empty, so that counters can be read in time.
         """
         return self._run(
             Sampling(self._connection, period_s, signed, self._seconds, self._adc_input)
         )
+
+    def ask(self, question: Callable[[Any], T]) -> T | None:
+        """What `question` makes of the driver, or None if the link is lost."""
+        try:
+            return None if self._ended.startswith(_LOST) else question(self.driver)
+        except LinkError as error:
+            self._ended = f"{_LOST}: {error}"
+            return None
+
+    @property
+    def samples(self) -> int:
+        """The beats given to the core so far."""
+        return self._source.samples if self._source else 0
 
     def show_spectrum(self, counts: np.ndarray, low: float, high: float, unit: str) -> None:
         """Draw these bins, from `low` to `high`, above the progress line on a terminal."""
@@ -179,27 +196,23 @@ class Acquisition:
             raise PulsegateError("an acquisition runs once: start another")
         self._source = source
         self._catch_interrupts()
+        yielded_at = time.monotonic()
         try:
-            while self._interrupts < 2:
+            while not self._ended.startswith(_LOST):
                 if self._interrupts and self._ended == "complete":
                     self._ended = "interrupted"
                     source.stop()
-                before, packets = source.samples, source.step()
+                packets = source.step()
                 for port in self._kept:
                     self._received[port] += len(packets[port.name]) // packet_beats(port)
                 self._display.show_progress(self._progress(source))
-                if any(map(len, packets.values())):
+                if any(map(len, packets.values())) or time.monotonic() > yielded_at + _HEARTBEAT_S:
                     yield packets
-                elif not any(self._connection.status.levels.values()) and not (
-                    isinstance(source, Replay) and source.samples > before
-                ):
-                    time.sleep(_IDLE_S)
-                if source.is_finished():
+                    yielded_at = time.monotonic()
+                if (self._interrupts > 1 and self._ended != "complete") or source.is_finished():
                     break
-            else:
-                self._ended = "interrupted"
         except LinkError as error:
-            self._ended = f"link lost: {error}"
+            self._ended = f"{_LOST}: {error}"
         self._conclude()
 
     def _catch_interrupts(self) -> None:

@@ -18,7 +18,7 @@ BODY_BYTES = FRAME_BYTES - 1 - CRC_BYTES
 
 _WRITE, _READ = 3, 4  # LiteX's commands for several words at one address
 _COMMAND = struct.Struct(">BBI")  # the command, its count of words and their address
-_MOST_WORDS = 255
+_MOST_WORDS = 253  # so that two commands fill a request
 _GLANCE_S = 0.02  # outlasts a USB adapter's own buffering
 _ASKS = 10  # of a silent board, before the link counts as lost
 _ESCAPES = [(bytes([b]), bytes([ESCAPE, b ^ ESCAPED_BIT])) for b in (ESCAPE, FLAG)]
@@ -38,6 +38,8 @@ class Link:
         self.retries = 0
         self._name, self._baud, self._timeout_s = port, baud, timeout_s
         self._number, self._commands, self._received = 0, b"", b""
+        self._burst_address = 0
+        self._burst: list[int] = []  # writes to one address, which share a command
         try:
             self._port = serial.serial_for_url(
                 port, baud, timeout=_GLANCE_S, write_timeout=timeout_s, exclusive=True
@@ -55,16 +57,17 @@ class Link:
         self._port.close()
 
     def write(self, address: int, words: ArrayLike) -> None:
-        values = np.atleast_1d(words).astype(">u4")
-        for start in range(0, len(values), _MOST_WORDS):
-            part = values[start : start + _MOST_WORDS]
-            self._queue(_COMMAND.pack(_WRITE, len(part), address) + part.tobytes())
+        if address != self._burst_address:
+            self._end_burst()
+        self._burst_address = address
+        self._burst += np.ravel(words).tolist()
 
     def read(self, address: int) -> int:
         return int(self.read_several([(address, 1)])[0][0])
 
     def read_several(self, wanted: Sequence[tuple[int, int]]) -> list[np.ndarray]:
         """So many words from each address, in one reply of at most BODY_BYTES."""
+        self._end_burst()
         self._queue(
             b"".join(
                 _COMMAND.pack(_READ, min(_MOST_WORDS, count - start), address)
@@ -77,6 +80,12 @@ class Link:
         if len(reply) != 4 * ends[-1]:
             raise LinkError(f"the core on {self._name} does not answer on its AXI-Lite port")
         return np.split(np.frombuffer(reply, ">u4").astype(np.uint32), ends[:-1])
+
+    def _end_burst(self) -> None:
+        burst, self._burst = np.array(self._burst, ">u4"), []
+        for start in range(0, len(burst), _MOST_WORDS):
+            part = burst[start : start + _MOST_WORDS]
+            self._queue(_COMMAND.pack(_WRITE, len(part), self._burst_address) + part.tobytes())
 
     def _queue(self, commands: bytes) -> None:
         if len(self._commands) + len(commands) > BODY_BYTES:

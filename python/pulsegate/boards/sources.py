@@ -1,8 +1,9 @@
 """The two sources of a board's samples, as the host drives them: a recording, and the ADC."""
 
 import math
+import time
 from collections.abc import Iterable, Mapping
-from typing import Protocol
+from typing import Protocol, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +19,7 @@ from .connection import Connection, packet_beats
 from .link import BODY_BYTES
 from .protocol import ADC_LEFT_BITS, MOST_AVERAGED_BITS, PortRegister, Register, input_bytes
 
+_IDLE_S = 0.002
 _POLL_BYTES = 128  # of a request, kept for the reads of a poll
 
 
@@ -45,7 +47,8 @@ class Replay:
     ) -> None:
         core = connection.core
         self.total, self._connection, self._inputs = total, connection, core.inputs
-        self._chunks, self._more = iter(chunks), True
+        self._chunks = iter(chunks)
+        self._next = next(self._chunks, None)
         self._unsent = {port: memoryview(b"") for port in self._inputs}
         self._loaded = dict.fromkeys(self._inputs, 0)  # bytes
         self._due = {port: np.empty(0, np.int64) for port in connection.kept}
@@ -55,20 +58,17 @@ class Replay:
         connection.driver.set(**Stimulus({}).lossless(core).settings)
         for port in self._inputs:
             connection.command_port(port, PortRegister.PERIOD, item_beats(core, port))
-        self._emulator, registers = Emulator(core).start(), core.register_map
+        self._emulator, self._registers = Emulator(core).start(), core.register_map
         self._expect(self._emulator.feed({}))
-        for offset, bits in connection.settings:
-            register = registers[offset]
-            value = bits - (1 << register.word.bits if bits > register.word.high else 0)
-            self._expect(self._emulator.feed({}, settings={register.name: value}))
 
     @property
     def samples(self) -> int:
         return self._loaded[self._inputs[0]] // input_bytes(self._inputs[0])
 
     def step(self) -> dict[str, np.ndarray]:
-        while self._more and min(map(len, self._unsent.values())) < BODY_BYTES:
-            self._take_chunk()
+        self._mirror_settings()
+        while self._next is not None and self._take(self._next):
+            self._next = next(self._chunks, None)
         self._has_loaded = sum(map(self._load, self._inputs)) > 0
         packets = self._connection.poll()
         for port in self._due:
@@ -80,7 +80,8 @@ class Replay:
             return True
         levels = self._connection.status.levels
         awaited = any(levels[p] or len(due) >= packet_beats(p) for p, due in self._due.items())
-        if not (self._more or any(self._unsent.values()) or awaited):
+        if self._next is None and not (any(self._unsent.values()) or awaited):
+            self._mirror_settings()
             counters = self._connection.driver.counters()
             wrong = next((n for n, value in self._counters.items() if counters[n] != value), None)
             if wrong and _is_quiet(self._connection):  # until then a discarded port may lag
@@ -98,18 +99,34 @@ class Replay:
     def stop(self) -> None:
         self._stopped = True
 
-    def _take_chunk(self) -> None:
-        if (chunk := next(self._chunks, None)) is None:
-            self._more = False
-            return
-        ports = {port.name: port for port in self._inputs}
-        for name, values in chunk.items():
-            if (port := ports.get(name)) is None:
-                raise PulsegateError(f"the core has no input {name}; it has {', '.join(ports)}")
-            last = item_beats(self._connection.core, port)
-            self._expect(self._emulator.feed({name: values}, last=last))
-            codes = np.asarray(values).astype(f"<i{input_bytes(port)}")
+    def _take(self, chunk: Mapping[str, ArrayLike]) -> bool:
+        """Emulate a chunk and queue its codes, unless it must wait for those before it."""
+        connection, ports = self._connection, {port.name: port for port in self._inputs}
+        if min(map(len, self._unsent.values())) >= BODY_BYTES:
+            return False
+        if settings := {name: value for name, value in chunk.items() if name not in ports}:
+            if any(connection.status.levels[p] or len(self._unsent[p]) >= 4 for p in self._inputs):
+                return False
+            try:
+                connection.driver.set(**cast(dict[str, int], settings))
+            except ValueError as error:
+                raise PulsegateError(f"{error}; its inputs are {', '.join(ports)}") from error
+            self._mirror_settings()
+        for name in chunk.keys() & ports:
+            port = ports[name]
+            last = item_beats(connection.core, port)
+            self._expect(self._emulator.feed({name: chunk[name]}, last=last))
+            codes = np.asarray(chunk[name]).astype(f"<i{input_bytes(port)}")
             self._unsent[port] = memoryview(bytes(self._unsent[port]) + codes.tobytes())
+        return True
+
+    def _mirror_settings(self) -> None:
+        """Give the emulator each write that the board has had, so that it has its weights too."""
+        for offset, bits in self._connection.settings:
+            register = self._registers[offset]
+            value = bits - (1 << register.word.bits if bits > register.word.high else 0)
+            self._expect(self._emulator.feed({}, settings={register.name: value}))
+        self._connection.settings.clear()
 
     def _expect(self, run: Emulation) -> None:
         self._counters = run.counters
@@ -121,7 +138,7 @@ class Replay:
         connection, unsent = self._connection, self._unsent[port]
         room = 4 * (connection.board.buffer_words - connection.status.levels[port])
         size = min(len(unsent), room, (BODY_BYTES - _POLL_BYTES) // len(self._inputs))
-        if size < len(unsent) or self._more:
+        if size < len(unsent) or self._next is not None:
             size -= size % max(4, input_bytes(port))  # only the very last word may be padded
         if size:
             words = np.frombuffer(bytes(unsent[:size]) + bytes(-size % 4), "<u4")
@@ -172,7 +189,7 @@ class Sampling:
                 f"built for {fastest:g}: raise target.sample_rate_hz"
             )
         item = item_beats(core, port)
-        self.total = (seconds and item * math.ceil(round(seconds / period_s) / item)) or None
+        self.total = item * max(1, math.ceil(round(seconds / period_s) / item)) if seconds else None
         self._asked = min(self.total or 2**ADC_LEFT_BITS, 2**ADC_LEFT_BITS - 1)
         self._left = self._asked
         connection.command_port(port, PortRegister.PERIOD, item)
@@ -188,6 +205,8 @@ class Sampling:
     def step(self) -> dict[str, np.ndarray]:
         packets = self._connection.poll()
         self._left = self._connection.status.adc_left
+        if not any(self._connection.status.levels.values()):
+            time.sleep(_IDLE_S)
         return packets
 
     def is_finished(self) -> bool:
@@ -210,5 +229,6 @@ def _averaged_bits(period_s: float) -> int:
 
 def _is_quiet(connection: Connection) -> bool:
     """Whether all results are fetched, and the core has been still for longer than it can work."""
-    status, patience = connection.status, min(patience_clocks(connection.core), 2**31)
+    status, core = connection.status, connection.core
+    patience = min(core.startup_clocks + patience_clocks(core), 2**31)
     return status.quiet_clocks >= patience and not any(status.levels[p] for p in connection.kept)
