@@ -143,7 +143,9 @@ def test_a_precision_that_costs_too_much_fails_and_saturates(tmp_path):
         "instrument: model\nmodel: gain.keras\nhls_config: {Model: {Precision: 'ap_fixed<8,3>'}}"
     )
     values = np.array([[-3.0], [1.0], [3.0]])
-    assert pulsegate.run(config, values)["columns"]["results_0"].tolist() == [-4, 99 / 32, 127 / 32]
+    ran = pulsegate.run(config, values)
+    assert ran["columns"]["results_0"].tolist() == [-4, 99 / 32, 127 / 32]
+    assert ran["saturated_values"] == 2
     report = pulsegate.compare(config, values, out=tmp_path / "report")
     assert not report["passed"]
     assert "weights are rounded (gain); results are rounded (gain)" in report["verdict"]

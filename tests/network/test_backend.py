@@ -53,6 +53,7 @@ def test_the_usual_calls_work(quantized, tmp_path):
     config = config_from_keras_model(quantized, granularity="name", backend="Pulsegate")
     config["LayerName"]["hidden_quantized_bits"]["Trace"] = True
     graph = converted(quantized, tmp_path, config)
+    graph.write()
     graph.compile()
     np.testing.assert_array_equal(graph.predict(VALUES), quantized(VALUES))
     assert graph.predict(VALUES[0]).shape == (3,)

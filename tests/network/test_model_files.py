@@ -84,10 +84,12 @@ def test_code_in_a_file_and_options_that_would_be_dropped_are_refused_together(t
     with h5py.File(tmp_path / "old.h5", "w") as file:
         file.attrs["model_config"] = keras_2(
             ("Lambda", {"name": "code", "function": "not even code"}),
-            ("ReLU", {"name": "six", "max_value": 6}),
+            ("ReLU", {"name": "leak", "negative_slope": 0.1}),
             ("Conv1D", {"name": "wide", "dilation_rate": [2]}),
         )
-    with pytest.raises(PulsegateError, match=r"(?s)code: Lambda.*six: max_value.*wide: dilation"):
+    with pytest.raises(
+        PulsegateError, match=r"(?s)code: Lambda.*leak: negative_slope.*wide: dilation"
+    ):
         load_network(tmp_path / "old.h5")
 
     keras.Sequential([keras.Input((2,)), layers.Lambda(lambda x: x, name="code")]).save(
@@ -95,6 +97,26 @@ def test_code_in_a_file_and_options_that_would_be_dropped_are_refused_together(t
     )
     with pytest.raises(PulsegateError, match=r"^layer code: Lambda is not supported$"):
         load_network(tmp_path / "new.h5")
+
+
+def test_options_that_the_reader_of_keras_2_drops_are_restored(tmp_path):
+    def saved(*stack):
+        with h5py.File(tmp_path / "old.h5", "w") as file:
+            file.attrs["model_config"] = keras_2(*stack)
+            for name in ("moving_mean", "moving_variance"):
+                file[f"model_weights/rows/rows/{name}:0"] = np.ones(2, np.float32)
+        return tmp_path / "old.h5"
+
+    columns = pulsegate.run(saved(("ReLU", {"name": "one", "max_value": 1.0})), VALUES)["columns"]
+    np.testing.assert_allclose(columns["results_0"], VALUES[:, 0].clip(0, 1), atol=1e-6)
+
+    normalise = {"name": "rows", "axis": [1], "scale": False, "center": False, "epsilon": 1e-3}
+    rows = (
+        ("Reshape", {"name": "square", "target_shape": [2, 3]}),
+        ("BatchNormalization", normalise),
+    )
+    with pytest.raises(PulsegateError, match="rows: batch normalisation along an axis other"):
+        load_network(saved(*rows))
 
 
 def test_a_missing_or_wrong_part_of_a_model_is_named(model, tmp_path):

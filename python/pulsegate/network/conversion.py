@@ -47,6 +47,7 @@ class _Conversion:
         self.input_formats: dict[str, InputFormat] = {}
         self.causes: dict[str, list[str]] = {}  # by layer
         self.loose: set[str] = set()  # layers that are approximate, with no quantizer since
+        self.rounded_by_us: list[Tensor] = []
         self.calibrated = False
 
     def network(self) -> Network:
@@ -82,6 +83,7 @@ class _Conversion:
             unquantized_inputs=[name for name, f in self.input_formats.items() if f.unquantized],
             approximations=approximations,
             inexact_layers=self._inexact_layers(streamed),
+            rounded_by_us=[t for t in self.rounded_by_us if t.name in streamed],
             wants_data=self.calibrated or any(f.wants_data for f in self.input_formats.values()),
         )
 
@@ -109,7 +111,8 @@ class _Conversion:
 
         if layer.format:
             self.builder.approximate("results are rounded as the config asks")
-            return layer.format.build(self.builder, layer.shape, y)
+            self.rounded_by_us.append(layer.format.build(self.builder, layer.shape, y))
+            return self.rounded_by_us[-1]
         if layer.operation.quantizes or not (self.builder.causes or self.loose & {*layer.inputs}):
             return y
         self.loose.add(layer.name)
@@ -131,12 +134,13 @@ class _Conversion:
             y = self.operators.round(x, Rounding.holding(peak, VALUE_BITS, x.word.signed))
         if y.name != x.name:
             self.builder.approximate("results are rounded")
+            self.rounded_by_us.append(y)
         return y
 
     @cached_property
     def _peaks(self) -> dict[str, float]:
         """Each layer's greatest magnitude, on items from all over the data and its extremes."""
-        items = max(2, _SAMPLE_VALUES // self.graph.item_values)
+        items = max(4, _SAMPLE_VALUES // self.graph.item_values)
         if self.data:
             count = len(self.data[0])
             spread = np.linspace(0, count - 1, min(items, count)).astype(int)
@@ -145,6 +149,8 @@ class _Conversion:
         else:
             inputs = [self.tensors[name] for name in self.graph.inputs]
             sample = random_values(inputs, min(items, _RANDOM_ITEMS))
+            for array, tensor in zip(sample, inputs, strict=True):  # in which terms do not cancel
+                array[:2] = tensor.values(np.repeat([tensor.low, tensor.high], tensor.size))
         peaks = {name: np.abs(v).max() for name, v in self.graph.evaluate(sample).items()}
         if np.isnan(list(peaks.values())).any():
             raise PulsegateError("the input holds NaN")

@@ -148,13 +148,12 @@ def layer_errors(network: Network, streams: Arrays, floating: Arrays) -> list[di
     for layer, tensor in network.layer_outputs.items():
         codes = streams[tensor.name]
         error = np.abs(tensor.values(codes) - floating[layer]) if layer in floating else None
-        ends = [end for end in (tensor.low, tensor.high) if end]  # a ReLU is meant to stop at zero
         row = {
             "layer": layer,
             "format": tensor.format,
             "rms_error": None if error is None else _rms(error),
             "max_error": None if error is None else float(error.max()),
-            "saturated": float(np.isin(codes, ends).mean()),
+            "saturated": float(tensor.saturated(codes).mean()),
         }
         rows.setdefault(tensor.name, row)  # a reshape shares its input's stream
     return list(rows.values())

@@ -52,6 +52,10 @@ class Tensor:
         scaled = self._scaled(values)
         return (scaled < self.low - 0.5) | (scaled > self.high + 0.5)
 
+    def saturated(self, codes: np.ndarray) -> np.ndarray:
+        """Which codes are at an end of the range. Zero is not one: a ReLU is meant to stop."""
+        return ((codes == self.low) | (codes == self.high)) & (codes != 0)
+
     def values(self, codes: np.ndarray) -> np.ndarray:
         """The real values of codes, an item a row."""
         return np.reshape(codes, (-1, *self.shape)) / 2.0**self.fraction
@@ -96,6 +100,7 @@ class Graph:
     unquantized_inputs: list[str]  # those that the model itself would neither round nor clip
     approximations: dict[str, list[str]]  # each way in which it departs from the model, and where
     inexact_layers: set[str]  # those whose stream can differ from the model's, for equal inputs
+    rounded_by_us: list[Tensor]  # results that can saturate where the model would not
     wants_data: bool  # some format is chosen from sample inputs
 
     def input_values(self, codes: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypedDict
 
 from pulsegate.errors import PulsegateError
 from pulsegate.instruments.protocol import Jobs, Seed, Summary
@@ -43,6 +43,10 @@ class RunOptions(TypedDict, total=False):
     formats_from: FormatsFrom
 
 
+class AcquireOptions(TypedDict, total=False):
+    formats_from: FormatsFrom
+
+
 class GenerateOptions(TypedDict, total=False):
     seed: Seed
     records: Annotated[int, "how many records"]
@@ -56,6 +60,7 @@ class Custom:
         "sim": SimOptions,
         "compare": CompareOptions,
         "run": RunOptions,
+        "acquire": AcquireOptions,
         "generate": GenerateOptions,
     }
 
@@ -125,6 +130,18 @@ class Custom:
         from .running import run
 
         return run(design, data, out, **options)
+
+    def acquire(
+        self,
+        design: "Design[Config]",
+        replay: "Source | None",
+        out: Path | None,
+        link: Mapping[str, Any],
+        options: AcquireOptions,
+    ) -> Summary:
+        from .acquisition import acquire
+
+        return acquire(design, replay, out, link, **options)
 
     def generate(self, design: "Design[Config]", out: Path, options: GenerateOptions) -> Summary:
         from .generation import generate

@@ -1,5 +1,7 @@
 """`run`: a user's own model as firmware, with a CSV row of outputs for each item."""
 
+import logging
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +10,10 @@ from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
 from pulsegate.files.inputs import Source
 from pulsegate.files.results import Columns, result_table
+from pulsegate.firmware.core import Stream
 from pulsegate.firmware.emulator import Emulator
 from pulsegate.firmware.packets import decode
+from pulsegate.network import Network
 from pulsegate.parallel import in_order
 
 from .config import Config
@@ -17,6 +21,8 @@ from .firmware import Firmware
 from .inputs import as_codes, clipped_count, read_values
 
 _CHUNK_VALUES = 1 << 18
+_TAPPED_VALUES = 1 << 21
+_log = logging.getLogger(__name__)
 
 
 def run(
@@ -27,35 +33,52 @@ def run(
     jobs: int | None = None,
     formats_from: Path | None = None,
 ) -> dict[str, object]:
-    if out is not None and out.suffix.lower() in (".npy", ".npz", ".h5"):
-        raise PulsegateError(f"{out}: outputs are written as CSV, so name the file .csv")
+    check_name(out)
     with result_table(out, [file]) as table:
         firmware = Firmware.of(design, formats_from, [file])
         network = firmware.network
         values = read_values(network, file)
         emulator = Emulator(firmware.core(emulation=True))
         inputs, outputs = emulator.core.inputs, emulator.core.outputs
-        step = max(1, _CHUNK_VALUES // max(t.size for t in network.inputs + network.outputs))
+        watched = network.rounded_by_us
+        step = min(chunk_items(network), _TAPPED_VALUES // sum((t.size for t in watched), 1) + 1)
 
-        def rows(start: int) -> tuple[Columns, int]:
+        def rows(start: int) -> tuple[Columns, int, int]:
             chunk = [array[start : start + step] for array in values]
-            codes = as_codes(network, chunk)
-            streams = emulator.run({p.name: c for p, c in zip(inputs, codes, strict=True)}).streams
-            results = np.column_stack(
-                [decode(p, streams[p.name])["values"] * p.fields[0].scale for p in outputs]
-            )
-            columns = dict(zip(names, results.T, strict=True))
-            numbers = np.arange(start, start + len(results))
-            return {"record": numbers, **columns}, clipped_count(network, chunk)
+            codes = dict(zip((p.name for p in inputs), as_codes(network, chunk), strict=True))
+            streams = emulator.run(codes, taps=[tensor.name for tensor in watched]).streams
+            saturated = sum(int(t.saturated(streams[t.name]).sum()) for t in watched)
+            return result_columns(outputs, streams, start), clipped_count(network, chunk), saturated
 
-        names = [f"{port.name}_{index}" for port in outputs for index in range(port.item_beats)]
-        clipped = 0
-        for columns, count in in_order(rows, range(0, len(values[0]), step), jobs):
+        clipped = saturated = 0
+        for columns, *counts in in_order(rows, range(0, len(values[0]), step), jobs):
             table.add(columns)
-            clipped += count
+            clipped, saturated = clipped + counts[0], saturated + counts[1]
+    if saturated:
+        _log.warning("%s values saturated in the layers: `compare` shows where", f"{saturated:,}")
     return {
         "records": len(values[0]),
         "clipped_inputs": clipped,
+        "saturated_values": saturated,
         **firmware.summary,
         **table.summary,
     }
+
+
+def check_name(out: Path | None) -> None:
+    if out is not None and out.suffix.lower() in (".npy", ".npz", ".h5"):
+        raise PulsegateError(f"{out}: outputs are written as CSV, so name the file .csv")
+
+
+def chunk_items(network: Network) -> int:
+    return max(1, _CHUNK_VALUES // max(t.size for t in network.inputs + network.outputs))
+
+
+def result_columns(ports: Sequence[Stream], beats: Mapping[str, np.ndarray], first: int) -> Columns:
+    """From the same number of packets on each port; `first` numbers the first."""
+    names = [f"{port.name}_{index}" for port in ports for index in range(port.item_beats)]
+    results = np.column_stack(
+        [decode(p, beats[p.name])["values"] * p.fields[0].scale for p in ports]
+    )
+    numbers = np.arange(first, first + len(results))
+    return {"record": numbers, **dict(zip(names, results.T, strict=True))}

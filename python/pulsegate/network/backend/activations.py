@@ -41,6 +41,8 @@ def activation_of(attributes: Mapping[str, Any]) -> Operation:
             raise NotImplementedError("softmax along an axis other than the last")
         case "binary_tanh":
             return Staircase(np.zeros(1), np.array([-1.0, 1.0]))
+        case "ternary_tanh":
+            return Staircase(np.array([-0.5, np.nextafter(0.5, 1)]), np.array([-1.0, 0.0, 1.0]))
         case "hard_sigmoid":
             keras_3 = "output_keras_tensor_names" in attributes
             return Curve("ramp", (1 / 6 if keras_3 else 0.2, 0.5, 0))

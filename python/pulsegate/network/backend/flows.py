@@ -17,7 +17,7 @@ LAYERS_FLOW = "pulsegate:layers"  # as far as our layer graph, with no formats c
 
 # Those of hls4ml's passes that change no result. Its others lower the precision.
 _STOCK_PASSES = [
-    *("channels_last_converter", "expand_layer_group", "separable_to_depthwise_and_conv"),
+    *("channels_last_converter", "separable_to_depthwise_and_conv"),
     *("remove_transpose_before_flatten", "remove_nop_transpose", "remove_single_channel_transpose"),
     *("fuse_bias_add", "fuse_consecutive_batch_normalization"),
 ]
@@ -28,11 +28,14 @@ class FuseUnseenBatchNormalization(FuseBatchNormalization):
 
     def match(self, node: Any) -> bool:
         from .settings import given_format
+        from .translation import is_last_axis
 
         if not super().match(node) or node.inputs[0] in node.model.outputs:
             return False
-        per_channel = node.weights["scale"].data.ndim == node.weights["bias"].data.ndim == 1
-        return per_channel and not any(given_format(node, v) for v in ("result", "scale", "bias"))
+        channels = (node.get_output_variable().shape[-1],)
+        if not is_last_axis(node) or {w.data.shape for w in node.get_weights()} != {channels}:
+            return False
+        return not any(given_format(node, name) for name in ("result", "scale", "bias"))
 
 
 class PulsegateBackend(Backend):
@@ -40,8 +43,10 @@ class PulsegateBackend(Backend):
         super().__init__(NAME)
         self.register_pass("fuse_batch_normalization", FuseUnseenBatchNormalization)
         check = register_flow("check", ["pulsegate:check_config"], backend=NAME)
+        passes = ["expand_layer_group", "pulsegate:restore_options"]
+        expand = register_flow("expand", passes, [check, "parse_qonnx"], backend=NAME)
         passes = [*_STOCK_PASSES, "pulsegate:fuse_batch_normalization"]
-        optimize = register_flow("optimize", passes, [check, "parse_qonnx"], backend=NAME)
+        optimize = register_flow("optimize", passes, [expand], backend=NAME)
         layers = register_flow("layers", ["pulsegate:translate_layers"], [optimize], backend=NAME)
         self._flow = register_flow("ip", ["pulsegate:choose_formats"], [layers], backend=NAME)
 
@@ -89,13 +94,24 @@ class PulsegateBackend(Backend):
         if "KerasModel" in config:
             model_faults(config["KerasModel"], faults)
         elif "KerasH5" in config:
-            faults = keras_2_faults(get_model_arch(config)[0])
+            architecture, _ = get_model_arch(config)
+            faults = keras_2_faults(architecture)
         faults += [f"hls_config: {fault}" for fault in config_faults(graph)]
         if config.get("OutputPredictions"):
             faults.append(
                 "output_data_tb is not supported: the emulator gives the expected outputs"
             )
         faults.refuse()
+        return False
+
+    @model_optimizer()
+    def restore_options(self, graph: Any) -> bool:
+        from hls4ml.converters.keras_v2_to_hls import get_model_arch
+
+        from .keras_layers import restore_keras_2_options
+
+        if "KerasH5" in graph.config.config:
+            restore_keras_2_options(graph, get_model_arch(graph.config.config)[0])
         return False
 
     @model_optimizer()

@@ -54,16 +54,24 @@ def keras_2_faults(architecture: Mapping[str, Any]) -> Faults:
     """Also the options that hls4ml's reader of Keras 2 files would drop."""
     faults = class_faults(architecture)
     for layer in _layers(architecture):
-        config, dropped = layer["config"], []
-        if np.max(config.get("dilation_rate", 1)) > 1:
-            dropped += ["dilation_rate"]
-        if layer["class_name"] == "ReLU":
-            dropped += [k for k in ("max_value", "negative_slope", "threshold") if config.get(k)]
-        if "BatchNormalization" in layer["class_name"] and config.get("inverse_quantizer"):
-            dropped += ["inverse_quantizer"]
-        for key in dropped:
+        config, dropped = layer["config"], ["inverse_quantizer"]
+        dropped += ["negative_slope", "threshold"] * (layer["class_name"] == "ReLU")
+        dropped += ["dilation_rate"] * bool(np.max(config.get("dilation_rate", 1)) > 1)
+        for key in filter(config.get, dropped):
             faults.add(config["name"], f"{key} is not supported in a file of Keras 2")
     return faults
+
+
+def restore_keras_2_options(graph: Any, architecture: Mapping[str, Any]) -> None:
+    """Give the nodes two more that it drops."""
+    for layer in _layers(architecture):
+        config = layer["config"]
+        if (node := graph.graph.get(config["name"])) is None:
+            continue
+        if layer["class_name"] == "ReLU" and config.get("max_value") is not None:
+            node.attributes.update(activation="bounded_relu", activ_param=config["max_value"])
+        elif "BatchNormalization" in layer["class_name"]:
+            node.set_attr("axis", int(np.min(config.get("axis", -1))))
 
 
 def model_faults(model: Any, faults: Faults) -> Faults:

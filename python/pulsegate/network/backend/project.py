@@ -1,6 +1,7 @@
 """`write`, `compile`, `predict`, `trace` and `build`, with hls4ml's arguments and results."""
 
 import logging
+import shutil
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -47,6 +48,7 @@ class Project:
         """The network alone, as a Vitis and Vivado HLS project."""
         core = self._core()
         size_fifos(core)
+        shutil.rmtree(self._folder / "tb_data", ignore_errors=True)  # of an earlier `write`
         write_hls_project(core, self._stimulus(core), self._folder)
 
     def compile(self) -> None:
@@ -58,7 +60,7 @@ class Project:
     def trace(self, x: Any) -> tuple[Any, dict[str, np.ndarray]]:
         """The outputs, and the values of the layers with `Trace` set, or of all if none has it.
 
-        A layer whose quantizer is built into its own kernel has no values apart from those.
+        A sum that is rounded in its own kernel has no stream. It is computed from its inputs'.
         """
         streams, nodes = self._streams(x, taps=True), list(self._graph.get_layers())
         names = [n.name for n in [n for n in nodes if n.get_attr("trace")] or nodes]

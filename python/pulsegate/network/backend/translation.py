@@ -52,6 +52,10 @@ def check_attributes(attributes: Mapping[str, Any]) -> None:
         raise NotImplementedError("working along the batch axis")
 
 
+def is_last_axis(node: Any) -> bool:
+    return node.get_attr("axis", -1) in (-1, len(node.get_output_variable().shape))
+
+
 def _operation(node: Any) -> Operation:
     check_attributes(node.attributes)
     if node.class_name not in _OPERATIONS:
@@ -60,7 +64,7 @@ def _operation(node: Any) -> Operation:
 
 
 def _activation(node: Any) -> Operation:
-    if node.get_attr("axis", -1) not in (-1, len(node.get_output_variable().shape)):
+    if not is_last_axis(node):
         raise NotImplementedError("softmax along an axis other than the last")
     return activation_of(node.attributes)
 
@@ -105,6 +109,8 @@ def _depthwise(node: Any) -> Operation:
 
 
 def _scale(node: Any) -> Operation:
+    if not is_last_axis(node):
+        raise NotImplementedError("batch normalisation along an axis other than the last")
     weights, bias = (_weights(node, role, np.asarray) for role in ("scale", "bias"))
     shape = node.get_output_variable().shape
     arrays = (weights.values, weights.before_quantizer, bias.values, bias.before_quantizer)
@@ -123,6 +129,8 @@ def _parametric_relu(node: Any) -> Operation:
 
 def _pooling(node: Any) -> Operation:
     if node.class_name.startswith("Global"):
+        if "OnnxModel" in node.model.config.config:  # hls4ml takes its channels to be last
+            raise NotImplementedError("global pooling in an ONNX model")
         rows, *columns, _ = node.get_input_variable().shape
         window = Window((rows, math.prod(columns)))
     else:
