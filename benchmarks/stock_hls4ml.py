@@ -4,7 +4,6 @@ import contextlib
 import io
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import pulsegate.network.keras_setup  # noqa: F401
 
@@ -12,7 +11,6 @@ import pulsegate.network.keras_setup  # noqa: F401
 import hls4ml
 import keras
 import numpy as np
-from hls4ml.converters.keras_v3._base import KerasV3LayerHandler, registry
 
 from pulsegate.firmware.core import Word
 from pulsegate.network import load_network
@@ -71,19 +69,12 @@ def multipliers(graph: Any, clocks: float | None = None) -> int:
 
 
 def as_users_convert(model: keras.Model, folder: Path) -> Any:
-    """With hls4ml's own layer handlers and its default precisions, as its tutorial does it."""
-    with contextlib.redirect_stdout(io.StringIO()), patch.dict(registry, clear=True):
-        for handler in _subclasses(KerasV3LayerHandler):
-            if handler.__module__.startswith("hls4ml"):
-                registry.update(dict.fromkeys(vars(handler).get("handles", ()), handler()))
+    """With hls4ml's default precisions, as its tutorial does it."""
+    with contextlib.redirect_stdout(io.StringIO()):
         config = hls4ml.utils.config_from_keras_model(model, granularity="name", backend="Vitis")
         return hls4ml.converters.convert_from_keras_model(
             model, hls_config=config, backend="Vitis", io_type="io_stream", output_dir=str(folder)
         )
-
-
-def _subclasses(kind: Any) -> list[Any]:
-    return [each for child in kind.__subclasses__() for each in (child, *_subclasses(child))]
 
 
 def _already_rounded(layer: Any) -> Any:
