@@ -14,6 +14,7 @@ from .values import Value
 
 _BLOCK_ROM_BITS = 4096  # Yosys would build much larger ROMs than this from LUTs
 _DEEP_RAM_ROWS = 4096
+_NARROW_RAM_BITS = 36  # half of an UltraRAM's word: Yosys would put these there too, and run out
 _OPERATORS = {"add": "+", "sub": "-", "and": "&", "or": "|", "xor": "^"}
 
 
@@ -251,8 +252,10 @@ class _Writer:
         write = self.effects.get(("ram_write", ram))
         collisions = "(* no_rw_check *) " if write and self.plan.stage[write] > stage else ""
         for bank, rows in banks.items():
+            block = rows >= _DEEP_RAM_ROWS and ram.bits <= _NARROW_RAM_BITS
+            style = '(* ram_style = "block" *) ' * block
             self.declarations += [
-                f"{collisions}reg [{ram.bits - 1}:0] {bank} [0:{max(rows, 2) - 1}];",
+                f"{style}{collisions}reg [{ram.bits - 1}:0] {bank} [0:{max(rows, 2) - 1}];",
                 f"reg [{ram.bits - 1}:0] {bank}_data;",
             ]
             self.clocked.append(f"{bank}_data <= {bank}[{at[bank]}];{cited}")
