@@ -20,7 +20,7 @@ from .rendering import render
 _TEMPLATE = Path(__file__).parent / "templates" / "emulator.cpp.j2"
 _FLAGS = [
     *("-c", "-O3", "-march=native", "-fPIC"),
-    *("-mllvm", "-inline-threshold=5000"),
+    *("-mllvm", "-inline-threshold=100000"),
     *("-mllvm", "-licm-force-thread-model-single"),  # lets a kernel's state live in registers
 ]
 _GUARDS = [  # for a user's kernels
