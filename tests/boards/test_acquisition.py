@@ -5,10 +5,10 @@ import signal
 import numpy as np
 import pytest
 
-from pulsegate.boards import Acquisition, SimulatedBoard
+from pulsegate.boards import Acquisition, SimulatedBoard, sources
 from pulsegate.boards.connection import Connection
 from pulsegate.boards.link import Link
-from pulsegate.boards.protocol import FLAG, OWN_BIT, Register
+from pulsegate.boards.protocol import FLAG, OWN_BIT, PortRegister, Register
 from pulsegate.errors import PulsegateError
 from pulsegate.flows.expectation import MismatchError
 from support.boards import RECORD, cable, stamp_core, stamps, subtracting_core
@@ -89,9 +89,38 @@ def test_a_flipped_bit_in_the_board_is_found():
         list(board.replay([{"narrow": np.arange(30), "wide": np.arange(30)}]))
 
 
-def test_another_design_is_refused_and_its_run_goes_on(core, port):
+@pytest.fixture
+def link(port):
     link = Link(port, 3_000_000, PATIENT)
     link.greet()
+    yield link
+    link.close()
+
+
+def replay_all(connection, chunks):
+    replay = sources.Replay(connection, chunks, None)
+    replay.step()
+    while not replay.is_finished():
+        replay.step()
+
+
+def test_a_stall_and_a_wrong_counter_are_found_but_a_slow_host_is_neither(core, link, monkeypatch):
+    monkeypatch.setattr(sources, "patience_clocks", lambda _: 100)  # less than a request takes
+    replay_all(Connection(core, link, []), [{"samples": CODES[:900]}, {"offset": 1}] * 2)
+
+    muted = Connection(core, link, [core.stream("results")])
+    muted.command_port(core.stream("results"), PortRegister.OPEN, 0)
+    with pytest.raises(MismatchError, match="stalled after 8 samples"):
+        replay_all(muted, pieces(CODES[:8]))
+
+    ahead = Connection(core, link, [])
+    ahead.command_port(core.stream("samples"), PortRegister.DATA, 0)
+    ahead.command_port(core.stream("samples"), PortRegister.OPEN, 2)
+    with pytest.raises(MismatchError, match="counter taken is 2 on the board and 0 in the"):
+        replay_all(ahead, [])
+
+
+def test_another_design_is_refused_and_its_run_goes_on(core, link):
     own = Connection(core, link, [])
     with pytest.raises(PulsegateError, match=f"holds design {core.design_id:#010x}, and this"):
         Connection(subtracting_core(), link, [])
@@ -99,7 +128,6 @@ def test_another_design_is_refused_and_its_run_goes_on(core, port):
     Connection(core, link, [])
     with pytest.raises(PulsegateError, match="the board was reset"):
         own.poll()
-    link.close()
 
 
 def damaging(seed, share):

@@ -82,9 +82,9 @@ class Connection:
         Returns the beats of the packets that are now whole, for each kept output.
         """
         levels = self.status.levels
-        singles = [
-            *map(_own, (Register.SESSION, Register.QUIET, Register.ADC_LOST)),
-            *map(_own, (Register.ADC_LEFT_LOW, Register.ADC_LEFT_HIGH)),
+        singles = [  # in the order that data pass them, so that none is missed between two reads
+            *map(_own, (Register.ADC_LEFT_LOW, Register.ADC_LEFT_HIGH, Register.ADC_LOST)),
+            *map(_own, (Register.QUIET, Register.SESSION)),
             *(self._addresses[port, PortRegister.LEVEL] for port in levels),
             *self._counters.values(),
         ]
@@ -93,7 +93,7 @@ class Connection:
         for port in self.kept:
             wanted.append((self._addresses[port, PortRegister.DATA], int(scale * levels[port])))
         replies = self.link.read_several([*wanted, *((address, 1) for address in singles)])
-        session, quiet, lost, low, high, *rest = (int(r[0]) for r in replies[len(wanted) :])
+        low, high, lost, quiet, session, *rest = (int(r[0]) for r in replies[len(wanted) :])
         if session != self._session:
             raise LinkError("the board was reset, by a loss of power or by another program")
         self.status = Status(

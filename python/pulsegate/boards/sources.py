@@ -53,7 +53,7 @@ class Replay:
         self._loaded = dict.fromkeys(self._inputs, 0)  # bytes
         self._due = {port: np.empty(0, np.int64) for port in connection.kept}
         self._checked = dict.fromkeys(connection.kept, 0)
-        self._stopped = self._has_loaded = False
+        self._stopped, self._idle_polls = False, 0
 
         connection.driver.set(**Stimulus({}).lossless(core).settings)
         for port in self._inputs:
@@ -69,8 +69,9 @@ class Replay:
         self._mirror_settings()
         while self._next is not None and self._take(self._next):
             self._next = next(self._chunks, None)
-        self._has_loaded = sum(map(self._load, self._inputs)) > 0
+        loaded = sum(map(self._load, self._inputs))
         packets = self._connection.poll()
+        self._idle_polls = self._idle_polls + 1 if _is_quiet(self._connection) and not loaded else 0
         for port in self._due:
             self._check(port, packets[port.name])
         return packets
@@ -84,13 +85,13 @@ class Replay:
             self._mirror_settings()
             counters = self._connection.driver.counters()
             wrong = next((n for n, value in self._counters.items() if counters[n] != value), None)
-            if wrong and _is_quiet(self._connection):  # until then a discarded port may lag
+            if wrong and self._idle_polls:  # until then a discarded port may lag
                 raise MismatchError(
                     f"the counter {wrong} is {counters[wrong]} on the board and "
                     f"{self._counters[wrong]} in the emulator"
                 )
             return not wrong
-        if _is_quiet(self._connection) and not self._has_loaded:
+        if self._idle_polls > 1:  # the first may only have shown that there is room to load
             raise MismatchError(
                 f"the board has stalled after {self.samples:,} samples, where the emulator goes on"
             )
