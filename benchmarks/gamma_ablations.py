@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 import gamma_protocol as protocol
-from doc_tables import publish
-from gamma_protocol import PAGE, PAPER, at, kl_mse
+from gamma_protocol import PAPER, at, kl_mse
 from pulsegate.designs import Design
 from pulsegate.instruments.gamma.config import Config
 from pulsegate.instruments.gamma.metrics import mse
 
 BUDGET = {"frames": 1000, "steps": 2000}
+ALONE = "network"  # its own spectrum, without the meter's
 TABLE5_SOURCES = ("Cr-51", "Er-169", "I-125")
 TABLE5_RATES = (0.055, 0.135, 0.255)
 
@@ -45,19 +45,19 @@ def main() -> None:
         ablations.append(
             {
                 "Design": words,
-                "Table 3": kl_mse(results),
-                "Median MSE": f"{np.median(protocol.cells(results, mse)):.2f}",
-                "At 0.295": kl_mse(at(results, 0.295)),
-                "Unseen": kl_mse(new),
-                "False lines": protocol.false_lines(new),
-                "Worst rate error": f"{protocol.rate_error(results + new):.1%}",
+                "Table 3": kl_mse(results, ALONE),
+                "Median MSE": f"{np.median(protocol.cells(results, mse, ALONE)):.2f}",
+                "At 0.295": kl_mse(at(results, 0.295), ALONE),
+                "Unseen": kl_mse(new, ALONE),
             }
         )
         if "energy_bins" in keys or name == "whole":
             single = [trial for trial in results if trial.source in TABLE5_SOURCES]
-            table5.append({"Design": words} | {str(r): kl_mse(at(single, r)) for r in TABLE5_RATES})
-    publish(PAGE, "ablations", ablations)
-    publish(PAGE, "table5", table5)
+            table5.append(
+                {"Design": words} | {str(r): kl_mse(at(single, r), ALONE) for r in TABLE5_RATES}
+            )
+    for row in (*ablations, *table5):
+        print(row)
 
 
 if __name__ == "__main__":

@@ -13,17 +13,17 @@ from doc_tables import ROOT
 from pulsegate.designs import Design, load_design
 from pulsegate.designs.store import TRAINED_FILE
 from pulsegate.files.spectra import read_library
-from pulsegate.instruments.gamma import metrics, reference
+from pulsegate.instruments.gamma import metrics
 from pulsegate.instruments.gamma.commands import baselines
+from pulsegate.instruments.gamma.commands.comparison import float_results
 from pulsegate.instruments.gamma.config import SPECTRUM_BINS, Config
 from pulsegate.instruments.gamma.firmware.emulation import Spectrometer
 from pulsegate.instruments.gamma.signals.detector import detector_of
 from pulsegate.instruments.gamma.signals.simulator import simulate
 from pulsegate.instruments.gamma.signals.sources import named_spectrum
-from pulsegate.instruments.gamma.training import model
 from pulsegate.instruments.gamma.training.train import train
 
-PAGE = "gamma-physics.md"
+PAGE = "gamma-accuracy.md"
 WORK = ROOT / "build" / "benchmarks"
 LIBRARY = Path("spectra/opengamma/library")
 
@@ -51,7 +51,7 @@ class Trial:
     rate: float
     truth: np.ndarray
     estimated_rate: float
-    spectra: dict[str, np.ndarray]  # `fixed`, `float`, and the classical methods
+    spectra: dict[str, np.ndarray]  # `fixed`, `float`, the `network` alone, the classical methods
 
 
 def data_folder(description: str | None) -> Path:
@@ -107,18 +107,16 @@ def measure(
     design: Design[Config], streams: Iterable[tuple[str, float, np.ndarray, np.ndarray]]
 ) -> list[Trial]:
     """Each (source, rate, truth, codes) through the emulated firmware and the other methods."""
-    spectrometer, results, all_views = Spectrometer(design), [], []
+    spectrometer, results, frames = Spectrometer(design), [], []
     for source, rate, truth, codes in streams:
         frame = spectrometer.frame(codes)
         spectra = {name: f(frame.views, design.config) for name, f in baselines.METHODS.items()}
-        results.append(
-            Trial(source, rate, truth, frame.estimated_rate, spectra | {"fixed": frame.counts})
-        )
-        all_views.append(frame.views)
-    outputs = model.predict(design.float_model, all_views)
-    for trial, views, logits, correction in zip(results, all_views, *outputs, strict=True):
-        rate = reference.estimate_rate(views, correction)
-        trial.spectra["float"] = reference.counts(views, logits, rate)
+        spectra |= {"fixed": frame.counts, "network": np.asarray(frame.network)}
+        results.append(Trial(source, rate, truth, frame.estimated_rate, spectra))
+        frames.append(frame)
+    floats = float_results(design, spectrometer.tuning, frames)
+    for trial, floating in zip(results, floats, strict=True):
+        trial.spectra["float"] = floating.counts
     return results
 
 
@@ -152,10 +150,6 @@ def kl_mse(results: Sequence[Trial], method: str = "fixed") -> str:
 
 def pair(kl: float, mse: float) -> str:
     return f"{kl:.3f} / {mse:.{2 if mse < 10 else 1}f}"
-
-
-def false_lines(results: Iterable[Trial]) -> int:
-    return sum(len(metrics.false_lines(t.truth, t.spectra["fixed"])) for t in results)
 
 
 def rate_error(results: Iterable[Trial]) -> float:

@@ -30,7 +30,8 @@ async def expect(bench: CoreBench, config: Config, number: int, codes: np.ndarra
         packet = await bench.packets(matrix_port(view), 1)
         assert packet["frame"][0] == number, f"frame {packet['frame'][0]} came, not {number}"
         views += view_histograms(view, packet)
-    fault = first_difference(config.views, reference.histograms(codes, config), views)
+    expected = reference.histograms(codes, config, bench.data["tracking"])
+    fault = first_difference(config.views, expected, views)
     assert not fault, f"frame {number}: {fault}"
 
 

@@ -8,6 +8,22 @@ namespace pg {
 typedef ap_uint<24> count_t;    // of samples or segments: a frame has fewer than 2^24
 typedef ap_uint<40> counter_t;  // holds any of a frame's counters
 
+static const int spectrum_bins = 1024;
+static const int weight_fraction = 6, variance_fraction = 5, share_fraction = 22;
+static const int chance_fraction = 34;
+typedef ap_int<18> weight_t;    // the pulses that a measured one stands for, times 2^weight_fraction
+typedef ap_int<32> counts_t;    // a sum of weights
+typedef ap_uint<31> variance_t; // of their squares, times 2^variance_fraction
+typedef ap_int<25> share_t;     // of a frame's pulses, times 2^share_fraction
+typedef ap_uint<24> chance_t;   // times 2^chance_fraction
+
+// x / 2^N, rounded half up.
+template <int N, class X> ap_int<larger(X::width, N) + 2 - N> rounded(X x) {
+#pragma HLS INLINE
+  return known<ap_int<larger(X::width, N) + 2 - N> >((x + (ap_uint<N>(1) << (N - 1))) >> N);
+}
+
+template <int...> struct indices {};
 // One T for each member of a template's pack.
 template <int, class T> using each = T;
 // in_order{(expression, 0)...} evaluates the expression for each member of a pack. It must be
@@ -29,6 +45,93 @@ struct level {
 #pragma HLS INLINE
     const ap_uint<17> value = beat.range(16, 0);
     return {ap_int<17>(value), bool(beat[17]), bool(beat[18])};
+  }
+};
+
+// A level less the baseline that the tracker found, with what a pole-zero view must add to its
+// signal for the decay time, and to its threshold for the noise.
+struct corrected {
+  typedef ap_uint<44> beat_t;
+  level x;
+  ap_int<17> correction;
+  ap_uint<8> margin;
+
+  beat_t pack() const {
+#pragma HLS INLINE
+    return concat(concat(margin, correction), x.pack());
+  }
+  static corrected unpack(beat_t beat) {
+#pragma HLS INLINE
+    const ap_uint<17> correction = beat.range(35, 19);
+    return {level::unpack(beat.range(18, 0)), ap_int<17>(correction), beat.range(43, 36)};
+  }
+};
+
+// A sample as the meter takes it; tracker.hpp defines these.
+struct probe {
+  typedef ap_uint<22> beat_t;
+  ap_int<17> y;
+  bool hit, calm, clipped, lost, last;
+
+  beat_t pack() const {
+#pragma HLS INLINE
+    return concat(ap_uint<5>(hit | calm << 1 | clipped << 2 | lost << 3 | last << 4), y);
+  }
+  static probe unpack(beat_t beat) {
+#pragma HLS INLINE
+    const ap_uint<17> y = beat.range(16, 0);
+    return {ap_int<17>(y), beat[17], beat[18], beat[19], beat[20], beat[21]};
+  }
+};
+
+// What the meter works with for one frame.
+struct metering {
+  typedef ap_uint<56> beat_t;
+  ap_uint<24> gain;        // times 2^24
+  ap_uint<32> known_rate;  // times 2^32
+
+  beat_t pack() const {
+#pragma HLS INLINE
+    return concat(known_rate, gain);
+  }
+  static metering unpack(beat_t beat) {
+#pragma HLS INLINE
+    return {beat.range(23, 0), beat.range(55, 24)};
+  }
+};
+
+// A weight to add to a bin, the end of a frame, or both.
+struct tick {
+  typedef ap_uint<30> beat_t;
+  ap_uint<10> bin;
+  weight_t weight;
+  bool present, last;
+
+  beat_t pack() const {
+#pragma HLS INLINE
+    return concat(concat(ap_uint<2>(present | last << 1), weight), bin);
+  }
+  static tick unpack(beat_t beat) {
+#pragma HLS INLINE
+    const ap_uint<18> weight = beat.range(27, 10);
+    return {beat.range(9, 0), weight_t(weight), beat[28], beat[29]};
+  }
+};
+
+// A bin's counts, and its variance.
+struct tallied {
+  typedef ap_uint<63> beat_t;
+  counts_t sum;
+  variance_t squares;
+
+  beat_t pack() const {
+#pragma HLS INLINE
+    return concat(squares, sum);
+  }
+  static tallied unpack(beat_t beat) {
+#pragma HLS INLINE
+    const ap_uint<32> sum = beat.range(31, 0);
+    return {counts_t(sum), beat.range(62, 32)};
   }
 };
 

@@ -30,6 +30,8 @@ template <class C> struct histogram {
   bool cleared = false;  // since reset
   bool draining = true;
   bool ended = false;  // the bank being filled holds a whole frame
+  bool holding = false;
+  segment::beat_t held = 0;  // read in an earlier step, which keeps the loops short
   cycle<bins> sweep;
   credit_t spare = C::credits - 1;  // below zero when there is no room for another bin
 
@@ -41,18 +43,20 @@ template <class C> struct histogram {
             hls::stream<count_t>& isolated_out) {
 #pragma HLS INLINE
     const bool swap = ended && !draining;
-    const bool take = cleared && !(ended && draining) && !in.empty();
+    const bool counts = holding && !(ended && draining);
+    const bool take = cleared && !(holding && ended && draining) && !in.empty();
     const bool send = cleared && draining && (!in_hardware || !spare[credit_t::width - 1]);
     const bool wipe = send || !cleared;
     const bool freed = !credits.empty();
-    if (!swap && !take && !wipe && !freed) return false;
+    if (!swap && !counts && !take && !wipe && !freed) return false;
     if (freed) credits.read();
     const credit_t less = spare - 1, more = spare + 1;
     if (send != freed) spare = send ? less : more;
 
-    segment::beat_t beat = 0;
-    if (take) beat = in.read();
-    const segment found = segment::unpack(beat);
+    const segment found = segment::unpack(counts ? held : segment::beat_t(0));
+    const bool ends = counts && segment::unpack(held).last;
+    if (take) held = in.read();
+    holding = take || (holding && !counts);
     const bool present = found.duration != 0;
     const bool hit = found.whole && found.duration >= C::min_duration &&
                      found.duration <= C::max_duration && found.energy >= 0 &&
@@ -69,7 +73,7 @@ template <class C> struct histogram {
     out_of_range += present && !hit;
     saturated += hit && is_full(filling_odd ? in_odd : in_even);
     isolated += hit && found.energy >= C::noise_bins && found.duration <= C::single_samples;
-    if (found.last) {
+    if (ends) {
       segments_out.write(segments);
       out_of_range_out.write(out_of_range);
       saturated_out.write(saturated);
@@ -80,7 +84,7 @@ template <class C> struct histogram {
     const bool swept = wipe && sweep.advance();
     cleared = cleared || swept;
     draining = swap || (draining && !swept);
-    ended = found.last || (ended && !swap);
+    ended = ends || (ended && !swap);
     return true;
   }
 

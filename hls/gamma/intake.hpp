@@ -1,17 +1,22 @@
 // Cuts the ADC's stream into frames, and holds every setting for the length of one.
 //
 // In:   an ADC code a beat. TLAST is ignored: it marks the end of a transfer, not of a frame.
-// Out:  to each view V, a `level` for every sample and a `shaping` for every frame;
-//       at a frame's end its number, samples, clipped samples and known rate.
+// Out:  a `level` for every sample; for every frame, a `shaping` to each view V and a `metering`
+//       to each meter M; at a frame's end its number, samples, clipped samples and known rate.
 // Rate: a sample a clock, from C::startup_clocks after reset, when the histograms are clear.
 // Cost: no multiplier, no RAM.
+// C:    code_t, and its `lowest` and `highest`; startup_clocks; the design's own settings:
+//       frame_samples, baseline, negative, meter_gain, and each view's pole_zero, threshold, hold
+//       and gain.
 #ifndef PG_GAMMA_INTAKE_HPP
 #define PG_GAMMA_INTAKE_HPP
 #include "beats.hpp"
 
 namespace pg {
 
-template <class C, int... V> struct intake {
+template <class C, class Views, class Meters> struct intake;
+
+template <class C, int... V, int... M> struct intake<C, indices<V...>, indices<M...> > {
   typedef typename C::code_t code_t;
 
   cycle<C::startup_clocks> startup;
@@ -33,18 +38,19 @@ template <class C, int... V> struct intake {
   code_t next_baseline = C::baseline;
   bool next_negative = C::negative;
   ap_uint<32> next_rate = 0;
+  ap_uint<24> next_gain = C::meter_gain;
   bool adopted = false;  // until then the views keep the design's own settings
   shaping::beat_t shapings[sizeof...(V)] = {};
 
-  bool step(hls::stream<ap_axiu<16, 0, 0, 0> >& in,
-            each<V, hls::stream<level::beat_t>&>... levels,
+  bool step(hls::stream<ap_axiu<16, 0, 0, 0> >& in, hls::stream<level::beat_t>& levels,
             each<V, hls::stream<shaping::beat_t>&>... view_settings,
+            each<M, hls::stream<metering::beat_t>&>... meter_settings,
             hls::stream<ap_uint<32> >& frame_out, hls::stream<count_t>& samples_out,
             hls::stream<count_t>& clipped_out, hls::stream<ap_uint<32> >& rate_out,
             ap_uint<1> apply, count_t frame_samples, code_t new_baseline, ap_uint<1> new_negative,
             ap_uint<32> known_rate, each<V, ap_uint<16> >... pole_zero,
             each<V, ap_uint<16> >... threshold, each<V, ap_uint<8> >... hold,
-            each<V, ap_uint<24> >... gain) {
+            each<V, ap_uint<24> >... gain, each<M, ap_uint<24> >... meter_gain) {
 #pragma HLS INLINE
 #pragma HLS ARRAY_PARTITION variable=shapings complete
     if (apply) {
@@ -54,6 +60,7 @@ template <class C, int... V> struct intake {
       next_negative = new_negative;
       next_rate = known_rate;
       adopted = true;
+      (void)in_order{0, (void(next_gain = meter_gain), 0)...};
       (void)in_order{(void(shapings[V] = shaping{pole_zero, threshold, hold, gain}.pack()), 0)...};
     }
     if (!started) {
@@ -69,6 +76,7 @@ template <class C, int... V> struct intake {
       negative = next_negative;
       rate = next_rate;
       (void)in_order{(view_settings.write(adopted ? shapings[V] : designed(V)), 0)...};
+      (void)in_order{0, (meter_settings.write(metering{next_gain, rate}.pack()), 0)...};
       remaining = length;
     }
     const bool last = first ? single : ending;
@@ -78,8 +86,7 @@ template <class C, int... V> struct intake {
 
     const bool clipped = code <= C::lowest || code >= C::highest;
     const ap_int<17> value = negative ? ap_int<17>(baseline - code) : ap_int<17>(code - baseline);
-    const level::beat_t beat = level{value, clipped, last}.pack();
-    (void)in_order{(levels.write(beat), 0)...};
+    levels.write(level{value, clipped, last}.pack());
 
     clipped_samples += clipped;
     if (last) {

@@ -3,9 +3,10 @@
 // The signal is y[n] = x[n] - a x[n-1]. A segment goes on for `hold` samples after y was last above
 // the threshold. With a, threshold and hold all zero, it runs from one zero crossing to the next.
 // Its energy is the sum of y or, if `Twice`, of y[n] - a y[n-1]. That also cancels what the first
-// filter leaves of a tail whose decay is a little off.
+// filter leaves of a tail whose decay is a little off. Unless a is zero, y takes the tracker's
+// correction for the decay time; unless the threshold is, that takes its margin for the noise.
 //
-// In:   a `level` for every sample, and a `shaping` for every frame.
+// In:   a `corrected` level for every sample, and a `shaping` for every frame.
 // Out:  a `segment` when one ends and at a frame's last sample, which cuts any that is open;
 //       at a frame's end its idle samples and the sum of y above the threshold.
 // Rate: a sample a clock.
@@ -27,7 +28,7 @@ template <bool Twice> struct segmenter {
   bool open = false;
   bool spoilt = false;
   ap_uint<13> duration = 0;
-  ap_int<29> sum = 0;
+  ap_int<30> sum = 0;
 
   count_t idle = 0;
   counter_t total_energy = 0;
@@ -37,7 +38,7 @@ template <bool Twice> struct segmenter {
     return now - ((before * pole_zero + (1 << 15)) >> 16);
   }
 
-  bool step(hls::stream<level::beat_t>& in, hls::stream<shaping::beat_t>& settings_in,
+  bool step(hls::stream<corrected::beat_t>& in, hls::stream<shaping::beat_t>& settings_in,
             hls::stream<segment::beat_t>& out, hls::stream<count_t>& idle_out,
             hls::stream<counter_t>& total_energy_out) {
 #pragma HLS INLINE
@@ -50,12 +51,14 @@ template <bool Twice> struct segmenter {
       gain_high = given.gain.range(23, 12);
       gain_low = given.gain.range(11, 0);
     }
-    const level x = level::unpack(in.read());
+    const corrected sample = corrected::unpack(in.read());
+    const level x = sample.x;
 
-    // The codes span 2^16 and the baseline is one of them, so y needs no more bits than x.
-    const ap_int<17> y = cancel(x.value, previous_x);
+    const ap_int<17> correction = pole_zero == 0 ? ap_int<17>(0) : sample.correction;
+    const ap_uint<8> margin = threshold == 0 ? ap_uint<8>(0) : sample.margin;
+    const ap_int<17> y = saturate<ap_int<17> >(cancel(x.value, previous_x) + correction);
     const ap_int<18> summed = Twice ? cancel(y, previous_y) : ap_int<18>(y);
-    const bool above = y > threshold;
+    const bool above = y > threshold + margin;
     const bool inside = above || holding != 0;
     const bool closes = open && !inside;
     if (above) {
@@ -80,7 +83,7 @@ template <bool Twice> struct segmenter {
     first = x.last;
 
     if (closes || x.last) {
-      const ap_int<54> scaled = shl<12>(sum * gain_high) + sum * gain_low;
+      const ap_int<55> scaled = shl<12>(sum * gain_high) + sum * gain_low;
       const ap_int<16> energy = saturate<ap_int<16> >((scaled + (1 << 23)) >> 24);
       out.write(segment{energy, duration, closes && !spoilt, x.last}.pack());
       spoilt = false;

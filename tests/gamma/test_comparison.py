@@ -26,6 +26,9 @@ def test_a_generated_file_is_held_against_its_truth(tmp_path):
     assert methods["fixed point"]["kl"] < 0.2 * methods["uncorrected"]["kl"]
     [line] = [p for p in methods["fixed point"]["peaks"] if abs(p["energy_kev"] - 1332.5) < 2]
     assert abs(line["error_kev"]) < 2
+    assert abs(line["pull"]) < 3
+    assert 0.003 < line["net_area_sigma"] / line["true_net_area"] < 0.03
+    assert line["pull"] == (line["net_area"] - line["true_net_area"]) / line["net_area_sigma"]
     assert (tmp_path / "report/index.html").read_text().count("<img") == 4
 
 

@@ -35,15 +35,22 @@ def test_the_designs_own_signal_fits_at_any_rate_and_length(source, rate):
     ("keys", "words"),
     [
         ({"adc": {"polarity": "negative"}}, "pulses are not positive"),
-        ({"adc": {"baseline": 300}}, "baseline of 0"),
-        ({"adc": {"baseline": -30}}, "baseline of 0"),
-        ({"signal": {"decay_samples": 4, "pulse_samples": 25}}, r"1\.\d+ times as long"),
-        ({"signal": {"decay_samples": 2}}, r"0\.\d+ times as long"),
+        ({"signal": {"decay_samples": 6, "pulse_samples": 40}}, r"[12]\.\d+ times as long"),
+        ({"signal": {"decay_samples": 1.5}}, r"0\.\d+ times as long"),
     ],
 )
 def test_another_detector_is_refused_with_the_command_that_fixes_it(keys, words, rate):
     with pytest.raises(PulsegateError, match=f"{words}.*pulsegate train gamma --data"):
         check_recording_fits(SHORT, codes(changed(SHORT, **keys), rate), "stream")
+
+
+@pytest.mark.parametrize("rate", [0.001, 0.3])
+def test_what_the_core_follows_is_no_reason_to_refuse(rate):
+    stream, time = codes(rate=rate).astype(float), np.arange(300_000)
+    slower = codes(changed(SHORT, signal={"decay_samples": 3.3}), rate)
+    beam = np.where(time % 20_000 < 5000, stream, codes(rate=0))
+    for drifted in (stream - stream.mean(), stream + 300 * np.sin(time / 3e4), slower, beam):
+        check_recording_fits(SHORT, drifted, "stream")
 
 
 def test_a_few_glitches_are_no_reason_to_refuse():

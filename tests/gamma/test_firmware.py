@@ -39,7 +39,8 @@ def test_a_frame_too_short_for_the_network_is_refused():
 def test_no_fifo_holds_a_matrix():
     core = build_core(builtin())
     size_fifos(core)
-    assert max(fifo.depth for fifo in core.fifos) < core.stream("fast_bins").item_beats / 2
+    inner = [fifo for fifo in core.fifos if not fifo.name.endswith("_kept")]  # a port's packet
+    assert max(fifo.depth for fifo in inner) < core.stream("fast_bins").item_beats / 2
 
 
 def test_amds_own_integer_types_give_the_same_packets(tmp_path):

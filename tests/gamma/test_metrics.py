@@ -17,11 +17,15 @@ def test_kl_and_mse_of_a_case_worked_by_hand():
     assert metrics.kl(truth, 7 * truth) == 0
 
 
-def test_a_false_line_needs_both_share_and_excess():
-    truth = line(100) + 0.001
-    assert metrics.false_lines(truth, truth + 0.05 * line(600)) == [600]
-    assert metrics.false_lines(truth, truth + 0.005 * line(600)) == []
-    assert metrics.false_lines(truth, line(100, fwhm=2)) == []
+def test_negative_counts_are_empty_bins_to_kl():
+    assert metrics.kl(line(100), np.where(line(100) > 1e-9, line(100), -1)) < 1e-6
+
+
+@pytest.mark.parametrize("centre", [0, 300, 1023])
+def test_a_net_area_is_the_peak_without_its_background(centre):
+    region, peak = metrics.peak_region(1024, centre, fwhm_bins=6), line(centre)
+    background = 50 + 0.1 * BINS * (centre == 300)  # at either end one band gives only a level
+    assert region @ (peak + background) == pytest.approx(peak.sum(), rel=2e-3)
 
 
 def test_peaks_give_position_error_and_width():

@@ -64,8 +64,7 @@ def test_a_frame_of_noise_has_no_rate_and_no_counts():
     noise = reference.digitize(np.random.default_rng(0).normal(0, 0.1, 500_000), CONFIG.adc)
     views = reference.histograms(noise, CONFIG)
     assert views[-1].segments > 0
-    assert reference.estimate_rate(views, 0.0) == 0
-    assert not reference.counts(views, np.zeros(1024), rate=0.1).any()
+    assert reference.is_empty(views)
 
 
 def test_floats_saturate_like_an_adc():

@@ -5,15 +5,18 @@ import pytest
 
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
+from pulsegate.files.inputs import Arrays
 from pulsegate.files.spectra import read_spectrum
 from pulsegate.instruments.gamma import metrics, reference
 from pulsegate.instruments.gamma.commands.baselines import METHODS
 from pulsegate.instruments.gamma.commands.running import run
 from pulsegate.instruments.gamma.config import SPECTRUM_BINS
 from pulsegate.instruments.gamma.signals.sources import named_spectrum
+from pulsegate.instruments.gamma.signals.tuning import tuning_of
 from support.spectrometer import builtin, changed, stream
 
 FRAME = 2_048_000
+TRACKING = tuning_of(builtin()).tracking
 
 
 @pytest.fixture
@@ -23,7 +26,7 @@ def run_on(tmp_path):
     def run_on(samples, design=None, **options):
         np.save(tmp_path / "stream.npy", samples)
         summary = run(design or builtin(), tmp_path / "stream.npy", tmp_path / "out.csv", **options)
-        assert (tmp_path / "out.csv").read_text().startswith("frame,energy_kev,counts\n")
+        assert (tmp_path / "out.csv").read_text().startswith("frame,energy_kev,counts")
         rows = np.loadtxt(tmp_path / "out.csv", delimiter=",", skiprows=1)
         with (tmp_path / "out.frames.csv").open() as file:
             table = [{k: float(v) for k, v in row.items()} for row in csv.DictReader(file)]
@@ -41,17 +44,40 @@ def test_the_spectrum_is_the_sources_in_counts(run_on):
     assert (300 + counts[300:].argmax() + 0.5) * config.kev_per_bin == pytest.approx(661.7, abs=2)
     assert metrics.kl(named_spectrum("Cs-137", config), counts) < 0.1
 
-    raw, _, fast = reference.histograms(stream("Cs-137", 0.1), config)
+    raw, _, fast = reference.histograms(stream("Cs-137", 0.1), config, TRACKING)
     assert (row["samples"], row["live_time_s"]) == (FRAME, pytest.approx(0.2048))
     assert (row["raw_idle"], row["raw_total_energy"]) == (raw.idle, raw.total_energy)
     assert row["isolated_pulses"] == fast.isolated == summary["isolated_pulses"]
 
 
-@pytest.mark.parametrize("rate", [0.3, 0.5, 0.7, 0.95])
-def test_no_line_is_invented_when_few_pulses_are_alone(run_on, rate):
-    _, [counts], _ = run_on(stream("Eu-152", rate), force=True)
-    assert not metrics.false_lines(named_spectrum("Eu-152", builtin().config), counts)
-    assert counts.sum() == pytest.approx(rate * FRAME, rel=0.1)
+def test_sigma_follows_the_counts_and_a_sum_adds_variances():
+    halves = run(builtin(), Arrays({"codes": stream()}), None, frame_samples=FRAME // 2)["columns"]
+    summed = run(
+        builtin(), Arrays({"codes": stream()}), None, frame_samples=FRAME // 2, summed=True
+    )
+    assert list(halves)[-2:] == ["counts", "sigma"]
+    variances = halves["sigma"].reshape(2, -1) ** 2
+    np.testing.assert_allclose(summed["columns"]["sigma"] ** 2, variances.sum(axis=0))
+    # At this rate about half of the pulses can be measured.
+    assert 2 < variances.sum() / halves["counts"].sum() < 3
+
+
+def test_a_flagged_frame_is_named_and_left_out_unless_forced(run_on, caplog):
+    length = 200_000
+    codes = np.r_[stream()[:length], stream(rate=0.7)[:length], stream()[length : 2 * length]]
+    summary, spectra, table = run_on(codes, frame_samples=length)
+    assert (summary["flagged_frames"]["rate_too_high"], summary["left_out_frames"]) == ([1], 1)
+    assert (summary["live_time_s"], summary["real_time_s"]) == pytest.approx((0.04, 0.06))
+    assert summary["counts"] == pytest.approx(0.1 * 2 * length, rel=0.03)
+    assert [(row["rate_too_high"], row["live_time_s"]) for row in table][1] == (1, 0)
+    assert len(spectra) == 2
+    assert "flagged frames are left out: in frame 1, " in caplog.text
+
+    summary, spectra, _ = run_on(codes, frame_samples=length, force=True)
+    assert (len(spectra), summary["left_out_frames"]) == (3, 0)
+    assert "--force kept flagged frames: in frame 1, " in caplog.text
+    with pytest.raises(PulsegateError, match=r"flagged every frame.*hardly any pulse is alone"):
+        run_on(codes[length : 2 * length])
 
 
 def test_a_known_rate_scales_the_counts_and_leaves_the_estimate(run_on):
@@ -93,7 +119,7 @@ def test_a_stream_without_pulses_has_no_counts(run_on, samples):
 def test_classical_methods_need_no_weights(run_on, method):
     config, codes = builtin().config, stream()[:200_000]
     _, [counts], _ = run_on(codes, Design("untrained", config), method=method)
-    expected = METHODS[method](reference.histograms(codes, config), config)
+    expected = METHODS[method](reference.histograms(codes, config, TRACKING), config)
     np.testing.assert_allclose(counts, expected, rtol=1e-9)
 
 
@@ -123,10 +149,11 @@ def test_a_single_record_is_a_stream(run_on):
     assert np.array_equal(run_on(stream()[None])[1], run_on(stream())[1])
 
 
-def test_a_misfit_is_refused_unless_forced(run_on):
+def test_a_misfit_is_refused_unless_forced(run_on, caplog):
     with pytest.raises(PulsegateError, match=r"not positive.*pulsegate train gamma --data"):
         run_on(-stream())
-    assert run_on(-stream(), force=True)[0]["frames"] == 1
+    assert run_on(-stream(), force=True)[0]["overridden_misfit"] == "its pulses are not positive"
+    assert "--force took it, though it does not fit gamma: its pulses are not" in caplog.text
 
 
 @pytest.mark.parametrize(

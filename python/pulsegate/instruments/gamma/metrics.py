@@ -1,4 +1,4 @@
-"""How far an estimated spectrum is from the true one. Both are first normalised to sum 1."""
+"""How far an estimated spectrum is from the true one. KL and MSE take both as shares."""
 
 from dataclasses import dataclass
 
@@ -7,8 +7,8 @@ import numpy as np
 KL_FLOOR = 1e-6
 MSE_UNIT = 1e-7
 LINE_BINS = 5
-FALSE_LINE_SHARE = 0.01
-FALSE_LINE_RATIO = 5
+SIDE_BINS = 6
+LEAST_HALF_WIDTH = 6
 WIDEST_LINE = 0.25  # FWHM over energy
 
 
@@ -26,8 +26,8 @@ def normalise(counts: np.ndarray) -> np.ndarray:
 
 
 def kl(truth: np.ndarray, estimate: np.ndarray) -> float:
-    """The symmetric Kullback-Leibler divergence, in nats."""
-    p, q = normalise(truth), normalise(estimate)
+    """The symmetric Kullback-Leibler divergence, in nats. Negative counts are taken as zero."""
+    p, q = (normalise(np.maximum(counts, 0)) for counts in (truth, estimate))
     return float(0.5 * np.sum((p - q) * np.log((p + KL_FLOOR) / (q + KL_FLOOR))))
 
 
@@ -36,15 +36,19 @@ def mse(truth: np.ndarray, estimate: np.ndarray) -> float:
     return float(np.mean((normalise(truth) - normalise(estimate)) ** 2) / MSE_UNIT)
 
 
-def false_lines(truth: np.ndarray, estimate: np.ndarray) -> list[int]:
-    """The centre of each 5-bin window given at least 1% of the counts and 5 times its true share.
+def region(bins: int, centre: int, half_width: int, side_bins: int = SIDE_BINS) -> np.ndarray:
+    """Weights that give a peak's net area: its bins, less a background from a band on each side."""
+    distance = np.arange(bins) - centre
+    inside = np.abs(distance) <= half_width
+    bands = [(d > 0) & (d <= side_bins) for d in (distance - half_width, -distance - half_width)]
+    present = [band / band.sum() for band in bands if band.any()]
+    return np.asarray(inside - inside.sum() * sum(present) / max(len(present), 1))
 
-    A run of overlapping windows counts as one line.
-    """
-    p, q = (np.convolve(normalise(s), np.ones(LINE_BINS), "same") for s in (truth, estimate))
-    false = (q >= FALSE_LINE_SHARE) & (q >= FALSE_LINE_RATIO * p)
-    edges = np.flatnonzero(np.diff(false, prepend=0, append=0))
-    return [int(start + q[start:stop].argmax()) for start, stop in edges.reshape(-1, 2)]
+
+def peak_region(bins: int, centre: int, fwhm_bins: float) -> np.ndarray:
+    """A region that holds the whole of a line, also where the network did not sharpen it."""
+    half_width = max(LEAST_HALF_WIDTH, round(1.5 * fwhm_bins))
+    return region(bins, centre, half_width, max(SIDE_BINS, half_width // 2))
 
 
 def peak(truth: np.ndarray, estimate: np.ndarray, near_bin: int, kev_per_bin: float) -> Peak:

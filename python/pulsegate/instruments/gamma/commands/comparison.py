@@ -1,7 +1,8 @@
 """`compare`: the firmware's spectra beside the float model's, and the truth where it is known."""
 
+import logging
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,16 +15,22 @@ from pulsegate.files.output import atomic_folder
 from pulsegate.files.reports import REPORT_FILES
 
 from .. import metrics, reference
-from ..config import SPECTRUM_BINS, Config
-from ..firmware.emulation import Frame, Spectrometer, first_difference
+from ..config import Config
+from ..firmware.emulation import Spectrometer, first_difference
+from ..firmware.frames import Frame
+from ..settings import Tuning
 from ..signals.streams import SampleStream, open_stream
 from .baselines import METHODS
 from .generation import Truth, generated_stream, read_truth
-from .report import FIXED, FLOAT, UNCORRECTED, Comparison, report_page
+from .report import FIXED, FLOAT, UNCORRECTED, Comparison, bin_width, report_page
+from .running import describe_flags
 
 # Sources, and rates as shares of the highest that the design was trained for.
 GENERATED = (("Cs-137+Co-60", 0.055 / 0.3), ("Eu-152", 0.5), ("Ba-133+Na-22", 0.295 / 0.3))
 _BATCH_FRAMES = 256  # for the float model; bounds the memory
+_FEW_PULSES = 16  # with fewer, rounding decides a frame's KL and rate
+
+log = logging.getLogger(__name__)
 
 
 def compare(
@@ -43,7 +50,7 @@ def compare(
         inputs = [(open_stream(design, f, channel, force), read_truth(f)) for f in files]
         spectrometer = Spectrometer(design)
         comparisons = [
-            _compare_stream(design, spectrometer, stream, truth, methods, known_rate)
+            _compare_stream(design, spectrometer, stream, truth, methods, known_rate, force)
             for stream, truth in inputs or generated_inputs(design)
         ]
         summary = _summary(config, comparisons)
@@ -52,26 +59,51 @@ def compare(
 
 
 def float_results(
-    design: Design[Config], frames: Sequence[Frame], known_rate: float | None = None
+    design: Design[Config], tuning: Tuning, frames: Sequence[Frame], known_rate: float | None = None
 ) -> list[Frame]:
-    """What the float pipeline makes of the same matrices and counters."""
+    """What the float network and NumPy make of the same matrices, counters and measured pulses."""
+    from ..reference.spectrum import unfold
     from ..training.model import predict
 
     results = []
-    outputs = predict(design.float_model, [frame.views for frame in frames])
-    for frame, logits, correction in zip(frames, *outputs, strict=True):
-        estimate = min(reference.estimate_rate(frame.views, float(correction)), 1.0)
-        rate = known_rate or estimate
-        results.append(
-            Frame(frame.views, estimate, rate, reference.counts(frame.views, logits, rate))
-        )
+    outputs, _ = predict(design.float_model, [frame.views for frame in frames])
+    for frame, logits in zip(frames, outputs, strict=True):
+        assert frame.metered
+        network = reference.shares(logits)
+        counts, overflow = unfold(frame.metered, network, tuning)
+        rate = max(counts.sum() + overflow, 0) / (frame.live_samples or np.inf)
+        scale = known_rate / rate if known_rate and rate else 1
+        changes = {"counts": scale * counts, "overflow": scale * overflow, "network": network}
+        columns = {"estimated_rate_per_sample": rate}
+        results.append(replace(frame, rate=known_rate or rate, columns=columns, **changes))
     return results
 
 
 def differences(fixed: Frame, floating: Frame) -> tuple[float, float]:
-    """The two figures that `tolerance` bounds: the spectra's KL, and the rates' relative gap."""
-    gap = abs(fixed.estimated_rate - floating.estimated_rate) / (floating.estimated_rate or 1)
-    return metrics.kl(floating.counts, fixed.counts), gap
+    """The two figures that `tolerance` bounds: the spectra's KL, and the rates' relative gap.
+
+    The KL is the larger of the results' and of the networks' alone.
+    """
+    ours, theirs = fixed.estimated_rate, floating.estimated_rate
+    gap = abs(ours - theirs) / max(theirs, _FEW_PULSES / fixed.samples)
+    kl = metrics.kl(floating.counts, fixed.counts) if theirs * fixed.samples > _FEW_PULSES else 0
+    if fixed.network is not None and floating.network is not None:
+        kl = max(kl, metrics.kl(floating.network, fixed.network))
+    return kl, gap
+
+
+def numpy_fault(config: Config, tuning: Tuning, codes: np.ndarray, frame: Frame) -> str | None:
+    """Where the firmware's matrices or measured pulses first depart from NumPy's."""
+    from ..reference.spectrum import meter
+
+    views = reference.histograms(codes, config, tuning.tracking)
+    if fault := first_difference(config.views, views, frame.views):
+        return fault
+    expected = meter(codes, config, tuning)
+    for name in ("counts", "overflow", "response"):
+        if not np.array_equal(getattr(expected, name), getattr(frame.metered, name)):
+            return f"the meter's {name}"
+    return None
 
 
 def generated_inputs(design: Design[Config]) -> list[tuple[SampleStream, Truth | None]]:
@@ -91,32 +123,25 @@ def _compare_stream(
     truth: Truth | None,
     methods: Sequence[str],
     known_rate: float | None,
+    force: bool,
 ) -> Comparison:
-    config = design.config
-    result = Comparison(
-        stream,
-        truth,
-        spectra={name: np.zeros(SPECTRUM_BINS) for name in (FIXED, FLOAT, *methods)},
-        matrices=[np.zeros((config.energy_bins, v.duration_bins), np.int64) for v in config.views],
-    )
+    config, tuning, result = design.config, spectrometer.tuning, Comparison(stream, truth)
     frames = stream.map_frames(lambda c: spectrometer.frame(c, known_rate), config.frame_samples)
     while batch := list(islice(frames, _BATCH_FRAMES)):
         if not result.kl:  # NumPy takes ten times as long as the firmware, so one frame has to do
-            expected = reference.histograms(stream.codes(slice(config.frame_samples)), config)
-            result.front_end_fault = first_difference(config.views, expected, batch[0].views)
-        for fixed, floating in zip(batch, float_results(design, batch, known_rate), strict=True):
+            codes = stream.codes(slice(config.frame_samples))
+            result.front_end_fault = numpy_fault(config, tuning, codes, batch[0])
+        floats = float_results(design, tuning, batch, known_rate)
+        for fixed, floating in zip(batch, floats, strict=True):
+            spectra = {FIXED: fixed.counts, FLOAT: floating.counts}
+            spectra |= {method: METHODS[method](fixed.views, config) for method in methods}
+            result.add(fixed, spectra, left_out=bool(fixed.flags) and not force)
             kl, rate_gap = differences(fixed, floating)
             result.kl.append(kl)
             result.rate_gaps.append(rate_gap)
-            result.estimated_pulses += fixed.estimated_rate * fixed.views[0].samples
-            result.isolated += fixed.views[-1].isolated
-            result.clipped += fixed.views[-1].clipped
-            result.spectra[FIXED] += fixed.counts
-            result.spectra[FLOAT] += floating.counts
-            for method in methods:
-                result.spectra[method] += METHODS[method](fixed.views, config)
-            for total, view in zip(result.matrices, fixed.views, strict=True):
-                total += view.matrix
+    if result.flagged:
+        fate = "--force kept flagged frames" if force else "flagged frames are left out"
+        log.warning(f"{stream.name}: {fate}: {describe_flags(result.flagged)}")
     return result
 
 
@@ -145,8 +170,11 @@ def _stream_summary(config: Config, comparison: Comparison) -> dict[str, Any]:
     return {
         "name": comparison.stream.name,
         "frames": len(comparison.kl),
-        "estimated_rate_per_sample": comparison.estimated_pulses / comparison.stream.samples,
+        "flagged_frames": comparison.flagged,
+        "live_time_s": comparison.live_samples * comparison.stream.sample_period_s,
+        "estimated_rate_per_sample": comparison.estimated_pulses / (comparison.live_samples or 1),
         "true_rate_per_sample": truth.rate if truth else None,
+        "overflow_counts": comparison.overflow,
         "isolated_pulses": comparison.isolated,
         "measured_against": "truth" if truth else FLOAT,
         "methods": {
@@ -154,8 +182,23 @@ def _stream_summary(config: Config, comparison: Comparison) -> dict[str, Any]:
                 "counts": float(counts.sum()),
                 "kl": metrics.kl(standard, counts),
                 "mse_1e-7": metrics.mse(standard, counts),
-                "peaks": [asdict(p) for p in metrics.peaks(standard, counts, config.kev_per_bin)],
+                "peaks": [
+                    asdict(peak) | _area(comparison, name, peak, bin_width(config))
+                    for peak in metrics.peaks(standard, counts, bin_width(config))
+                ],
             }
             for name, counts in spectra.items()
         },
     }
+
+
+def _area(
+    comparison: Comparison, method: str, peak: metrics.Peak, width: float
+) -> dict[str, float | None]:
+    """The peak's net area. Only the firmware's method states an uncertainty, and so has a pull."""
+    counts, truth = comparison.spectra[method], comparison.true_counts
+    region = metrics.peak_region(len(counts), int(peak.energy_kev / width), peak.true_fwhm_bins)
+    area, true_area = float(region @ counts), None if truth is None else float(region @ truth)
+    sigma = float(np.sqrt(region**2 @ comparison.variance)) if method in (FIXED, FLOAT) else None
+    pull = (area - true_area) / sigma if sigma and true_area is not None else None
+    return {"net_area": area, "net_area_sigma": sigma, "true_net_area": true_area, "pull": pull}

@@ -10,9 +10,11 @@ import numpy as np
 from pulsegate.designs import Design
 from pulsegate.files.reports import Page
 
-from ..config import SPECTRUM_BINS, Config
+from ..config import Config
+from ..firmware.frames import Frame
 from ..signals.streams import SampleStream
 from .generation import Truth
+from .running import describe_flags
 
 FIXED, FLOAT, UNCORRECTED = "fixed point", "float", "uncorrected"
 _LINES: Mapping[str, Mapping[str, Any]] = {
@@ -30,14 +32,48 @@ class Comparison:
 
     stream: SampleStream
     truth: Truth | None
-    spectra: dict[str, np.ndarray]
-    matrices: list[np.ndarray]
+    spectra: dict[str, np.ndarray] = field(default_factory=dict)
+    variance: np.ndarray = field(default_factory=lambda: np.zeros(1))
+    matrices: list[np.ndarray] = field(default_factory=list)
     kl: list[float] = field(default_factory=list)  # of fixed point from float
     rate_gaps: list[float] = field(default_factory=list)
+    flagged: dict[str, list[int]] = field(default_factory=dict)  # frame numbers, by flag
+    frames: int = 0
+    live_samples: int = 0
     estimated_pulses: float = 0.0
+    overflow: float = 0.0
     isolated: int = 0
     clipped: int = 0
     front_end_fault: str | None = None
+
+    @property
+    def true_counts(self) -> np.ndarray | None:
+        return self.truth.rate * self.live_samples * self.truth.spectrum if self.truth else None
+
+    def add(self, frame: Frame, spectra: Mapping[str, np.ndarray], left_out: bool) -> None:
+        for flag in frame.flags:
+            self.flagged.setdefault(flag, []).append(self.frames)
+        kept = int(not left_out)
+        for name, counts in spectra.items():
+            self.spectra[name] = self.spectra.get(name, 0) + kept * counts
+        assert frame.variance is not None
+        self.variance = self.variance + kept * frame.variance
+        totals = self.matrices or [np.zeros_like(view.matrix) for view in frame.views]
+        self.matrices = [t + kept * v.matrix for t, v in zip(totals, frame.views, strict=True)]
+        self.frames += 1
+        self.live_samples += kept * frame.live_samples
+        self.estimated_pulses += kept * frame.estimated_rate * frame.live_samples
+        self.overflow += kept * frame.overflow
+        self.isolated += kept * frame.views[-1].isolated
+        self.clipped += frame.views[-1].clipped
+
+
+def bin_width(config: Config) -> float:
+    return config.kev_per_bin or 1.0
+
+
+def _unit(config: Config) -> str:
+    return "keV" if config.kev_per_bin else "channels"
 
 
 def report_page(
@@ -49,16 +85,18 @@ def report_page(
         passed=summary["passed"],
         verdict=_verdict(config, comparisons, summary),
     )
+    unit = _unit(config)
     frame_s = config.frame_samples * config.sample_period_s
     page.facts(
         {
             "Design": design.name,
             "Frame": f"{config.frame_samples:,} samples, {frame_s:.4g} s",
-            "Bin width (keV)": config.kev_per_bin,
+            f"Bin width ({unit})": bin_width(config),
         }
     )
     page.text(
-        "Fixed point is the firmware, bit for bit; float is the model before quantization. The "
+        "Fixed point is the firmware, bit for bit; float is NumPy with the model before "
+        "quantization. The "
         "verdict says whether those two agree, not whether they match the source. KL (symmetric, "
         "in nats) and MSE compare spectra normalised to sum 1; for both, lower is better."
     )
@@ -111,9 +149,11 @@ def _facts(comparison: Comparison, figures: Mapping[str, Any]) -> dict[str, Any]
 
     return {
         "Frames": figures["frames"],
-        "Live time (s)": stream.samples * stream.sample_period_s,
+        **({"Flagged": describe_flags(comparison.flagged)} if comparison.flagged else {}),
+        "Live time (s)": figures["live_time_s"],
         "Estimated rate": rate(figures["estimated_rate_per_sample"]),
         **({"True rate": rate(comparison.truth.rate)} if comparison.truth else {}),
+        "Pulses above full scale": round(comparison.overflow),
         "Isolated pulses": comparison.isolated,
         "Clipped samples": comparison.clipped,
     }
@@ -123,12 +163,12 @@ def _plot_spectra(page: Page, config: Config, comparison: Comparison) -> None:
     caption = "Spectra summed over the frames, on linear and logarithmic axes."
     with page.figure(caption, rows=2, height=6, sharex=True) as (linear, logarithmic):
         for axes in (linear, logarithmic):
-            _draw(axes, config, comparison, slice(0, SPECTRUM_BINS))
-            axes.set_ylabel(f"Counts per {config.kev_per_bin:.3g} keV")
+            _draw(axes, config, comparison, slice(0, len(comparison.variance)))
+            axes.set_ylabel("Counts a bin")
         linear.legend()
         tallest = max(1.0, *(counts.max() for counts in comparison.spectra.values()))
         logarithmic.set_ylim(min(0.5, tallest / 1e3), 3 * tallest)
-        logarithmic.set(yscale="log", xlabel="Energy (keV)")
+        logarithmic.set(yscale="log", xlabel=f"Energy ({_unit(config)})")
 
 
 def _plot_peaks(page: Page, config: Config, comparison: Comparison, peaks: Sequence[Any]) -> None:
@@ -136,20 +176,20 @@ def _plot_peaks(page: Page, config: Config, comparison: Comparison, peaks: Seque
     caption = "The same spectra around the peaks of highest energy."
     with page.figure(caption, columns=len(shown), height=2.4, squeeze=False) as (row,):
         for axes, peak in zip(row, shown, strict=True):
-            centre = int(peak["energy_kev"] / config.kev_per_bin)
+            centre = int(peak["energy_kev"] / bin_width(config))
             reach = max(6, round(2 * peak["true_fwhm_bins"]))
             _draw(axes, config, comparison, slice(max(0, centre - reach), centre + reach + 1))
-            axes.set_xlabel("Energy (keV)")
-        row[0].set_ylabel(f"Counts per {config.kev_per_bin:.3g} keV")
+            axes.set_xlabel(f"Energy ({_unit(config)})")
+        row[0].set_ylabel("Counts a bin")
 
 
 def _draw(axes: Any, config: Config, comparison: Comparison, bins: slice) -> None:
     # Each bin's two corners, as a line: `Axes.stairs` takes several times as long.
-    edges = np.repeat(config.edges_kev[bins.start : bins.stop + 1], 2)[1:-1]
+    edges = np.arange(len(comparison.variance) + 1) * bin_width(config)
+    edges = np.repeat(edges[bins.start : bins.stop + 1], 2)[1:-1]
     colours = cycle(_OTHER_COLOURS)
-    if truth := comparison.truth:
-        counts = truth.rate * comparison.stream.samples * truth.spectrum
-        axes.fill_between(edges, np.repeat(counts[bins], 2), color="0.8", lw=0, label="truth")
+    if (truth := comparison.true_counts) is not None:
+        axes.fill_between(edges, np.repeat(truth[bins], 2), color="0.8", lw=0, label="truth")
     for name, counts in comparison.spectra.items():
         line = _LINES.get(name) or {"color": next(colours), "linewidth": 0.7}
         axes.plot(edges, np.repeat(counts[bins], 2), label=name, **line)
@@ -166,19 +206,26 @@ def _tabulate(page: Page, config: Config, figures: Mapping[str, Any]) -> None:
         ],
         f"Distance from {standard}.",
     )
-    rows = []
+    unit, width, shapes, areas = _unit(config), bin_width(config), [], []
     for index, peak in enumerate(methods[FIXED]["peaks"]):
-        row = {
-            "Peak (keV)": f"{peak['energy_kev']:.1f}",
-            "Its FWHM (keV)": round(peak["true_fwhm_bins"] * config.kev_per_bin, 2),
-        }
+        place = {f"Peak ({unit})": f"{peak['energy_kev']:.1f}"}
+        row = place | {f"Its FWHM ({unit})": round(peak["true_fwhm_bins"] * width, 2)}
         for name in (FIXED, FLOAT, UNCORRECTED):
             found = methods[name]["peaks"][index]
-            row[f"Error, {name} (keV)"] = round(found["error_kev"], 2) + 0.0  # not -0
-            row[f"FWHM, {name} (keV)"] = round(found["fwhm_bins"] * config.kev_per_bin, 2)
-        rows.append(row)
-    if rows:
-        page.table(rows, f"The main peaks of {standard}: each spectrum's centroid error and width.")
+            row[f"Error, {name} ({unit})"] = round(found["error_kev"], 2) + 0.0  # not -0
+            row[f"FWHM, {name} ({unit})"] = round(found["fwhm_bins"] * width, 2)
+        shapes.append(row)
+        row = place | {"Net area": round(peak["net_area"]), "Sigma": round(peak["net_area_sigma"])}
+        if peak["pull"] is not None:
+            row |= {"True area": round(peak["true_net_area"]), "Pull": round(peak["pull"], 1) + 0.0}
+        areas.append(row | {"Uncorrected": round(methods[UNCORRECTED]["peaks"][index]["net_area"])})
+    if shapes:
+        page.table(
+            areas,
+            "The main peaks' counts in the firmware's spectrum, above a straight background from "
+            "both sides. A pull is the error in sigmas, and should mostly lie within 2.",
+        )
+        page.table(shapes, f"The main peaks of {standard}: each one's centroid error and width.")
 
 
 def _plot_matrices(page: Page, config: Config, comparison: Comparison) -> None:
@@ -197,7 +244,7 @@ def _plot_matrices(page: Page, config: Config, comparison: Comparison) -> None:
             image = axes.imshow(
                 np.ma.masked_equal(matrix.T, 0),
                 norm=LogNorm(1, max(10, matrix.max())),
-                extent=(0, config.energy_bins * config.kev_per_bin, *span),
+                extent=(0, config.energy_bins * bin_width(config), *span),
                 origin="lower",
                 aspect="auto",
                 interpolation="nearest",
@@ -206,7 +253,7 @@ def _plot_matrices(page: Page, config: Config, comparison: Comparison) -> None:
             axes.set(title=f"View: {view.name}", ylabel="Duration (samples)", ylim=span)
             axes.grid(False)
             axes.figure.colorbar(image, label="Segments", pad=0.01)
-        axes.set_xlabel("Segment energy (keV)")
+        axes.set_xlabel(f"Segment energy ({_unit(config)})")
 
 
 def _plot_frames(page: Page, config: Config, comparison: Comparison) -> None:

@@ -1,8 +1,8 @@
 """`run`: the firmware's spectrum of every frame of a recording."""
 
 import logging
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,11 +15,16 @@ from pulsegate.files.inputs import Source
 from pulsegate.files.spectra import Spectrum, spectra_columns, write_spectra
 
 from ..config import Config
-from ..firmware.emulation import COUNTERS, Frame, Spectrometer, counter_name, front_end, rate_code
+from ..firmware.back_end import FLAGS
+from ..firmware.emulation import Spectrometer, front_end, rate_code
+from ..firmware.frames import Frame
+from ..firmware.front_end import COUNTERS, counter_name
 from ..signals.streams import open_stream
+from ..signals.tuning import tuning_of
 from .baselines import METHODS
 
 NETWORK = "network"
+_NAMED_FRAMES = 8  # in a message; the summary has them all
 
 log = logging.getLogger(__name__)
 
@@ -38,88 +43,156 @@ def run(
     force: bool = False,
 ) -> dict[str, object]:
     """Write each frame's spectrum to `out`, and its counters and rate to a table beside it."""
-    config = design.config
-    length = config.frame_samples if frame_samples is None else frame_samples
+    length = design.config.frame_samples if frame_samples is None else frame_samples
     stream = open_stream(design, file, channel, force)
+    frames = stream.map_frames(_estimator(design, method, known_rate, length), length, jobs)
+    options = {"summed": summed, "force": force}
+    summary = record(design, frames, out, stream.name, stream.sample_period_s, [file], **options)
+    if rest := stream.samples % length:
+        log.warning(f"{stream.name}: the last frame is short, {rest:,} samples of {length:,}")
+    return summary | ({"overridden_misfit": stream.misfit} if stream.misfit else {})
+
+
+def record(
+    design: Design[Config],
+    frames: Iterable[Frame],
+    out: Path | None,
+    name: str,
+    sample_period_s: float,
+    inputs: Sequence[Source] = (),
+    *,
+    summed: bool = False,
+    force: bool = False,
+) -> dict[str, object]:
+    """Write the frames' spectra, or return their columns if `out` is None, and sum them up.
+
+    A flagged frame is left out, unless `force` keeps it.
+    """
     totals: Counter[str] = Counter()
+    flagged: dict[str, list[int]] = defaultdict(list)
 
     def spectra() -> Iterator[Spectrum]:
-        for frame in stream.map_frames(
-            _estimator(design, method, known_rate, length), length, jobs
-        ):
-            last = frame.views[-1]
-            totals.update(frames=1, isolated=last.isolated, clipped=last.clipped)
-            totals.update(saturated=sum(view.saturated for view in frame.views))
-            totals.update(counts=frame.counts.sum(), empty=not frame.counts.any())
-            yield _spectrum(frame, config, stream.sample_period_s)
+        for number, frame in enumerate(frames):
+            for flag in frame.flags:
+                flagged[flag].append(number)
+            left_out = bool(frame.flags) and not force
+            totals.update(_counted(frame, left_out))
+            yield _spectrum(frame, design.config, sample_period_s, left_out)
+        if totals["left_out"] == totals["frames"] > 0:
+            raise PulsegateError(
+                f"{name}: the core flagged every frame: {describe_flags(flagged)}. `--force` keeps "
+                f"them. For another detector, run `pulsegate train {design.name} --data "
+                "LOW_RATE_RECORDING --out FOLDER`"
+            )
 
     returned = spectra_columns(spectra(), summed=summed) if out is None else {}
     if out is not None:
-        write_spectra(out, spectra(), summed=summed, inputs=[file])
-    if rest := stream.samples % length:
-        log.warning(f"{stream.name}: the last frame is short, {rest:,} samples of {length:,}")
+        write_spectra(out, spectra(), summed=summed, inputs=inputs)
+    if flagged:
+        fate = "--force kept flagged frames" if force else "flagged frames are left out"
+        log.warning(f"{name}: {fate}: {describe_flags(flagged)}")
     if totals["saturated"]:
         log.warning(
-            f"{stream.name}: {totals['saturated']:,} segments found their bin full, which lowers "
-            "the tallest peaks; use shorter frames"
+            f"{name}: {totals['saturated']:,} segments found their bin full, which blunts the "
+            "tallest peaks; use shorter frames"
         )
     if totals["clipped"]:
         log.warning(
-            f"{stream.name}: {totals['clipped']:,} of {stream.samples:,} samples clipped the ADC; "
-            "the segments that hold them are left out of the matrices"
+            f"{name}: {totals['clipped']:,} of {totals['samples']:,} samples clipped the ADC; "
+            "the pulses that hold them count as above full scale"
         )
-    real_time_s = _rounded(stream.samples * stream.sample_period_s)
+    rate = float(totals["pulses"] / (totals["live"] or 1))
     return {
         "frames": totals["frames"],
         "empty_frames": totals["empty"],
-        "samples": stream.samples,
-        "real_time_s": real_time_s,
+        "left_out_frames": totals["left_out"],
+        "flagged_frames": dict(flagged),
+        "samples": totals["samples"],
+        "real_time_s": _rounded(totals["samples"] * sample_period_s),
+        "live_time_s": _rounded(totals["live"] * sample_period_s),
         "counts": round(totals["counts"]),
-        "rate_per_sample": float(totals["counts"] / stream.samples),
-        "rate_cps": float(totals["counts"] / real_time_s),
+        "overflow_counts": round(totals["overflow"]),
+        "rate_per_sample": rate,
+        "rate_cps": rate / sample_period_s,
         "isolated_pulses": totals["isolated"],
         "clipped_samples": totals["clipped"],
         **returned,
     }
 
 
+def describe_flags(flagged: dict[str, list[int]]) -> str:
+    def named(frames: list[int]) -> str:
+        more = len(frames) - _NAMED_FRAMES
+        numbers = ", ".join(map(str, frames[:_NAMED_FRAMES]))
+        return f"frame{'s' * (len(frames) > 1)} {numbers}{f' and {more:,} more' * (more > 0)}"
+
+    return "; ".join(f"in {named(at)}, {FLAGS.get(flag, flag)}" for flag, at in flagged.items())
+
+
+def _counted(frame: Frame, left_out: bool) -> dict[str, float]:
+    counters = {key: value for key, value in frame.columns.items() if isinstance(value, int)}
+    seen = {
+        "frames": 1,
+        "left_out": left_out,
+        "samples": frame.samples,
+        "clipped": counters.get("clipped", 0),
+    }
+    kept = {
+        "live": frame.live_samples,
+        "counts": frame.counts.sum(),
+        "overflow": frame.overflow,
+        "pulses": frame.rate * frame.live_samples,
+        "empty": not frame.counts.any(),
+        "isolated": counters.get("isolated_pulses", 0),
+        "saturated": sum(n for key, n in counters.items() if key.endswith("_saturated")),
+    }
+    return {**seen} if left_out else {**seen, **kept}
+
+
 def _estimator(
     design: Design[Config], method: str, known_rate: float | None, frame_samples: int
 ) -> Callable[[np.ndarray], Frame]:
+    config = design.config
     if method == NETWORK:
         rate_code(known_rate)  # refuses a bad rate before the build
-        framed = design.config.model_copy(update={"frame_samples": frame_samples})
+        framed = config.model_copy(update={"frame_samples": frame_samples})
         replace(design, config=framed).trained_file(QUANTIZED_FILE)  # refuses too long a frame
         spectrometer = Spectrometer(design)
-        return lambda codes: spectrometer.frame(codes, known_rate)
+        return lambda codes: spectrometer.results(codes, known_rate)
     if method not in METHODS:
         raise PulsegateError(f"no method {method}: choose from {', '.join([NETWORK, *METHODS])}")
     if known_rate is not None:
         raise PulsegateError(f"the {method} method takes no known rate")
-    histograms = front_end(design.config)
+    histograms = front_end(config, tuning_of(design))
 
     def classical(codes: np.ndarray) -> Frame:
         views = histograms(codes)
-        counts = METHODS[method](views, design.config)
+        counts = METHODS[method](views, config)
         rate = float(counts.sum()) / len(codes)
-        return Frame(views, rate, rate, counts)
+        columns = {"estimated_rate_per_sample": rate, "isolated_pulses": views[-1].isolated}
+        for view, histogram in zip(config.views, views, strict=True):
+            columns |= {counter_name(view, name): getattr(histogram, name) for name in COUNTERS}
+        return Frame(counts, None, len(codes), len(codes), rate, columns=columns)
 
     return classical
 
 
-def _spectrum(frame: Frame, config: Config, sample_period_s: float) -> Spectrum:
-    columns: dict[str, object] = {
-        "counts": _rounded(frame.counts.sum()),
-        "rate_cps": _rounded(frame.rate / sample_period_s),
-        "rate_per_sample": _rounded(frame.rate),
-        "estimated_rate_per_sample": _rounded(frame.estimated_rate),
-        "isolated_pulses": frame.views[-1].isolated,
+def _spectrum(frame: Frame, config: Config, sample_period_s: float, left_out: bool) -> Spectrum:
+    columns = {
+        "counts": frame.counts.sum(),
+        "rate_cps": frame.rate / sample_period_s,
+        "rate_per_sample": frame.rate,
+        **frame.columns,
     }
-    for view, histogram in zip(config.views, frame.views, strict=True):
-        columns |= {counter_name(view, name): getattr(histogram, name) for name in COUNTERS}
-    # The core has no dead time, so the live time is the real time.
-    time_s = _rounded(frame.views[0].samples * sample_period_s)
-    return Spectrum(frame.counts, config.edges_kev, time_s, time_s, columns=columns)
+    return Spectrum(
+        frame.counts,
+        config.edges_kev,
+        _rounded(frame.live_samples * sample_period_s),
+        _rounded(frame.samples * sample_period_s),
+        columns={k: _rounded(v) if isinstance(v, float) else v for k, v in columns.items()},
+        variance=frame.variance,
+        left_out=left_out,
+    )
 
 
 def _rounded(value: float) -> float:

@@ -1,23 +1,63 @@
-"""The kernels around the network: its inputs' scaling, the rate and the spectrum in counts."""
+"""The kernels around the network: its inputs' scaling, and the spectrum in counts."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pulsegate.firmware.core import Core, Kernel, Stream, Word
+from pulsegate.errors import PulsegateError
+from pulsegate.firmware.core import Core, Field, Kernel, Stream, Word
 
 from ..config import SPECTRUM_BINS, Config, View
 from ..reference import LOG2_TYPICAL_SAMPLES, LOG_SCALE
-from .front_end import COUNTER, Counters
+from ..settings import STRETCH_FRACTION, Tuning
+from .front_end import COUNT, COUNTER, RATE_FRACTION, Counters, MeterFeed, add_collector, counter
 
 if TYPE_CHECKING:
     from pulsegate.network import Tensor
 
 COUNT_FRACTION = 16  # fractional bits of a spectrum's counts
+SHARE_FRACTION = 22  # these are `share_fraction` and `chance_fraction` in beats.hpp
+_CHANCE_FRACTION = 34
 LOG_FRACTION = 16  # these two are `log_fraction` and `log_t` in logarithm.hpp
 LOG = Word(24, signed=True)
+SHARE = Word(25, signed=True)
+_TALLIED, _TICK = Word(63), Word(30)
 _CHORDS = 64
+
+MOST_STRETCH = 0.3
+MOST_NOISE = 3  # times the design's
+# From the lowest bit up, as judge.hpp raises them.
+FLAGS = {
+    "baseline_lost": "the baseline was lost for over an eighth of the frame",
+    "decay_out_of_range": "the decay time is a third or more from the design's",
+    "noise_too_high": f"the noise is over {MOST_NOISE} times the design's",
+    "rate_too_high": "hardly any pulse is alone",
+    "rate_unsteady": "the rate changes faster than the live time can follow",
+    "pulses_rejected": "more pulses were rejected than a steady rate explains",
+}
+RESULT_FIELDS = (
+    Field("estimated_rate", "pulses a live sample, of any energy", scale=2**-RATE_FRACTION),
+    *(
+        Field(name, meaning, count=count, signed=True, scale=2**-COUNT_FRACTION)
+        for name, meaning, count in (
+            ("counts", "the spectrum in the live samples, corrected for pile-up", SPECTRUM_BINS),
+            ("variance", "of each bin's counts", SPECTRUM_BINS),
+            ("overflow", "pulses above full scale", 1),
+        )
+    ),
+    Field("live_samples", "the frame's samples, less those in which the baseline was lost"),
+    Field("flags", f"0 in a frame to trust; from the lowest bit up: {', '.join(FLAGS)}"),
+    Field("baseline_shift", "codes from `baseline`, in the direction of a pulse", signed=True),
+    Field("stretch", "nearly the decay time's change", signed=True, scale=2**-STRETCH_FRACTION),
+    Field("noise", "the median of the noise after two pole-zero filters, in codes", scale=2**-3),
+)
+_NOTES = 4  # the last of those, which the publisher passes on
+_QUICK_PASS_CLOCKS = 320_000  # more lanes than this takes would hardly shorten the latency
+_PAUSE_CLOCKS = 52 * SPECTRUM_BINS  # the part of the unfolder's pass that lanes do not shorten
+_MOST_LANES, _CPU_LANES = 32, 4
 
 
 def add_matrix_scaler(core: Core, view: View, matrix: Stream, tensor: "Tensor") -> Stream:
@@ -66,42 +106,117 @@ def add_ratio_scaler(
     return out
 
 
-def add_rate(
-    core: Core, config: Config, counters: Counters, correction: Stream, fraction: int
-) -> list[Stream]:
-    """Returns the streams of estimated rates and of the logarithm of each frame's pulses."""
-    last = config.views[-1].name
+def add_spectrum(
+    core: Core, tuning: Tuning, feed: MeterFeed, logits: Stream, fraction: int, frame_clocks: int
+) -> Stream:
+    """The meter, and all that joins its spectrum to the network's. Returns `RESULT_FIELDS`."""
+    measured, response, counted = _add_meter(core, tuning, feed)
+    chance, overflow, facts = _add_judge(core, tuning, counted, feed.findings)
+    added = _add_sharpener(core, tuning, response, add_softmax(core, tuning, logits, fraction))
+
+    lanes = _CPU_LANES if core.emulation else _lanes(frame_clocks)
+    pairing = np.rint(1023 * tuning.pairing / tuning.pairing.max()).astype(np.int64)
+    keys = {"lanes": lanes, "first_bin": tuning.first_bin}
+    constants = core.config("unfolder_config", pairing=pairing, **keys)
+    unfolded = Stream("unfolded", _TALLIED, item_beats=SPECTRUM_BINS + 1)
+    kernel = "unfolder", f"pg::unfolder<{constants}>", "gamma/unfolder.hpp"
+    cost = 5 + 2 * lanes, SPECTRUM_BINS * (99 + 34 * lanes)
+    core.add(Kernel(*kernel, [chance, overflow, measured, added], [unfolded], (), *cost))
+
+    beats = sum(field.count for field in RESULT_FIELDS)
+    out = Stream("published", Word(48, signed=True), item_beats=beats)
+    constants = core.config("publisher_config", notes=_NOTES)
+    kernel = "publisher", f"pg::publisher<{constants}, {chords(core)}>", "gamma/publisher.hpp"
+    core.add(Kernel(*kernel, [facts, unfolded], [out], (), 4, SPECTRUM_BINS * _TALLIED.bits))
+    return out
+
+
+def add_softmax(core: Core, tuning: Tuning, logits: Stream, fraction: int) -> Stream:
+    keys = {"logit_fraction": fraction, "first_bin": tuning.first_bin}
+    constants = core.config("softmax_config", logit_t=logits.word, **keys)
+    out = Stream("shares", SHARE, item_beats=SPECTRUM_BINS)
+    kernel = "softmax", f"pg::softmax<{constants}, {chords(core)}>", "gamma/softmax.hpp"
+    core.add(Kernel(*kernel, [logits], [out], (), 3, SPECTRUM_BINS * logits.word.bits))
+    return out
+
+
+def pair_scale(tuning: Tuning) -> float:
+    """The judge's code for a chance of 1. It holds the scale of the unfolder's `pairing`."""
+    return float(2**_CHANCE_FRACTION * tuning.pairing.max() / 2 * 1024 / 1023)
+
+
+def _add_meter(core: Core, tuning: Tuning, feed: MeterFeed) -> tuple[Stream, Stream, Stream]:
+    """Returns each frame's measured spectrum, its response, and the counters that judge it."""
+    metering = tuning.metering
+    # Pulses wait here while their tally is read out.
+    pulses = Stream("measured_pulses", _TICK, depth=SPECTRUM_BINS // metering.window + 16)
+    blanks = Stream("empty_windows", _TICK)
+    counted = [
+        counter("meter_known_rate", "", Word(32)),
+        *(counter(f"meter_{name}", "", COUNT) for name in _METER_COUNTS),
+        *(counter(f"meter_{name}", "", COUNTER) for name in _METER_SUMS),
+    ]
+    constants = core.config("meter_config", **asdict(metering))
+    kernel = "meter", f"pg::meter<{constants}>", "gamma/meter.hpp"
+    outputs = [pulses, blanks, *(stream for _, stream in counted)]
+    core.add(Kernel(*kernel, [feed.probes, feed.settings], outputs, multipliers=7))
+
+    def tally(name: str, ticks: Stream, bins: int, squares: bool) -> Stream:
+        out = Stream(name, _TALLIED if squares else Word(32), item_beats=bins)
+        kernel = f"{name}_tally", f"pg::tally<{bins}, {int(squares)}>", "gamma/tally.hpp"
+        core.add(Kernel(*kernel, [ticks], [out], (), int(squares), bins * out.word.bits))
+        return out
+
+    return (
+        tally("measured", pulses, SPECTRUM_BINS, squares=True),
+        tally("response", blanks, metering.response_bins, squares=False),
+        add_collector(core, counted, "meter").stream,
+    )
+
+
+_METER_COUNTS = ("samples", "followed", "live", "blind", "triggers", "hits")
+_METER_SUMS = ("hit_products", "quick", "slow", "overflow")
+
+
+def _add_judge(core: Core, tuning: Tuning, counted: Stream, findings: Stream) -> list[Stream]:
+    log_pairs = math.log2(pair_scale(tuning)) - tuning.metering.burst_shift
     constants = core.config(
-        "rate_config",
-        correction_t=correction.word,
-        correction_fraction=fraction,
-        counters=len(counters.fields),
-        **{name: counters.index(name) for name in ("samples", "known_rate")},
-        **{name: counters.index(f"{last}_{name}") for name in ("segments", "idle", "isolated")},
+        "judge_config",
+        least_live_shift=tuning.least_live_shift,
+        most_stretch=round(MOST_STRETCH * 2**STRETCH_FRACTION),
+        most_noise=MOST_NOISE * tuning.tracking.noise,
+        log_pairs=round(log_pairs * 2**LOG_FRACTION),
     )
     outputs = [
-        Stream("estimated_rate", Word(32), depth=2, item_beats=1),
-        Stream("log2_pulses", LOG, depth=2, item_beats=1),
+        Stream("pair_chance", Word(24), depth=2, item_beats=1),
+        Stream("measured_overflow", Word(32, signed=True), depth=2, item_beats=1),
+        Stream("facts", Word(COUNTER.bits, signed=True), item_beats=2 + _NOTES),
     ]
-    kernel = "rate", f"pg::rate<{constants}, {chords(core)}>", "gamma/rate.hpp"
-    core.add(Kernel(*kernel, [counters.stream, correction], outputs, multipliers=2))
+    kernel = "judge", f"pg::judge<{constants}, {chords(core)}>", "gamma/judge.hpp"
+    core.add(Kernel(*kernel, [counted, findings], outputs, multipliers=2))
     return outputs
 
 
-def add_spectrum(core: Core, logits: Stream, fraction: int, rate: list[Stream]) -> Stream:
-    """Returns the stream of each frame's estimated rate and counts."""
-    constants = core.config(
-        "spectrum_config",
-        bins=SPECTRUM_BINS,
-        logit_t=logits.word,
-        logit_fraction=fraction,
-        count_fraction=COUNT_FRACTION,
-    )
-    out = Stream("rate_and_counts", COUNTER, item_beats=1 + SPECTRUM_BINS)
-    kernel = "spectrum", f"pg::spectrum<{constants}, {chords(core)}>", "gamma/spectrum.hpp"
-    memory_bits = SPECTRUM_BINS * logits.word.bits
-    core.add(Kernel(*kernel, [logits, *rate], [out], multipliers=3, memory_bits=memory_bits))
+def _add_sharpener(core: Core, tuning: Tuning, response: Stream, shares: Stream) -> Stream:
+    keys = {"response_bins": tuning.metering.response_bins, "first_bin": tuning.first_bin}
+    cpp_type = f"pg::sharpener<{core.config('sharpener_config', **keys)}, {chords(core)}>"
+    out = Stream("sharpening", SHARE, item_beats=SPECTRUM_BINS)
+    kernel = "sharpener", cpp_type, "gamma/sharpener.hpp"
+    core.add(Kernel(*kernel, [response, shares], [out], (), 5, SPECTRUM_BINS * SHARE.bits))
     return out
+
+
+def _lanes(frame_clocks: int) -> int:
+    """The unfolder makes two passes a frame."""
+    spare = min(frame_clocks // 2, _QUICK_PASS_CLOCKS) - _PAUSE_CLOCKS
+    terms = SPECTRUM_BINS**2 // 2
+    if spare * _MOST_LANES < terms:
+        least = 2 * (_PAUSE_CLOCKS + terms // _MOST_LANES)
+        raise PulsegateError(
+            f"frame_samples: a frame lasts {frame_clocks:,} clocks, and taking the sum peaks out "
+            f"of its spectrum needs {least:,}; lengthen the frame"
+        )
+    return 1 << math.ceil(math.log2(terms / spare))
 
 
 def chords(core: Core) -> str:

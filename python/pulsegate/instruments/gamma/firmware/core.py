@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
-from pulsegate.firmware.core import Core, Field, Kernel, Stream
+from pulsegate.firmware.core import Core, Kernel, Stream
 from pulsegate.firmware.plumbing import fork
 
-from ..config import SPECTRUM_BINS, Config
+from ..config import Config
+from ..settings import Tuning
+from ..signals.tuning import tuning_of
 from . import back_end
 from .front_end import (
-    RATE_FRACTION,
     SEGMENT,
     Counters,
+    MeterFeed,
     add_collector,
     add_front_end,
     add_histogram,
@@ -24,29 +27,23 @@ from .front_end import (
     startup_clocks,
 )
 
+if TYPE_CHECKING:
+    from pulsegate.network import Network
+
 # Layers on either side of a dense one cannot overlap, so each gets this share of a frame's time.
 NETWORK_SHARE = 0.4
 _HEADER_CLOCKS = 256  # for a packet's counters, and the pipelines on its way
-
-_RESULT_FIELDS = (
-    Field("estimated_rate", "pulses a sample; 0 with no isolated pulse", scale=2**-RATE_FRACTION),
-    Field(
-        "counts",
-        "the spectrum, corrected for pile-up",
-        count=SPECTRUM_BINS,
-        scale=2**-back_end.COUNT_FRACTION,
-    ),
-)
 
 
 def build_core(design: Design[Config], *, emulation: bool = False) -> Core:
     from pulsegate.network import load_network
 
-    config, network = design.config, load_network(design.quantized_model)
+    config, network = design.config, _only_logits(load_network(design.quantized_model))
+    tuning, meter = tuning_of(design), MeterFeed.of(config)
     core = _empty_core(config, "gamma", "Gamma spectrometer that corrects pile-up", emulation)
 
-    counters, matrices = add_front_end(core, config)
-    for_network, for_rate, for_results, *for_host = _copies(core, counters, 3 + len(matrices))
+    counters, matrices = add_front_end(core, config, tuning, [meter])
+    for_network, for_results, *for_host = _copies(core, counters, 2 + len(matrices))
     scaled = []
     for index, (view, matrix) in enumerate(zip(config.views, matrices, strict=True)):
         to_network, to_host = fork(core, matrix, 2)
@@ -56,30 +53,31 @@ def build_core(design: Design[Config], *, emulation: bool = False) -> Core:
         scaled.append(back_end.add_matrix_scaler(core, view, to_network, network.inputs[index]))
     scaled.append(back_end.add_counter_scaler(core, config, for_network, network.inputs[-1]))
 
-    logits, correction = network.attach(
-        core, scaled, clocks=int(NETWORK_SHARE * frame_clocks(config))
-    )
-    logit_fraction, correction_fraction = (tensor.fraction for tensor in network.outputs)
-    rate = back_end.add_rate(core, config, for_rate, correction, correction_fraction)
-    spectrum = back_end.add_spectrum(core, logits, logit_fraction, rate)
-    add_port(core, "results", 64, for_results, spectrum, _RESULT_FIELDS)
+    clocks, fraction = frame_clocks(config), network.outputs[0].fraction
+    [logits] = network.attach(core, scaled, clocks=int(NETWORK_SHARE * clocks))
+    spectrum = back_end.add_spectrum(core, tuning, meter, logits, fraction, clocks)
+    if config.kev_per_bin:
+        core.notes.append(f"Bin k of `counts` starts at k x {config.kev_per_bin:.6g} keV.")
+    add_port(core, "results", 64, for_results, spectrum, back_end.RESULT_FIELDS)
     return core
 
 
-def front_end_core(config: Config, *, emulation: bool = False) -> Core:
-    """Samples in, and every view's matrix out. It needs no weights."""
+def front_end_core(
+    config: Config, tuning: Tuning | None = None, *, emulation: bool = False
+) -> Core:
+    """Samples in, and every view's matrix out. It needs no weights, and tracks if it is tuned."""
     core = _empty_core(config, "gamma_front_end", "Segmenters and histograms", emulation)
-    counters, matrices = add_front_end(core, config)
+    counters, matrices = add_front_end(core, config, tuning)
     copies = _copies(core, counters, len(matrices))
     for view, copy, matrix in zip(config.views, copies, matrices, strict=True):
         add_matrix_port(core, view, copy, matrix)
     return core
 
 
-def segmenter_core(config: Config) -> Core:
+def segmenter_core(config: Config, tuning: Tuning | None = None) -> Core:
     """Samples in, and the first view's segments out, as `histogram_core` takes them."""
     core = _empty_core(config, "gamma_segmenter", "Energy and duration of every segment")
-    (*counted, (field, energy)), [found] = add_segmenters(core, config, config.views[:1])
+    (*counted, (field, energy)), [found] = add_segmenters(core, config, tuning, config.views[:1])
     port = Stream("segments", SEGMENT, framed=True)
     core.add(Kernel("sender", "pg::segment_sender", "gamma/segment_ports.hpp", [found], [port]))
     add_port(core, "totals", 64, add_collector(core, counted), energy, [field])
@@ -99,8 +97,8 @@ def histogram_core(config: Config) -> Core:
 
 
 PARTS: dict[str, Callable[[Design[Config]], Core]] = {
-    "front-end": lambda design: front_end_core(design.config),
-    "segmenter": lambda design: segmenter_core(design.config),
+    "front-end": lambda design: front_end_core(design.config, tuning_of(design)),
+    "segmenter": lambda design: segmenter_core(design.config, tuning_of(design)),
     "histogram": lambda design: histogram_core(design.config),
 }
 
@@ -115,6 +113,16 @@ def _empty_core(config: Config, top: str, summary: str, emulation: bool = False)
     core = Core(top, config.target, summary, emulation, item_samples=config.frame_samples)
     core.startup_clocks = startup_clocks(config)
     return core
+
+
+def _only_logits(network: "Network") -> "Network":
+    """The second output, a correction to the rate, serves training; the meter measures the rate."""
+    needed, stages = {network.outputs[0].name}, []
+    for stage in reversed(network.stages):
+        if stage.output.name in needed:
+            stages.append(stage)
+            needed |= {tensor.name for tensor in stage.inputs}
+    return replace(network, outputs=network.outputs[:1], stages=stages[::-1])
 
 
 def _copies(core: Core, counters: Counters, count: int) -> Sequence[Counters]:

@@ -1,7 +1,7 @@
 """The firmware on a CPU, a frame at a time. Frames are independent, so threads can share them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,45 +12,45 @@ from pulsegate.firmware.emulator import Emulator
 from pulsegate.firmware.packets import decode
 
 from ..config import Config, View
-from ..reference import Histogram
-from .back_end import COUNT_FRACTION
+from ..reference import Histogram, Metered
+from ..settings import VARIANCE_FRACTION, WEIGHT_FRACTION, Tuning
+from ..signals.tuning import tuning_of
+from .back_end import SHARE_FRACTION, pair_scale
 from .core import build_core, front_end_core
-from .front_end import RATE_FRACTION, matrix_port, settings
-
-_SHARED_COUNTERS = ("samples", "clipped")  # the rest are counted for each view
-COUNTERS = tuple(field.name for field in fields(Histogram) if field.name != "matrix")
-
-
-@dataclass(frozen=True)
-class Frame:
-    """What the core reports of one frame. Rates are in pulses a sample."""
-
-    views: list[Histogram]
-    estimated_rate: float
-    rate: float  # the known rate if there is one, else the estimate
-    counts: np.ndarray
+from .frames import Frame, frames_in
+from .front_end import COUNTERS, RATE_FRACTION, counter_name, matrix_port, settings
 
 
 class Spectrometer:
     """The whole core, compiled for this CPU."""
 
     def __init__(self, design: Design[Config]) -> None:
-        self.config = design.config
+        self.config, self.tuning = design.config, tuning_of(design)
         self.core = build_core(design, emulation=True)
-        self.emulator = Emulator(self.core)
+        self.emulator, self._results = Emulator(self.core), self.core.stream("results")
+
+    def results(self, codes: np.ndarray, known_rate: float | None = None) -> Frame:
+        """What the `results` port says of one frame, whose length is that of `codes`."""
+        return self._decoded(self.streams(codes, {"known_rate": rate_code(known_rate)}))
 
     def frame(self, codes: np.ndarray, known_rate: float | None = None) -> Frame:
-        """The result for one frame, whose length is that of `codes`."""
-        known = rate_code(known_rate)
-        streams = self.streams(codes, {"known_rate": known})
-        packet = decode(self.core.stream("results"), streams["results"])
-        estimate = int(packet["estimated_rate"][0]) / 2**RATE_FRACTION
-        return Frame(
-            views=histograms_in(self.core, self.config, streams)[0],
-            estimated_rate=estimate,
-            rate=known / 2**RATE_FRACTION or estimate,
-            counts=packet["counts"][0] / 2**COUNT_FRACTION,
+        """The same, with the matrices and with what the network and the meter each gave."""
+        taps = ("shares", "measured", "measured_overflow", "response", "pair_chance")
+        streams = self.streams(codes, {"known_rate": rate_code(known_rate)}, taps)
+        metered = Metered(
+            counts=streams["measured"].astype(np.int32) / 2**WEIGHT_FRACTION,
+            variance=(streams["measured"] >> 32).astype(np.uint32) / 2**VARIANCE_FRACTION,
+            overflow=int(streams["measured_overflow"][0]) / 2**WEIGHT_FRACTION,
+            response=streams["response"].astype(np.int32).clip(0),
+            pair_chance=int(streams["pair_chance"][0]) / pair_scale(self.tuning),
         )
+        [views] = histograms_in(self.core, self.config, streams)
+        network = streams["shares"] / 2**SHARE_FRACTION
+        return replace(self._decoded(streams), views=views, network=network, metered=metered)
+
+    def _decoded(self, streams: Mapping[str, np.ndarray]) -> Frame:
+        packets = decode(self._results, streams["results"])
+        return frames_in(self.config, self.tuning, packets)[0]
 
     def network_inputs(self, codes: np.ndarray) -> list[np.ndarray]:
         """The codes that one frame gives each of the network's inputs."""
@@ -66,9 +66,11 @@ class Spectrometer:
         return self.emulator.run({"samples": codes}, settings=registers, taps=list(taps)).streams
 
 
-def front_end(config: Config) -> Callable[[np.ndarray], list[Histogram]]:
+def front_end(
+    config: Config, tuning: Tuning | None = None
+) -> Callable[[np.ndarray], list[Histogram]]:
     """A function from one frame of codes, of any length, to each view's matrix and counters."""
-    core = front_end_core(config, emulation=True)
+    core = front_end_core(config, tuning, emulation=True)
     emulator, designed = Emulator(core), settings(config)
 
     def histograms(codes: np.ndarray) -> list[Histogram]:
@@ -113,11 +115,6 @@ def first_difference(
             values = f"{have.matrix[row, column]}, not {want.matrix[row, column]}"
             return f"the {view.name} matrix at energy {row}, duration bin {column} is {values}"
     return None
-
-
-def counter_name(view: View, counter: str) -> str:
-    """What a packet calls one of a Histogram's counters."""
-    return counter if counter in _SHARED_COUNTERS else f"{view.name}_{counter}"
 
 
 def rate_code(pulses_per_sample: float | None) -> int:

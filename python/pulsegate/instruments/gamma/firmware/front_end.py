@@ -1,7 +1,7 @@
 """The kernels from ADC codes to energy-duration matrices, and the packets that carry a frame."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields
 
 import numpy as np
 
@@ -9,12 +9,17 @@ from pulsegate.firmware.core import Core, Field, Kernel, Register, Stream, Word
 from pulsegate.firmware.plumbing import gate
 
 from ..config import Config, View
+from ..reference import Histogram
+from ..settings import Tuning
 
 RATE_FRACTION = 32  # fractional bits of a rate, in pulses a sample
 COUNT = Word(24)  # these two are `count_t` and `counter_t` in beats.hpp
 COUNTER = Word(40)
 SEGMENT = Word(32)
 _CREDITS = 30  # more bins than are on their way while a credit comes back
+
+_SHARED_COUNTERS = ("samples", "clipped")  # the rest are counted for each view
+COUNTERS = tuple(field.name for field in fields(Histogram) if field.name != "matrix")
 
 Counter = tuple[Field, Stream]  # one value a frame
 
@@ -30,9 +35,28 @@ class Counters:
         return [field.name for field in self.fields].index(name)
 
 
-def add_front_end(core: Core, config: Config) -> tuple[Counters, list[Stream]]:
+@dataclass(frozen=True)
+class MeterFeed:
+    """The streams that the intake and the tracker write for a meter."""
+
+    probes: Stream
+    settings: Stream
+    findings: Stream
+
+    @classmethod
+    def of(cls, config: Config) -> "MeterFeed":
+        return cls(
+            Stream("probes", Word(22), item_beats=config.frame_samples),
+            Stream("metering", Word(56), depth=2, item_beats=1),
+            Stream("findings", Word(52), depth=2, item_beats=1),
+        )
+
+
+def add_front_end(
+    core: Core, config: Config, tuning: Tuning | None, meters: Sequence[MeterFeed] = ()
+) -> tuple[Counters, list[Stream]]:
     """Everything before the network. Returns the counters and each view's matrix."""
-    counters, segments = add_segmenters(core, config, config.views)
+    counters, segments = add_segmenters(core, config, tuning, config.views, meters)
     matrices = []
     for view, found in zip(config.views, segments, strict=True):
         counted, matrix = add_histogram(core, config, view, found)
@@ -42,13 +66,30 @@ def add_front_end(core: Core, config: Config) -> tuple[Counters, list[Stream]]:
 
 
 def add_segmenters(
-    core: Core, config: Config, views: Sequence[View]
+    core: Core,
+    config: Config,
+    tuning: Tuning | None,
+    views: Sequence[View],
+    meters: Sequence[MeterFeed] = (),
 ) -> tuple[list[Counter], list[Stream]]:
-    """The `samples` port, the settings, and a stream of segments for each view."""
-    frame = config.frame_samples
-    levels = [Stream(f"{view.name}_levels", Word(19), item_beats=frame) for view in views]
+    """The `samples` port, the settings, a tracker if it is tuned, and each view's segments."""
+    frame, readers = config.frame_samples, f"{_indices(views)}, {_indices(meters)}"
+    untracked = Stream("levels", Word(19), item_beats=frame)
+    levels = [Stream(f"{view.name}_levels", Word(44), item_beats=frame) for view in views]
     shapings = [Stream(f"{view.name}_shaping", Word(64), depth=2, item_beats=1) for view in views]
-    counters = _add_intake(core, config, views, [*levels, *shapings])
+    to_readers = [untracked, *shapings, *(meter.settings for meter in meters)]
+    gain = tuning.gain if tuning else 0
+    registers = [*_registers(config, views), *(_meter_gain(gain) for _ in meters)]
+    counters = _add_intake(core, config, views, gain, readers, to_readers, registers)
+
+    cpp_type = _indices(views).replace("indices", "untracked")
+    if tuning:
+        constants = core.config("tracker_config", **asdict(tuning.tracking))
+        cpp_type = f"pg::tracker<{constants}, {readers} >"
+    outputs = [*levels, *(meter.probes for meter in meters), *(meter.findings for meter in meters)]
+    kernel = "tracker", cpp_type, "gamma/tracker.hpp"
+    core.add(Kernel(*kernel, [untracked], outputs, multipliers=5 if tuning else 0))
+
     segments = []
     for view, level, shaping in zip(views, levels, shapings, strict=True):
         found = Stream(f"{view.name}_segments", SEGMENT)
@@ -99,11 +140,12 @@ def add_histogram(
     return counters, matrix
 
 
-def add_collector(core: Core, counters: Sequence[Counter]) -> Counters:
+def add_collector(core: Core, counters: Sequence[Counter], name: str = "counter") -> Counters:
     fields, streams = zip(*counters, strict=True)
-    out = Stream("counter_values", COUNTER, item_beats=len(fields))
+    out = Stream(f"{name}_values", COUNTER, item_beats=len(fields))
     words = ", ".join(stream.word.cpp for stream in streams)
-    core.add(Kernel("collector", f"pg::collector<{words} >", "gamma/collector.hpp", streams, [out]))
+    kernel = f"{name}_collector", f"pg::collector<{words} >", "gamma/collector.hpp"
+    core.add(Kernel(*kernel, streams, [out]))
     return Counters(out, fields)
 
 
@@ -136,6 +178,15 @@ def matrix_port(view: View) -> str:
     return f"{view.name}_matrix"
 
 
+def counter_name(view: View, name: str) -> str:
+    """What a packet calls one of a Histogram's counters."""
+    return name if name in _SHARED_COUNTERS else f"{view.name}_{name}"
+
+
+def counter_names(config: Config) -> list[str]:
+    return list(dict.fromkeys(counter_name(v, name) for v in config.views for name in COUNTERS))
+
+
 def frame_clocks(config: Config) -> int:
     return round(config.frame_samples * config.target.clocks_per_sample)
 
@@ -146,12 +197,18 @@ def startup_clocks(config: Config) -> int:
 
 
 def settings(config: Config) -> dict[str, int]:
-    """The design's own value of each run-time setting."""
+    """The design's own value of each of the front end's run-time settings."""
     return {register.name: register.value for register in _registers(config, config.views)}
 
 
 def _add_intake(
-    core: Core, config: Config, views: Sequence[View], to_views: Sequence[Stream]
+    core: Core,
+    config: Config,
+    views: Sequence[View],
+    meter_gain: int,
+    readers: str,
+    to_readers: Sequence[Stream],
+    registers: Sequence[Register],
 ) -> list[Counter]:
     code = Word(16, config.adc.signed)
     constants = core.config(
@@ -163,6 +220,7 @@ def _add_intake(
         frame_samples=config.frame_samples,
         baseline=config.adc.baseline,
         negative=int(config.adc.sign < 0),
+        meter_gain=meter_gain,
         **{name: np.array([_shaping(view)[name] for view in views]) for name in _SHAPING},
     )
     counters = [
@@ -172,11 +230,19 @@ def _add_intake(
         counter("known_rate", "pulses a sample as supplied, or 0", Word(32), 2**-RATE_FRACTION),
     ]
     samples = Stream("samples", code, framed=True, item_beats=config.frame_samples)
-    indices = ", ".join(map(str, range(len(views))))
-    kernel = "intake", f"pg::intake<{constants}, {indices}>", "gamma/intake.hpp"
-    outputs = [*to_views, *(stream for _, stream in counters)]
-    core.add(Kernel(*kernel, [samples], outputs, _registers(config, views)))
+    samples.meaning = "An ADC code a beat. TLAST is ignored: the core counts out the frames."
+    kernel = "intake", f"pg::intake<{constants}, {readers} >", "gamma/intake.hpp"
+    core.add(Kernel(*kernel, [samples], [*to_readers, *(s for _, s in counters)], registers))
     return counters
+
+
+def _indices(readers: Sequence[object]) -> str:
+    return f"pg::indices<{', '.join(map(str, range(len(readers))))}>"
+
+
+def _meter_gain(value: int) -> Register:
+    meaning = "energy bins per code of the meter's sum, times 2^24"
+    return Register("spectrum_gain", Word(24), meaning, True, value)
 
 
 _SHAPING: Mapping[str, tuple[Word, str]] = {
@@ -197,7 +263,7 @@ def _registers(config: Config, views: Sequence[View]) -> list[Register]:
     rows = [
         ("apply", Word(1), "while 1, the settings are adopted at each frame's start", 1),
         ("frame_samples", COUNT, "samples in a frame; 0 for the design's", config.frame_samples),
-        ("baseline", Word(16, adc.signed), "the code with no pulse present", adc.baseline),
+        ("baseline", Word(16, adc.signed), "where tracking starts in each frame", adc.baseline),
         ("negative", Word(1), "1 if pulses go downwards", int(adc.sign < 0)),
         ("known_rate", Word(32), "pulses a sample, times 2^32; 0 to use the estimate", 0),
         *(

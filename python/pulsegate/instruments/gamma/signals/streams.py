@@ -1,5 +1,6 @@
 """A recording as the spectrometer sees it: one continuous stream of codes, cut into frames."""
 
+import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -13,9 +14,11 @@ from pulsegate.files.recordings import Recording, open_recording
 from pulsegate.parallel import in_order
 
 from ..config import MAX_FRAME_SAMPLES, Adc, Config
-from .compatibility import CHECKED_SAMPLES, check_recording_fits, check_units
+from .compatibility import CHECKED_SAMPLES, check_recording_fits, check_units, misfit
 
 T = TypeVar("T")
+
+log = logging.getLogger(__name__)
 
 # Pile-up may take a float signal past the ADC's range, where it clips, but never this many times.
 _ABSURD_RANGES = 100
@@ -27,6 +30,7 @@ class SampleStream:
     samples: int
     sample_period_s: float
     codes: Callable[[slice], np.ndarray]
+    misfit: str | None = None  # what `--force` overrode
 
     @classmethod
     def of_codes(cls, name: str, codes: np.ndarray, config: Config) -> "SampleStream":
@@ -67,8 +71,12 @@ def open_stream(
         recording.sample_period_s or config.sample_period_s,
         lambda rows: _codes(recording, rows, config.adc),
     )
+    head = stream.codes(slice(CHECKED_SAMPLES))
     if not force:
-        check_recording_fits(design, stream.codes(slice(config.frame_samples)), str(path))
+        check_recording_fits(design, head, str(path))
+    elif fault := misfit(design, head):
+        log.warning(f"{path}: --force took it, though it does not fit {design.name}: {fault}")
+        return replace(stream, misfit=fault)
     return stream
 
 

@@ -13,14 +13,13 @@ from pulsegate.firmware.packets import decode
 from pulsegate.flows.harness import Harness
 from pulsegate.flows.simulation import Bench, emulator_bench
 
-from .. import reference
-from ..commands.comparison import differences, float_results, generated_inputs
+from ..commands.comparison import differences, float_results, generated_inputs, numpy_fault
 from ..config import Config
 from ..firmware.core import build_core, front_end_core, histogram_core, segmenter_core
-from ..firmware.emulation import Spectrometer, first_difference
+from ..firmware.emulation import Spectrometer
 from ..firmware.front_end import frame_clocks, settings, startup_clocks
 from ..signals.streams import SampleStream, open_stream
-from .cases import miniature
+from .cases import disturbed, miniature
 from .soak import soak
 
 __all__ = ["benches", "full_frames", "soak"]
@@ -38,19 +37,20 @@ def benches(
     check_firmware(design, spectrometer, streams)
 
     core, small = build_core(design), miniature(config)
+    given = {"config": small, "tracking": spectrometer.tuning.tracking}
     parts = {
         "gamma_segmenter": segmenter_core(small),
         "gamma_histogram": histogram_core(small),
-        "gamma_front_end": front_end_core(small),
+        "gamma_front_end": front_end_core(small, spectrometer.tuning),
     }
     for built in (core, *parts.values()):
         size_fifos(built)
     length = min(BENCH_FRAME, *(stream.samples for stream in streams))
-    frames = [stream.codes(slice(length)) for stream in (streams[0], streams[-1])]
+    frames = [streams[0].codes(slice(length)), disturbed(streams[-1].codes(slice(length)), config)]
     registers = settings(config) | {"frame_samples": length}
     results = [spectrometer.streams(frame)["results"] for frame in frames]
     return [
-        *(Bench(name, part, name, {"config": small}) for name, part in parts.items()),
+        *(Bench(name, part, name, given) for name, part in parts.items()),
         emulator_bench("gamma", core, {"samples": np.concatenate(frames)}, settings=registers),
         Bench(
             "gamma_core",
@@ -71,15 +71,14 @@ def check_firmware(
     codes = [stream.codes(slice(config.frame_samples)) for stream in streams]
     frames = [spectrometer.frame(frame) for frame in codes]
     for stream, samples, frame in zip(streams, codes, frames, strict=True):
-        expected = reference.histograms(samples, config)
-        if fault := first_difference(config.views, expected, frame.views):
+        if fault := numpy_fault(config, spectrometer.tuning, samples, frame):
             raise PulsegateError(f"{stream.name}, frame 0, front end against NumPy: {fault}")
 
     inputs = zip(*map(spectrometer.network_inputs, codes), strict=True)
     check_against_qkeras(design.quantized_model, [np.stack(rows) for rows in inputs])
 
-    tolerance = config.tolerance
-    for stream, fixed, floating in zip(streams, frames, float_results(design, frames), strict=True):
+    tolerance, floats = config.tolerance, float_results(design, spectrometer.tuning, frames)
+    for stream, fixed, floating in zip(streams, frames, floats, strict=True):
         kl, rate_gap = differences(fixed, floating)
         if kl > tolerance.spectrum_kl or rate_gap > tolerance.rate_fraction:
             raise PulsegateError(

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ..config import Config, View
+from ..reference import levels
 
 SHORT_FRAME = 2400  # just long enough to read out a miniature's matrix
 
@@ -47,6 +48,13 @@ def hard_frames(config: Config, seed: int = 0) -> dict[str, np.ndarray]:
         "both rails": rng.choice([-full_scale, full_scale, 0, 50], length),
     }
     return {name: as_codes(level, config) for name, level in levels.items()}
+
+
+def disturbed(codes: np.ndarray, config: Config) -> np.ndarray:
+    """A frame with longer tails, a baseline that jumps after a quarter, and clipping at the end."""
+    level, time = levels(codes, config.adc).astype(float), np.arange(len(codes)) / len(codes)
+    level[1:] = 0.9 * level[1:] + 0.1 * level[:-1]
+    return as_codes(level * np.where(time > 0.9, 8, 1) - 700 * (time > 0.25), config)
 
 
 def as_codes(level: np.ndarray, config: Config) -> np.ndarray:

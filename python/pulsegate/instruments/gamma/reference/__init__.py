@@ -1,15 +1,20 @@
-"""What the firmware must compute, in NumPy.
+"""What the firmware must compute, in NumPy: here the views, and in the modules below the rest.
 
-Segmenter, histogram and counters are exact, on integers. The network's inputs, the rate and the
-counts are in floating point, and the firmware's tables approximate them.
+Segmenter, histogram and counters are exact, on integers. The network's inputs are in floating
+point, and the firmware's tables approximate them.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .config import GAIN_FRACTION, POLE_ZERO_FRACTION, Adc, Config, View
+from ..config import GAIN_FRACTION, POLE_ZERO_FRACTION, Adc, Config, View
+from ..settings import Tracking
+
+if TYPE_CHECKING:
+    from .tracker import Tracked
 
 LOG_SCALE = 0.25  # network inputs are base-2 logarithms times this
 LOG2_TYPICAL_SAMPLES = 21
@@ -39,6 +44,17 @@ class Histogram:
     total_energy: int  # the sum of y over the samples above the threshold, in codes
 
 
+@dataclass(frozen=True)
+class Metered:
+    """One frame as the meter measures it, sum peaks and all."""
+
+    counts: np.ndarray
+    variance: np.ndarray
+    overflow: float
+    response: np.ndarray  # what the meter reads with no pulse, from half its length below zero
+    pair_chance: float  # that two given pulses start on one sample
+
+
 def digitize(signal: np.ndarray, adc: Adc) -> np.ndarray:
     """The ADC's codes for a floating-point signal."""
     codes = np.rint(np.asarray(signal, np.float64) * adc.float_scale + adc.float_offset)
@@ -49,9 +65,26 @@ def is_clipped(codes: np.ndarray, adc: Adc) -> np.ndarray:
     return (codes <= adc.lowest) | (codes >= adc.highest)
 
 
-def shape(codes: np.ndarray, adc: Adc, view: View) -> np.ndarray:
+def levels(codes: np.ndarray, adc: Adc) -> np.ndarray:
+    return adc.sign * (codes.astype(np.int64) - adc.baseline)
+
+
+def tracked(codes: np.ndarray, adc: Adc, tracking: Tracking) -> "Tracked":
+    from .tracker import track  # Numba is slow to load
+
+    return track(levels(codes, adc), is_clipped(codes, adc), tracking)
+
+
+def shape(codes: np.ndarray, adc: Adc, view: View, seen: "Tracked | None" = None) -> np.ndarray:
     """y[n] = x[n] - a x[n-1], the product rounded half up; x is zero before the frame."""
-    return _cancel_tail(adc.sign * (codes.astype(np.int64) - adc.baseline), view)
+    if seen is None:
+        return _cancel_tail(levels(codes, adc), view)
+    y = _cancel_tail(seen.x, view) + (seen.correction if view.pole_zero_code else 0)
+    return y.clip(-(1 << 16), (1 << 16) - 1)
+
+
+def _threshold(view: View, seen: "Tracked | None") -> np.ndarray | int:
+    return view.threshold + seen.margin if seen and view.threshold else view.threshold
 
 
 def _cancel_tail(x: np.ndarray, view: View) -> np.ndarray:
@@ -59,11 +92,11 @@ def _cancel_tail(x: np.ndarray, view: View) -> np.ndarray:
     return np.concatenate([x[:1], x[1:] - tail[:-1]])
 
 
-def segment(codes: np.ndarray, adc: Adc, view: View) -> Segments:
+def segment(codes: np.ndarray, adc: Adc, view: View, seen: "Tracked | None" = None) -> Segments:
     """The runs of samples that are above the threshold, or within the hold of one that is."""
-    y = shape(codes, adc, view)
-    index = np.arange(len(y))
-    last_above = np.maximum.accumulate(np.where(y > view.threshold, index, -view.hold_samples - 1))
+    y = shape(codes, adc, view, seen)
+    above, index = y > _threshold(view, seen), np.arange(len(y))
+    last_above = np.maximum.accumulate(np.where(above, index, -view.hold_samples - 1))
     edges = np.flatnonzero(np.diff(index - last_above <= view.hold_samples, prepend=0, append=0))
     start, stop = edges[::2], edges[1::2]
 
@@ -75,9 +108,11 @@ def segment(codes: np.ndarray, adc: Adc, view: View) -> Segments:
     return Segments(sums(_cancel_tail(y, view) if view.cancel_twice else y), stop - start, whole)
 
 
-def histogram(codes: np.ndarray, config: Config, view: View) -> Histogram:
+def histogram(
+    codes: np.ndarray, config: Config, view: View, seen: "Tracked | None" = None
+) -> Histogram:
     """One view's matrix and counters for one frame of ADC codes."""
-    found = segment(codes, config.adc, view)
+    found = segment(codes, config.adc, view, seen)
     kept = found.whole & (found.duration >= view.min_duration)
     kept &= found.duration <= view.max_duration
     row = (found.energy[kept] * view.gain_code + (1 << GAIN_FRACTION - 1)) >> GAIN_FRACTION
@@ -86,7 +121,7 @@ def histogram(codes: np.ndarray, config: Config, view: View) -> Histogram:
     bins = row * view.duration_bins + ((duration - view.min_duration) >> view.duration_shift)
     hits = np.bincount(bins, minlength=config.energy_bins * view.duration_bins)
     matrix = np.minimum(hits, (1 << config.count_bits) - 1)
-    y = shape(codes, config.adc, view)
+    y = shape(codes, config.adc, view, seen)
     return Histogram(
         matrix=matrix.reshape(config.energy_bins, view.duration_bins),
         samples=len(codes),
@@ -96,12 +131,15 @@ def histogram(codes: np.ndarray, config: Config, view: View) -> Histogram:
         out_of_range=len(found.duration) - len(bins),
         saturated=len(bins) - int(matrix.sum()),
         isolated=int(((row >= view.noise_bins) & (duration <= view.single_samples)).sum()),
-        total_energy=int(y[y > view.threshold].sum()),
+        total_energy=int(y[y > _threshold(view, seen)].sum()),
     )
 
 
-def histograms(codes: np.ndarray, config: Config) -> list[Histogram]:
-    return [histogram(codes, config, view) for view in config.views]
+def histograms(
+    codes: np.ndarray, config: Config, tracking: Tracking | None = None
+) -> list[Histogram]:
+    seen = tracked(codes, config.adc, tracking) if tracking else None
+    return [histogram(codes, config, view, seen) for view in config.views]
 
 
 def log2_arrivals(views: Sequence[Histogram]) -> float:
@@ -141,12 +179,7 @@ def is_empty(views: Sequence[Histogram]) -> bool:
     return views[-1].isolated == 0
 
 
-def estimate_rate(views: Sequence[Histogram], correction: float) -> float:
-    """Pulses a sample. The network's second output corrects for noise and for small pulses."""
-    return 0.0 if is_empty(views) else float(2 ** (log2_arrivals(views) + correction))
-
-
-def counts(views: Sequence[Histogram], logits: np.ndarray, rate: float) -> np.ndarray:
-    """The frame's pulses at an estimated or known rate, shared in proportion to 2 ** logits."""
-    weights = np.exp2(logits.astype(np.float64) - logits.max())
-    return (0 if is_empty(views) else rate * views[0].samples) * weights / weights.sum()
+def shares(logits: np.ndarray) -> np.ndarray:
+    """The network's spectrum, in proportion to 2 ** logits and summing to 1."""
+    powers = np.exp2(logits.astype(np.float64) - logits.max())
+    return np.asarray(powers / powers.sum())

@@ -1,0 +1,221 @@
+"""Net peak areas and uncertainties from the built-in weights, beside a classical processor."""
+
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from doc_tables import publish
+from gamma_streams import CONFIG, FRAME, Classical, source, stream
+from pulsegate.designs import load_design
+from pulsegate.instruments.gamma.config import SPECTRUM_BINS, Config
+from pulsegate.instruments.gamma.firmware.emulation import Spectrometer
+from pulsegate.instruments.gamma.metrics import region
+from pulsegate.instruments.gamma.signals.sources import named_spectrum
+
+PAGE = "gamma-accuracy.md"
+LINES = {75: 0.08, 219: 0.10, 407: 0.15, 555: 0.01, 721: 0.04, 819: 0.03}
+FRAMES_AT = {0.001: 256, 0.01: 128, 0.05: 64, 0.1: 64, 0.2: 64, 0.3: 128}
+HALF_WIDTH, REGION_BINS, PULL_FRAMES = 6, 16, 64
+TIME = np.arange(FRAME)
+
+Row = dict[str, object]
+
+
+@dataclass(frozen=True)
+class Run:
+    """A row for each frame that the core kept."""
+
+    flags: set[str]  # of the others
+    truth: np.ndarray  # the pulses that arrived
+    ours: np.ndarray  # scaled from the live samples to the frame
+    variance: np.ndarray
+    classical: np.ndarray
+
+    def errors(self, weights: np.ndarray) -> list[tuple[float, float]]:
+        """Ours and the classical one: the relative error of a net area, and its standard error."""
+        true = self.truth @ weights
+        gaps = (method @ weights - true for method in (self.ours, self.classical))
+        return [(g.mean() / true.mean(), g.std(ddof=1) / true.mean() / len(g) ** 0.5) for g in gaps]
+
+
+@cache
+def processors() -> tuple[Spectrometer, Classical]:
+    return Spectrometer(load_design("gamma", lambda _: Config)), Classical()
+
+
+def measure(
+    name: str, spectrum: np.ndarray, frames: int, keys: Callable[[int], Mapping[str, Any]]
+) -> Run:
+    """`keys` gives `stream` its rate, and any other argument, for each frame."""
+    (spectrometer, classical), rng = processors(), np.random.default_rng(zlib.crc32(name.encode()))
+    rows, flags = [], set()
+    for number in range(frames):
+        made = stream(rng, spectrum, **keys(number))
+        frame = spectrometer.results(made.codes)
+        flags |= set(frame.flags)
+        if not frame.flags:
+            scale = frame.samples / frame.live_samples
+            ours = scale * frame.counts, scale**2 * np.asarray(frame.variance)
+            rows.append((made.truth, *ours, classical(made.codes)))
+    return Run(flags, *np.reshape(rows, (-1, 4, SPECTRUM_BINS)).swapaxes(0, 1))
+
+
+def steady(rate: float | np.ndarray, **others: Any) -> Callable[[int], Mapping[str, Any]]:
+    return lambda _: {"rate": rate, **others}
+
+
+def around(*centres: int) -> np.ndarray:
+    return np.sum([region(SPECTRUM_BINS, centre, HALF_WIDTH) for centre in centres], axis=0)
+
+
+def percent(error: tuple[float, float]) -> str:
+    return f"{100 * error[0]:+.1f} ± {100 * error[1]:.1f}"
+
+
+def worst(run: Run, centres: Sequence[int]) -> Row:
+    by_line = [run.errors(around(centre)) for centre in centres]
+    ours, classical = (
+        max(errors, key=lambda e: abs(e[0])) for errors in zip(*by_line, strict=True)
+    )
+    return {"pulsegate": percent(ours), "Classical": percent(classical)}
+
+
+def steady_rates() -> None:
+    biases, scatters, pulls, spectrum = [], [], [], source(LINES)
+    for rate, frames in FRAMES_AT.items():
+        run = measure(f"steady {rate}", spectrum, frames, steady(rate))
+        head: Row = {"Rate": rate, "Frames": frames}
+        cells = {
+            f"Bin {centre}, {share:.0%}": f"{percent(ours)} ({100 * classical[0]:+.1f})"
+            for centre, share in LINES.items()
+            for ours, classical in [run.errors(around(centre))]
+        }
+        biases.append(head | cells)
+
+        weights = np.array([around(centre) for centre in LINES]).T
+        poisson = (run.truth @ weights**2).mean(axis=0)
+        ours, classical, stated = (
+            f"{np.sqrt(np.mean(variance / poisson)):.2f}"
+            for variance in (
+                (run.ours @ weights).var(axis=0, ddof=1),
+                (run.classical @ weights).var(axis=0, ddof=1),
+                (run.variance @ weights**2).mean(axis=0),
+            )
+        )
+        scatters.append(head | {"pulsegate": ours, "From `sigma`": stated, "Classical": classical})
+        pulls.append({"Rate": rate} | pull_cells(run, rate * FRAME * spectrum[:SPECTRUM_BINS]))
+    publish(PAGE, "bias", biases)
+    publish(PAGE, "scatter", scatters)
+    publish(PAGE, "pulls", pulls)
+
+
+def pull_cells(run: Run, expected: np.ndarray) -> Row:
+    gaps, variances = (
+        values[:PULL_FRAMES].sum(axis=0).reshape(-1, REGION_BINS).sum(axis=1)
+        for values in (run.ours - expected, run.variance)
+    )
+    # A region with hardly a count has no normal pull, and the first holds the extrapolated bins.
+    used = (variances > 25) & (np.arange(len(gaps)) > 0)
+    edges = REGION_BINS * np.arange(len(gaps) + 1) - 0.5
+    cuts = np.abs(edges[:, None] - list(LINES)).min(axis=1) < HALF_WIDTH
+    cells: Row = {}
+    for name, chosen in (("All regions", used), ("Clear of lines", used & ~cuts[1:] & ~cuts[:-1])):
+        pulls = gaps[chosen] / np.sqrt(variances[chosen])
+        rms = np.sqrt(np.mean(pulls**2))
+        cells[f"{name}: rms (largest)"] = f"{rms:.2f} ({np.abs(pulls).max():.1f}) of {len(pulls)}"
+    return cells
+
+
+def weak_lines() -> None:
+    def row(name: str, rate: float, run: Run, weights: np.ndarray) -> Row:
+        ours, classical = map(percent, run.errors(weights))
+        frames = len(run.truth)
+        return {
+            "Line": name,
+            "Rate": rate,
+            "Frames": frames,
+            "pulsegate": ours,
+            "Classical": classical,
+        }
+
+    weak = {230 + 26 * k: 1e-4 if k % 3 else 1e-3 for k in range(30)}
+    rows, spectrum = [], source({41: 0.5, 67: 0.4} | weak, top=SPECTRUM_BINS)
+    for rate in (0.05, 0.2):
+        run = measure(f"weak {rate}", spectrum, 128, steady(rate))
+        for share in (1e-3, 1e-4):
+            centres = [centre for centre in weak if weak[centre] == share]
+            rows.append(row(f"{share:.2%}, mean of {len(centres)}", rate, run, around(*centres)))
+
+    close = {300: 0.4, 600: 0.003, 450: 0.05, 456: 0.005, 674: 0.005, 680: 0.05}
+    run = measure("close", source(close), 64, steady(0.2))
+    rows.append(row("0.3%, on the sum peak of a 40% line", 0.2, run, around(600)))
+    for side, centre, middle in (("above", 456, 453), ("below", 674, 677)):
+        # Its five bins, less the background from both sides of the pair.
+        pair = region(SPECTRUM_BINS, middle, HALF_WIDTH + 3)
+        weights = (np.abs(np.arange(SPECTRUM_BINS) - centre) <= 2) + pair.clip(max=0) * 5 / 19
+        rows.append(row(f"0.5%, six bins {side} a 5% line", 0.2, run, weights))
+    publish(PAGE, "weak", rows)
+
+    run = measure("no line", source({300: 0.4}), 64, steady(0.2))
+    gaps, variance = (run.ours - run.truth).sum(axis=0), run.variance.sum(axis=0)
+    rims = [(w @ gaps) / np.sqrt(w**2 @ variance) for w in map(around, range(580, 621))]
+    left = {
+        "Net area left, in % of the counts": f"{100 * around(600) @ gaps / run.truth.sum():+.3f}",
+        "Largest peak within 20 bins, in sigmas": f"{max(rims):.1f}",
+        "Deepest dip": f"{min(rims):.1f}",
+    }
+    publish(PAGE, "sum-peak", [left])
+
+
+def disturbances() -> None:
+    strong = [centre for centre, share in LINES.items() if share > 0.02]
+    lines, cobalt = (
+        (source(LINES), strong),
+        (named_spectrum("Co-60+Am-241", CONFIG), [36, 721, 819]),
+    )
+    thorium = source({centre: 0.75 * share for centre, share in LINES.items()} | {1607: 0.25})
+    mean_codes = 0.1 * CONFIG.adc.codes_per_unit * lines[0] @ np.arange(len(lines[0]))
+
+    def beam(on: int, period: int) -> Callable[[int], Mapping[str, Any]]:
+        return steady(np.where(TIME % period < on, 0.3, 0.0))
+
+    cases = {
+        **{
+            f"Decay time {d} for 3.0": (cobalt, steady(0.1, decay_samples=d))
+            for d in (2.7, 3.1, 3.3)
+        },
+        "Decay time 3.3, rate 0.3": (lines, steady(0.3, decay_samples=3.3)),
+        "Baseline off by the noise's sigma": (lines, steady(0.1, baseline=3.2)),
+        "Baseline steps by 40 codes": (lines, lambda n: {"rate": 0.1, "baseline": 40 * (n > 0)}),
+        f"AC coupling: {-mean_codes:.0f} codes": (lines, steady(0.1, baseline=-mean_codes)),
+        "50 Hz hum of ten times the noise": (
+            lines,
+            steady(0.1, baseline=32 * np.sin(2 * np.pi * 50 * CONFIG.sample_period_s * TIME)),
+        ),
+        "Twice the noise": (lines, steady(0.1, noise_units=0.2)),
+        "A quarter of the pulses above full scale": ((thorium, strong), steady(0.1)),
+        "Half a frame at 0.02, half at 0.28": (
+            lines,
+            steady(np.where(TIME < FRAME / 2, 0.02, 0.28)),
+        ),
+        "Beam at 0.3, on for 2 ms in 8": (lines, beam(20_000, 80_000)),
+        "Beam at 0.3, on for 0.3 ms in 1": (lines, beam(3000, 10_000)),
+        "Beam at 0.3, on for 0.05 ms in 0.2": (lines, beam(500, 2000)),
+    }
+    rows = []
+    for name, ((spectrum, centres), keys) in cases.items():
+        run = measure(name, spectrum, 32, keys)
+        flagged = {"pulsegate": f"flagged `{'`, `'.join(sorted(run.flags))}`", "Classical": ""}
+        found = worst(run, centres) if len(run.truth) > 1 else flagged
+        rows.append({"Stream": name, "Frames kept": len(run.truth)} | found)
+    publish(PAGE, "disturbances", rows)
+
+
+if __name__ == "__main__":
+    steady_rates()
+    weak_lines()
+    disturbances()

@@ -1,0 +1,94 @@
+// Decides whether a frame can be trusted, and how often its pulses fell into one window.
+//
+// In:   the meter's counters of a frame, in the order of `counter` below; the tracker's `findings`.
+// Out:  to the unfolder, the weight above full scale and the chance that a given pulse shares a
+//       window with another; to the publisher, the frame's `facts`, in the order of `fact`.
+// Rate: a clock for each beat in and each fact.
+// Cost: two small multipliers.
+// C:    least_live_shift, for the share of samples at which a pulse can be measured; most_stretch
+//       and most_noise; log_pairs, the logarithm of that chance times the samples, at a steady rate.
+#ifndef PG_GAMMA_JUDGE_HPP
+#define PG_GAMMA_JUDGE_HPP
+#include "logarithm.hpp"
+#include "servo.hpp"
+
+namespace pg {
+
+template <class C, class T> struct judge {
+  enum counter { known_rate, samples, followed, live, blind, triggers, hits, hit_products,
+                 quick, slow, overflow, counters };
+  enum fact { rate_fact, live_fact, flags_fact, offset_fact, stretch_fact, noise_fact, facts };
+  typedef ap_int<counter_t::width> value_t;
+
+  value_t held[1 << bits_for(counters)] = {};
+  cycle<counters> taken;
+  cycle<facts> sent;
+  bool sending = false, starting = false;
+  log_t log_hits = 0, log_products = 0;
+  findings found = {0, 0, 0};
+
+  bool step(hls::stream<counter_t>& in, hls::stream<findings::beat_t>& findings_in,
+            hls::stream<chance_t>& chance_out, hls::stream<counts_t>& overflow_out,
+            hls::stream<value_t>& facts_out) {
+#pragma HLS INLINE
+#pragma HLS ARRAY_PARTITION variable=held complete
+    if (sending ? starting && findings_in.empty() : in.empty()) return false;
+    if (!sending) {
+      const counter_t value = in.read();
+      const log_t logarithm = log2_of<T>(value);
+      held[taken.index] = value;
+      if (taken.index == hits) log_hits = logarithm;
+      if (taken.index == hit_products) log_products = logarithm;
+      sending = starting = taken.advance();
+      return true;
+    }
+    if (starting) {
+      found = findings::unpack(findings_in.read());
+      const log_t log_chance = saturate<log_t>(log_products - shl<1>(log_hits) + C::log_pairs);
+      const bool any = held[hit_products] != 0;
+      chance_out.write(any ? exp2_of<T, chance_t::width>(log_chance) : chance_t(0));
+      overflow_out.write(saturate<counts_t>(held[overflow]));
+    }
+    const value_t values[facts] = {held[known_rate], count(followed), flags(),
+                                   found.offset,     found.stretch,   found.noise};
+    value_t value = 0;
+    for (int i = 0; i < facts; ++i) {
+#pragma HLS UNROLL
+      if (sent.index == i) value = values[i];
+    }
+    facts_out.write(value);
+    starting = false;
+    sending = !sent.advance();
+    return true;
+  }
+
+  count_t count(counter which) const {
+#pragma HLS INLINE
+    return held[which];
+  }
+
+  // FLAGS in frames.py names these bits. The slack keeps a few pulses from raising one by chance.
+  ap_uint<6> flags() const {
+#pragma HLS INLINE
+    const int slack = 64;
+    const ap_int<28> pulses = saturate<ap_int<28> >(held[quick] >> weight_fraction);
+    const ap_int<29> gap = pulses - saturate<ap_int<28> >(held[slow] >> weight_fraction);
+    const ap_int<28> allowed = (pulses >> 3) + slack;
+    const bool raised[] = {
+        count(samples) - count(followed) > (count(samples) >> 3),
+        found.stretch > C::most_stretch || found.stretch < -C::most_stretch,
+        found.noise > C::most_noise,
+        count(live) < (count(followed) >> C::least_live_shift) || count(blind) > (count(samples) >> 8),
+        gap > allowed || gap < -allowed,
+        count(triggers) - pulses > allowed};
+    ap_uint<6> bits = 0;
+    for (int i = 0; i < 6; ++i) {
+#pragma HLS UNROLL
+      bits = bits | (ap_uint<6>(raised[i]) << i);
+    }
+    return bits;
+  }
+};
+
+}  // namespace pg
+#endif

@@ -1,0 +1,174 @@
+// Takes the sum peaks out of the measured spectrum, and adds what the network knows.
+//
+// A window may hold several pulses. With m the measured spectrum, v that of single pulses, and 2 w
+// the chance that a pulse of each energy joins a given one, m = v + w * (v + m) to third order,
+// where * convolves. Each bin of v needs only the bins below it, so one pass upwards solves this.
+// The meter blurs a sum once, and not once for each pulse, so w is made from the sharp spectrum,
+// which is v plus the sharpener's shares times the frame's pulses.
+//
+// A first pass, without the network, finds the number of pulses. The second gives the result.
+// The pulses above full scale follow from the same equation for the totals, in a few more rounds.
+//
+// In:   a frame's chance of pairs and weight above full scale; its tally; the sharpener's shares.
+// Out:  for each bin its counts and variance as a `tallied`, then the pulses above full scale.
+// Rate: each pass takes about 2^19 / C::lanes clocks, and `pause` more for each bin.
+// Cost: five multipliers and the tally's RAM; for each lane two multipliers and a RAM of counts.
+// C:    lanes, a power of two; first_bin; pairing(bin), which is w over the chance, times 2^10.
+#ifndef PG_GAMMA_UNFOLDER_HPP
+#define PG_GAMMA_UNFOLDER_HPP
+#include "beats.hpp"
+
+namespace pg {
+
+static const int partner_fraction = 24;
+typedef ap_int<25> partner_t;  // w, times 2^partner_fraction
+typedef ap_int<34> carrier_t;  // v + m, times 2^weight_fraction
+typedef ap_int<48> term_t;     // their product, times 2^(weight_fraction + 12)
+
+// Lane `Lane` and those below it. Each holds its share of w, and all of v + m.
+template <int Lanes, int Pause, int Lane = Lanes - 1> struct convolver {
+  ram<partner_t, spectrum_bins / Lanes, Pause> partners;
+  ram<carrier_t, spectrum_bins, Pause> carriers;
+  convolver<Lanes, Pause, Lane - 1> others;
+
+  // The terms of `bin` from partner `row * Lanes` on. `totals` asks for the two cells at 0 instead.
+  term_t terms(ap_uint<10> bin, ap_uint<10> row, bool totals) const {
+#pragma HLS INLINE
+#pragma HLS DEPENDENCE variable=partners.cells inter RAW distance=Pause true
+#pragma HLS DEPENDENCE variable=carriers.cells inter RAW distance=Pause true
+    const ap_uint<10> partner = row * Lanes + Lane;
+    term_t own = 0;
+    if (totals ? partner == 0 : partner != 0 && partner < bin)
+      own = known<term_t>((partners.read(row) * carriers.read(ap_uint<10>(bin - partner))) >> 12);
+    return known<term_t>(own + others.terms(bin, row, totals));
+  }
+  void store(ap_uint<10> bin, partner_t partner, carrier_t carrier) {
+#pragma HLS INLINE
+    if ((bin & (Lanes - 1)) == Lane) partners.write(bin >> (bits_for(Lanes) - 1), partner);
+    carriers.write(bin, carrier);
+    others.store(bin, partner, carrier);
+  }
+};
+
+template <int Lanes, int Pause> struct convolver<Lanes, Pause, -1> {
+  term_t terms(ap_uint<10>, ap_uint<10>, bool) const {
+#pragma HLS INLINE
+    return 0;
+  }
+  void store(ap_uint<10>, partner_t, carrier_t) {
+#pragma HLS INLINE
+  }
+};
+
+template <class C> struct unfolder {
+  static const int pause = 48;  // clocks for a bin's results to reach the RAMs
+  static const int rounds = 12;
+  static_assert(C::lanes >= 1 && (C::lanes & (C::lanes - 1)) == 0, "lanes must be a power of two");
+  typedef ap_int<42> total_t;
+
+  ram<tallied::beat_t, spectrum_bins> measured;
+  convolver<C::lanes, pause> pairs;
+
+  bool starting = true, loading = false, summing = false, finishing = false, pausing = false;
+  bool second = false, totals = false, ending = false;
+  cycle<spectrum_bins> bin;
+  cycle<pause> wait;
+  cycle<rounds> round;
+  ap_uint<10> row = 0, rows_left = 0;
+
+  chance_t chance = 0;
+  counts_t measured_above = 0, above = 0;
+  ap_int<58> sum = 0;
+  total_t pulses = 0, paired = 0, all_carriers = 0, all_partners = 0;
+
+  bool step(hls::stream<chance_t>& chances, hls::stream<counts_t>& overflows,
+            hls::stream<tallied::beat_t>& tally_in, hls::stream<share_t>& shares,
+            hls::stream<tallied::beat_t>& out) {
+#pragma HLS INLINE
+    if (summing) {
+      sum += pairs.terms(bin.index, row, totals);
+      ++row;
+      finishing = rows_left == 0;
+      summing = !finishing;
+      --rows_left;
+    } else if (pausing) {
+      const bool over = wait.advance();
+      pausing = !over;
+      summing = over && !ending;
+      starting = over && ending;
+      row = 0;
+      rows_left = bin.index >> (bits_for(C::lanes) - 1);
+    } else if (finishing) {
+      const bool shared = second && !totals;
+      if (shared && shares.empty()) return false;
+      finish(shared ? shares.read() : share_t(0), out);
+      advance();
+    } else if (loading) {
+      if (tally_in.empty()) return false;
+      measured.write(bin.index, tally_in.read());
+      pausing = bin.advance();
+      loading = !pausing;
+    } else {
+      if (chances.empty() || overflows.empty()) return false;
+      chance = chances.read();
+      measured_above = overflows.read();
+      above = 0;
+      pulses = paired = all_carriers = all_partners = 0;
+      second = totals = ending = starting = false;
+      loading = true;
+    }
+    return true;
+  }
+
+  void finish(share_t share, hls::stream<tallied::beat_t>& out) {
+#pragma HLS INLINE
+    const tallied cell = tallied::unpack(measured.read(bin.index));
+    const counts_t subtracted = saturate<counts_t>(rounded<12>(sum));
+    sum = 0;
+    if (second && !totals) paired += subtracted;
+    const counts_t given = totals ? saturate<counts_t>(measured_above + paired) : cell.sum;
+    const counts_t solved = saturate<counts_t>(given - subtracted);
+    // Half steps, since at high rates whole ones overshoot.
+    if (totals) above = (above + solved) >> 1;
+    const counts_t single = totals ? above : solved;
+
+    const bool trusted = totals || bin.index >= C::first_bin;
+    if (!second && trusted) pulses += solved;
+    const counts_t drawn =
+        saturate<counts_t>(rounded<share_fraction>(saturate<counts_t>(pulses) * share));
+    const counts_t sharp = trusted ? saturate<counts_t>(single + drawn) : single;
+    const ap_uint<10> energy = totals ? ap_uint<10>(spectrum_bins - 1) : bin.index;
+    const chance_t joining = (chance * C::pairing(energy)) >> 10;
+    const int spare = chance_fraction + weight_fraction - partner_fraction;
+    const partner_t partner = saturate<partner_t>(rounded<spare>(sharp * joining));
+    const carrier_t carrier = single + (totals ? measured_above : cell.sum);
+    if (second && !totals) {
+      all_partners += partner;
+      all_carriers += carrier;
+    }
+    pairs.store(bin.index, totals ? saturate<partner_t>(all_partners + partner) : partner,
+                totals ? saturate<carrier_t>(all_carriers + carrier) : carrier);
+
+    // The lowest bins are the network's alone, and count as if they had been measured.
+    const counts_t lowest = drawn < 0 ? counts_t(0) : drawn;
+    const variance_t variance =
+        trusted ? cell.squares
+                : saturate<variance_t>(cell.squares + (lowest >> (weight_fraction - variance_fraction)));
+    if (totals ? round.last() : second) out.write(tallied{trusted ? sharp : lowest, variance}.pack());
+  }
+
+  void advance() {
+#pragma HLS INLINE
+    if (totals) {
+      ending = round.advance();
+    } else if (bin.advance()) {
+      totals = second;
+      second = true;
+    }
+    finishing = false;
+    pausing = true;
+  }
+};
+
+}  // namespace pg
+#endif

@@ -1,0 +1,118 @@
+"""What the kernels from meter.hpp to unfolder.hpp must compute.
+
+The meter's pulses and weights are exact. The rest is in floating point, which the firmware nears.
+"""
+
+import numba
+import numpy as np
+
+from ..config import GAIN_FRACTION, SPECTRUM_BINS, Config
+from ..settings import TAIL_FRACTION, WEIGHT_FRACTION, Tuning
+from . import Metered, is_clipped, tracked
+
+_ONE = 1 << WEIGHT_FRACTION
+_MOST_WEIGHT = 256
+
+
+def meter(codes: np.ndarray, config: Config, tuning: Tuning) -> Metered:
+    keys, seen = tuning.metering, tracked(codes, config.adc, tuning.tracking)
+    hit, calm = seen.hit & ~seen.lost, seen.calm & ~seen.lost
+    index, window = np.arange(len(codes)), keys.window
+    calm_run = index - np.maximum.accumulate(np.where(calm, -1, index))
+    live = calm_run >= keys.before + window
+    quick, slow = (_weights(~seen.lost, live, window, keys.debt_shift + k) for k in (0, 1))
+    weight = 2 * quick - slow
+
+    block = 1 << keys.burst_shift
+    block_hits = hit[: len(hit) // block * block].reshape(-1, block).sum(axis=1)
+    recent_hits = np.r_[0, block_hits][index // block]
+
+    ready = np.r_[0, calm_run[:-1]] >= keys.before
+    triggers = np.flatnonzero(hit & ready)
+    tries = np.flatnonzero(calm & ready & (index % keys.response_period == 0) & (recent_hits > 0))
+    # A window ends early at the next trigger, or at a disturbance where there must be none.
+    spoils = np.r_[np.flatnonzero(~calm), len(codes)]
+    spoilt = spoils[np.searchsorted(spoils, triggers + keys.rise).clip(max=len(spoils) - 1)]
+    ends, following = np.minimum(triggers + window - 1, spoilt), np.r_[triggers[1:], len(codes)]
+    clips = np.r_[0, np.cumsum(is_clipped(codes, config.adc))]
+    too_tall = (clips[ends] > clips[triggers]) & (ends < len(codes)) & (ends <= following)
+    starts = triggers[(ends < following) & (ends < spoilt) & ~too_tall]
+
+    # An empty window does not open inside a pulse's.
+    tries = tries[tries > np.r_[-1, ends][np.searchsorted(triggers, tries)]]
+    tries = tries[tries + window <= len(codes)]
+    tries = tries[calm_run[tries + window - 1] >= window]
+
+    y = np.r_[0, 0, seen.y]
+    running = np.cumsum(y)
+
+    def energies(first: np.ndarray) -> np.ndarray:
+        before, last = first + 1, first + window + 1
+        area = running[last] - running[before] << TAIL_FRACTION
+        area += (y[last] - y[before]) * keys.last_tail
+        area += (y[last - 1] - y[before - 1]) * keys.earlier_tail
+        shift = GAIN_FRACTION + TAIL_FRACTION - 4
+        return ((area >> 4) * tuning.gain + (1 << shift - 1)) >> shift
+
+    bins, weights = energies(starts).clip(0, SPECTRUM_BINS), weight[starts + window - 1] / _ONE
+    counts, variance = (np.bincount(bins, w, SPECTRUM_BINS + 1) for w in (weights, weights**2))
+    spread, closed = energies(tries) + keys.response_bins // 2, tries + window - 1
+    shown = (spread >= 0) & (spread < keys.response_bins)
+    shares = (weight[closed] * recent_hits[closed] + _ONE // 2) >> WEIGHT_FRACTION
+    return Metered(
+        counts[:-1],
+        variance[:-1],
+        float(counts[-1] + too_tall.sum()),
+        np.bincount(spread[shown], shares[shown], keys.response_bins).clip(0),
+        float(block_hits[1:] @ block_hits[:-1] / (block * max(int(hit.sum()), 1) ** 2)),
+    )
+
+
+@numba.njit(cache=True, nogil=True)
+def _weights(counted: np.ndarray, live: np.ndarray, tick: int, shift: int) -> np.ndarray:
+    weights = np.empty(len(live), np.int64)
+    debt, weight, following = _ONE << shift, _ONE, _ONE
+    for n in range(len(live)):
+        weights[n], owed = weight, debt >> shift
+        if live[n]:
+            debt += _ONE - weight
+        elif counted[n] and owed < _MOST_WEIGHT * _ONE:
+            debt += _ONE
+        if n % tick == tick - 1:
+            weight, following = following, owed
+    return weights
+
+
+def unfold(metered: Metered, network: np.ndarray, tuning: Tuning) -> tuple[np.ndarray, float]:
+    """The frame's counts, and its pulses above full scale. `network` may have any scale."""
+    first, reach = tuning.first_bin, len(metered.response) // 2
+    shares = np.minimum(network / network[first:].sum(), 4)
+    added = np.zeros(SPECTRUM_BINS)
+    if metered.response.any():
+        padded = np.pad(shares, (reach - 1, reach), "edge")
+        padded[: reach - 1 + first // 2] = 0
+        added = shares - np.convolve(padded, metered.response / metered.response.sum(), "valid")
+    added[:first] = 0
+    joining = metered.pair_chance * tuning.pairing / 2
+
+    pulses = _singles(metered.counts, joining, 0 * added)[first:].sum()
+    single = _singles(metered.counts, joining, pulses * added)
+    counts = np.r_[max(pulses, 0) * shares[:first], (single + pulses * added)[first:]]
+
+    # The same equation for the totals is a quadratic in the pulses above full scale.
+    measured = metered.counts.sum() + metered.overflow
+    partners = joining @ (single + pulses * added)
+    carriers = single.sum() + measured
+    b, c = 1 + partners + joining[-1] * carriers, measured - single.sum() - partners * carriers
+    return counts, float(2 * c / (b + np.sqrt(max(b * b + 4 * joining[-1] * c, 0))))
+
+
+@numba.njit(cache=True, nogil=True)
+def _singles(measured: np.ndarray, joining: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+    """v in m = v + w * (v + m), where w is `joining` times v + `drawn`."""
+    single, partners = measured.copy(), np.zeros(len(measured))
+    for k in range(len(measured)):
+        for j in range(1, k):
+            single[k] -= partners[j] * (single[k - j] + measured[k - j])
+        partners[k] = joining[k] * (single[k] + drawn[k])
+    return single

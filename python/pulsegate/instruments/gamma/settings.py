@@ -1,0 +1,63 @@
+"""The constants that fit the tracker and the meter to a detector. signals/tuning.py finds them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+STRETCH_FRACTION = 13  # these are fractional bits, as in hls/gamma
+NOISE_FRACTION = 3
+WEIGHT_FRACTION = 6
+VARIANCE_FRACTION = 5
+TAIL_FRACTION = 8
+PER_NOISE_FRACTION = 12
+
+
+@dataclass(frozen=True)
+class Tracking:
+    """The members of `C` in tracker.hpp and servo.hpp."""
+
+    pole: int
+    y_threshold: int
+    z_threshold: int
+    slope_shift: int
+    noise: int
+    y_per_noise: int
+    z_per_noise: int
+    block_shift: int
+    least_stride: int
+    baseline_fraction: int
+    tail_level: int
+    evidence_shift: int
+    offset_slack: int
+    load_shift: int
+    stretch_slack: int
+
+
+@dataclass(frozen=True)
+class Metering:
+    """The members of `C` in meter.hpp."""
+
+    before: int
+    rise: int
+    after: int
+    last_tail: int
+    earlier_tail: int
+    response_bins: int
+    response_period: int
+    debt_shift: int
+    burst_shift: int
+
+    @property
+    def window(self) -> int:
+        return self.rise + self.after
+
+
+@dataclass(frozen=True)
+class Tuning:
+    tracking: Tracking
+    metering: Metering
+    gain: int  # bins for each code of the meter's sum, times 2^24
+    first_bin: int  # below this the meter misses pulses, and the spectrum is the network's
+    pairing: np.ndarray  # for each bin, the samples in which such a pulse joins another unnoticed
+    least_live_shift: int  # a frame is overloaded if under 2^-this of its samples are live
+    noise_codes: float  # the design's rms noise, for which `tracking.noise` stands

@@ -1,0 +1,146 @@
+"""Peak areas and their uncertainties, on a detector that drifts. The benchmark has many frames."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from pulsegate.instruments.gamma import metrics
+from pulsegate.instruments.gamma.commands.comparison import numpy_fault
+from pulsegate.instruments.gamma.firmware.emulation import Spectrometer
+from pulsegate.instruments.gamma.reference.spectrum import unfold
+from pulsegate.instruments.gamma.signals.detector import detector_of
+from pulsegate.instruments.gamma.signals.simulator import simulate
+from pulsegate.instruments.gamma.verification.cases import disturbed, hard_frames
+from support.spectrometer import builtin, changed
+
+CONFIG, FRAME = builtin().config, builtin().config.frame_samples
+TIME = np.arange(FRAME)
+LINES = {90: 0.25, 330: 0.3, 790: 0.15}
+
+
+def source(lines=LINES):
+    bins = np.arange(2048)
+    spectrum = np.exp(-bins / 300) * ((bins >= 10) & (bins < 900))
+    spectrum *= (1 - sum(lines.values())) / spectrum.sum()
+    for centre, share in lines.items():
+        spectrum[centre - 1 : centre + 2] += share * np.array([0.2, 0.6, 0.2])
+    return spectrum
+
+
+def codes(rate, lines=LINES, seed=0, **signal):
+    design, rng = changed(builtin(), signal=signal), np.random.default_rng(seed)
+    return simulate(CONFIG, detector_of(design), source(lines), rate, FRAME, rng)
+
+
+@cache
+def spectrometer():
+    return Spectrometer(builtin())
+
+
+def measured(samples):
+    return spectrometer().results(np.rint(samples).astype(np.int16))
+
+
+def assert_areas(frames, rate, lines=LINES, slack=0.01):
+    """Each line's area is right to within three of its sigmas and `slack`."""
+    counts, variance = sum(f.counts for f in frames), sum(f.variance for f in frames)
+    truth = source(lines)[:1024] * rate * sum(f.live_samples for f in frames)
+    assert not any(f.flags for f in frames)
+    for centre in (centre for centre in lines if centre < 1024):
+        region = metrics.peak_region(1024, centre, 1.5)
+        allowed = 3 * np.sqrt(region**2 @ variance) + slack * region @ truth
+        assert region @ counts == pytest.approx(region @ truth, abs=allowed), centre
+
+
+@pytest.mark.parametrize("rate", [0.003, 0.1, 0.3])
+def test_areas_rate_and_sigma_are_right(rate):
+    frames = [measured(codes(rate, seed=seed)) for seed in range(2)]
+    assert_areas(frames, rate)
+    assert frames[0].rate == pytest.approx(rate, rel=0.03)
+    first, second = (f.counts[16:880].reshape(-1, 16).sum(axis=1) for f in frames)
+    variance = sum(f.variance[16:880] for f in frames).reshape(-1, 16).sum(axis=1)
+    assert 0.7 < np.sqrt(np.mean((first - second) ** 2 / variance)) < 1.3
+
+
+@pytest.mark.parametrize("decay", [2.7, 3.3])
+def test_the_decay_time_is_followed(decay):
+    frame = measured(codes(0.1, decay_samples=decay))
+    assert frame.columns["decay_samples"] == pytest.approx(decay, rel=0.01)
+    assert_areas([frame], 0.1)
+
+
+@pytest.mark.parametrize(
+    "baseline",
+    [np.full(FRAME, -2000), 40 * (TIME > FRAME // 3), 30 * np.sin(2 * np.pi * TIME / 2e5)],
+    ids=["AC coupling", "step", "hum"],
+)
+def test_the_baseline_is_followed(baseline):
+    frame = measured(codes(0.2) + baseline)
+    assert frame.columns["baseline"] == pytest.approx(baseline[-1], abs=10)
+    assert frame.live_samples > 0.998 * FRAME
+    assert_areas([frame], 0.2)
+
+
+def test_twice_the_noise_is_measured_and_costs_no_area():
+    frame = measured(codes(0.05, noise_units=0.2))
+    assert frame.columns["noise_codes"] == pytest.approx(6.4, rel=0.15)
+    assert_areas([frame], 0.05)
+
+
+@pytest.mark.parametrize("period", [FRAME, 20_000])
+def test_a_changing_rate_is_weighed(period):
+    mixed = np.where(TIME % period < period // 2, codes(0.28), codes(0.02))
+    assert_areas([measured(mixed)], np.mean(np.where(TIME % period < period // 2, 0.28, 0.02)))
+
+
+@pytest.mark.parametrize(("energy", "rate"), [(1600, 0.2), (2040, 0.01)])
+def test_pulses_above_full_scale_are_counted_apart(energy, rate):
+    lines = {90: 0.25, 330: 0.3, energy: 0.25}
+    frame = measured(codes(rate, lines))
+    assert frame.overflow == pytest.approx(0.25 * rate * FRAME, rel=0.06)
+    assert_areas([frame], rate, lines, slack=0.02)
+
+
+def test_a_weak_line_on_a_sum_peak_is_kept_and_none_is_made_there():
+    region = metrics.peak_region(1024, 660, 1.5)
+    for share in (0, 0.01):
+        frames = [measured(codes(0.2, {330: 0.4, 660: share}, seed)) for seed in range(3)]
+        found = region @ sum(frame.counts for frame in frames) / (3 * 0.2 * FRAME)
+        assert found == pytest.approx(share, abs=0.002)
+
+
+@pytest.mark.parametrize(
+    ("flag", "make"),
+    [
+        ("baseline_lost", lambda: np.random.default_rng(0).integers(-9000, 9000, FRAME)),
+        ("decay_out_of_range", lambda: codes(0.05, decay_samples=4.3, pulse_samples=30)),
+        ("noise_too_high", lambda: codes(0.05, noise_units=0.4)),
+        ("rate_too_high", lambda: codes(0.55)),
+        ("rate_unsteady", lambda: np.where(TIME % 2000 < 500, codes(0.3), codes(0))),
+        ("pulses_rejected", lambda: codes(0.01) + np.roll(codes(0.01), 3) // 2),
+    ],
+)
+def test_what_the_core_cannot_follow_is_flagged(flag, make):
+    assert flag in measured(make()[:400_000]).flags
+
+
+def test_the_firmware_equals_numpy_on_hard_frames():
+    tuning, hard = spectrometer().tuning, hard_frames(changed(builtin(), frame_samples=9000).config)
+    drifted = codes(0.25, decay_samples=3.2, noise_units=0.2)[:100_000]
+    for name, samples in (hard | {"drifted": disturbed(drifted, CONFIG)}).items():
+        frame = spectrometer().frame(samples)
+        assert numpy_fault(CONFIG, tuning, samples, frame) is None, name
+        if not frame.flags or name == "drifted":
+            counts, overflow = unfold(frame.metered, frame.network, tuning)
+            np.testing.assert_allclose(frame.counts, counts, rtol=1e-3, atol=0.1, err_msg=name)
+            assert frame.overflow == pytest.approx(overflow, rel=2e-3, abs=2), name
+
+
+def test_a_frame_leaves_nothing_behind_for_the_next():
+    frames = [disturbed(codes(0.3)[:30_001], CONFIG), codes(0.1)[:30_001]]
+    together = spectrometer().emulator.run(
+        {"samples": np.concatenate(frames)}, settings={"frame_samples": 30_001}
+    )
+    second = together.streams["results"].reshape(2, -1)[1]
+    np.testing.assert_array_equal(second[1:], spectrometer().streams(frames[1])["results"][1:])
