@@ -68,6 +68,13 @@ def test_the_remedies_pass(line):
     assert vitis_advice(core_with(line, file_scope=table, port=False)) == []
 
 
+def test_the_tables_of_a_config_are_narrow_enough():
+    core = core_with("out << (x < 9 ? taps::weight(x & 7) : taps::weight(x & 2047));")
+    core.config("taps", weight=range(0, 2**17, 64))
+    core.definitions["mine"] = core.definitions.pop("mine")  # after what it uses
+    check_kernels(core)
+
+
 def test_a_feedback_path_over_the_clock_is_advice_and_no_error():
     """A FIFO read that decides the next one, by a comparison."""
     line = "if (waits && b.empty()) return true; waits = (waits ? b.read() : left) == 1000;"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 from llvmlite import binding
@@ -49,19 +50,25 @@ def _step_faults(module: Module, core: Core, kernel: Kernel, step: Step) -> Iter
                 "needs full() and its write on one clock. Write without asking, or count credits"
             )
     for table in step.tables:
-        place = module.place(table.origin)
-        generated = place.startswith(f"{module.source.name}:")  # Core.config's, narrow in Vitis
-        if generated or table.entry_bytes not in (1, 2, 4, 8) or module.holds_ap_ints(table.name):
+        if table.entry_bytes not in (1, 2, 4, 8) or module.holds_ap_ints(table.name):
             continue
         data = module.constant_bytes(table.name) or b""
         entries = np.frombuffer(data, f"<i{table.entry_bytes}", len(data) // table.entry_bytes)
         word = Word.holding(int(entries.min()), int(entries.max()))
-        if (8 * table.entry_bytes - word.bits) * entries.size >= _BRAM18_BITS:
+        wasted = (8 * table.entry_bytes - word.bits) * entries.size
+        if wasted >= _BRAM18_BITS and not _is_from_config(core, table.name):
+            place = module.place(table.origin) or Path(kernel.header).name
             yield (
                 f"{place}: this table keeps {word.bits}-bit values in {8 * table.entry_bytes} bits "
                 f"each, and Vitis may spend block RAM on them all. Make it of {word.cpp} at file "
                 "scope, or pass it through Core.config"
             )
+
+
+def _is_from_config(core: Core, symbol: str) -> bool:
+    """Those are narrow in Vitis. Known by name, since a load that clang merges loses its line."""
+    declared = "\n" + re.sub(r"^_ZL\d+", "", symbol) + "["
+    return any(declared in text for text in core.definitions.values())
 
 
 def _ram_read_between(step: Step, full: Value) -> bool:
