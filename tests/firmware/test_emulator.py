@@ -34,6 +34,29 @@ def test_a_session_keeps_its_state_and_the_beats_that_it_has_not_read():
     np.testing.assert_array_equal(np.concatenate(got), np.cumsum(a * b))
 
 
+@pytest.mark.parametrize("zeros", [0, 0.003, 0.5, 1])
+def test_plain_steps_are_taken_only_where_the_kernel_allows_them(zeros):
+    """A running sum that a zero or a 300th beat starts over. A plain step does neither."""
+    members = """ap_uint<32> sum = 0; int left = 300;
+    int plain_steps() const { return left - 1; }
+    static bool is_plain(ap_uint<16> x) { return x != 0; }
+    template <class In, class Out> void plain_step(In& a, Out& out) {
+      --left; sum += a.read(); out.write(2 * sum + 1); }"""
+    body = """if (a.empty()) return false; const int x = a.read(); sum += x; out.write(2 * sum);
+    if (--left == 0 || x == 0) { sum = 0; left = 300; }"""
+    core, random = Core("gliding"), np.random.default_rng(0)
+    add_kernel(core, "mine", members, body)
+    codes = random.integers(1, 1000, 10_000) * (random.random(10_000) >= zeros)
+    expected, run = [], []
+    for code in codes:
+        run.append(code)
+        expected.append(sum(run))
+        run = [] if code == 0 or len(run) == 300 else run
+    sums, plain = np.divmod(Emulator(core).run({"mine_a": codes}).streams["mine_out"], 2)
+    assert sums.tolist() == expected
+    assert abs(plain.mean() - (1 - zeros)) < 0.02
+
+
 def test_no_input_gives_no_output():
     assert Emulator(tiny_core()).run({"samples": []}).streams["results"].size == 0
 

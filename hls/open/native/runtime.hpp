@@ -129,6 +129,39 @@ struct kernel_entry {
   const int* streams;  // the inputs, then the outputs
 };
 
+// Speeds up a kernel that takes a beat of its first input in nearly every step. Such a kernel may
+// offer `plain_steps()`, how many of the next steps need none of its rare work; `is_plain(beat)`;
+// and `plain_step(streams...)`, the part of `step` that they do need. With no test for the rare
+// work, the compiler can often vectorise the loop. Returns the steps made.
+template <class K, class T, class... Streams>
+auto glide(int, K& kernel, int64 most, hls::stream<T>& in, Streams&... others)
+    -> decltype(kernel.plain_steps(), int64()) {
+  const int64 limit = least(least(most, in.end - in.next), kernel.plain_steps());
+  int64 count = 0;
+  // A block at a time, so that input with many rare beats is not scanned again and again.
+  for (int plain = 1; plain && count < limit;) {
+    const int64 end = least(count + 128, limit);
+    for (int64 i = count; i < end; ++i) plain &= K::is_plain(in.next[i]);
+    if (plain) count = end;
+    else while (K::is_plain(in.next[count])) ++count;
+  }
+  if (count == 0) return 0;
+  // On copies, which the compiler can keep in registers.
+  [&](K copy, hls::stream<T> source, Streams... cursors) {
+#pragma clang loop vectorize(enable) interleave_count(1)
+    for (int64 left = count; left > 0; --left) {
+      source.end = source.next + 1;
+      ((cursors.written = false), ...);
+      copy.plain_step(source, cursors...);
+    }
+    kernel = copy;
+    in.next = source.next;
+    ((others.next = cursors.next), ...);
+  }(kernel, in, others...);
+  return count;
+}
+template <class K, class... Streams> int64 glide(long, K&, int64, Streams&...) { return 0; }
+
 struct placement {};
 
 template <class K> void* create() { return new (placement(), __builtin_calloc(1, sizeof(K))) K; }
