@@ -33,6 +33,10 @@ class BaseConfig(Section):
             if any(fnmatchcase(f"{name}.", f"{pattern}.*") for pattern in cls.fixed_keys)
         }
 
+    def lend(self, keys: Keys) -> Keys:
+        """The keys of a config that borrows these weights, with any defaults but the fixed keys."""
+        return keys
+
     def weights_fault(self, trained: Self) -> str | None:
         """Why weights trained with that config do not serve this one. Extend it for limits."""
         given, needed = (self.fixed_among(c.model_dump(mode="json")) for c in (self, trained))

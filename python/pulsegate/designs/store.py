@@ -93,14 +93,15 @@ def load_design(name: str | Path, schemas: Schemas) -> Design[Any]:
     if path.name == CONFIG_FILE and path.with_name(TRAINED_FILE).exists():
         return _load_trained(str(name), path.parent, schemas)
     keys = _read_keys(path)
-    config = _validated(keys, path, schemas)
-    if config.weights is None:
-        return Design(str(name), config)
-    folder = _weights_folder(path, config.weights)
+    if not isinstance(weights := keys.get("weights"), str):
+        return Design(str(name), _validated(keys, path, schemas))
+    schema, folder = schemas(str(keys["instrument"])), _weights_folder(path, weights)
     trained = _load_trained(str(name), folder, schemas)
-    if trained.config.instrument != config.instrument:
+    if trained.config.instrument != keys["instrument"]:
         raise PulsegateError(f"{path}: weights: {folder} is a {trained.config.instrument} design")
-    keys = _with_fixed_keys(keys, trained.config.model_dump(mode="json"), type(config))
+    keys = _with_fixed_keys(
+        trained.config.lend(keys), trained.config.model_dump(mode="json"), schema
+    )
     return replace(trained, config=_validated(keys, path, schemas))
 
 
