@@ -20,7 +20,7 @@ STAND_IN = Path(__file__).parents[1] / "support" / "vivado_stand_in.tcl"
 def test_the_ulx3s_gets_a_bitstream_of_the_logic_that_is_simulated(tmp_path):
     core = subtracting_core()
     report = build_board(core, "ulx3s", tmp_path / "a b")
-    assert report["fmax_mhz"] > report["clock_mhz"] == 75
+    assert report["fmax_mhz"] > report["clock_mhz"] == 50
     assert report == json.loads((tmp_path / "a b" / "report.json").read_text())
     bitstream = (tmp_path / "a b" / report["bitstream"]).read_bytes()
     assert b"LFE5U-85F" in bitstream[:64]
@@ -40,9 +40,9 @@ def test_a_missed_clock_is_lowered_and_no_late_design_is_packed(tmp_path, monkey
 
     monkeypatch.setattr(nextpnr, "route", route)
     monkeypatch.setattr(nextpnr, "pack", lambda _: log)
-    reached += [55, 54]
-    assert build_board(subtracting_core(), "ulx3s", tmp_path / "out")["clock_mhz"] == 50
-    assert plls == ["75.0", "50.0"]
+    reached += [36, 35]
+    assert build_board(subtracting_core(), "ulx3s", tmp_path / "out")["clock_mhz"] == 25
+    assert plls == ["50.0", "25.0"]
     reached += [24]
     with pytest.raises(PulsegateError, match="reaches only 24 MHz"):
         build_board(subtracting_core(), "ulx3s", tmp_path / "out")

@@ -138,7 +138,9 @@ class Acquisition:
         """
         return self._run(Replay(self._connection, chunks, samples))
 
-    def sample(self, period_s: float, *, signed: bool = True) -> Iterator[Packets]:
+    def sample(
+        self, period_s: float, *, signed: bool = True, item: int | None = None
+    ) -> Iterator[Packets]:
         """Feed the core from the board's ADC.
 
         Parameters
@@ -147,6 +149,8 @@ class Acquisition:
             The time between samples: 8 ns times a power of two. The board averages so many.
         signed : bool, optional
             Codes from -8192 to 8191, or else from 0 to 16383.
+        item : int, optional
+            The samples in a record or frame, if a setting has changed that.
 
         Yields
         ------
@@ -155,7 +159,7 @@ class Acquisition:
             comes for a second the arrays are empty, so that counters can be read in time.
         """
         return self._run(
-            Sampling(self._connection, period_s, signed, self._seconds, self._adc_input)
+            Sampling(self._connection, period_s, signed, item, self._seconds, self._adc_input)
         )
 
     def ask(self, question: Callable[[Any], T]) -> T | None:

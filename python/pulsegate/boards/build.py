@@ -19,8 +19,8 @@ from .catalogue import DEFAULT_BAUD, SHELL, TOP, ULX3S, Board, board_named
 
 Report = dict[str, Any]
 
-# What its PLL makes exactly from 25 MHz, and its slow speed grade lets most cores reach.
-_ULX3S_CLOCKS_MHZ = (75, 62.5, 50, 37.5, 25)
+# What its PLL makes exactly from 25 MHz. The link sets the pace, so a faster clock gains nothing.
+_ULX3S_CLOCKS_MHZ = (50, 37.5, 25)
 _LEAST_BIT_CLOCKS = 8
 _log = logging.getLogger(__name__)
 

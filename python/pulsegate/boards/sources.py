@@ -171,6 +171,7 @@ class Sampling:
         connection: Connection,
         period_s: float,
         signed: bool,
+        item: int | None,
         seconds: float | None,
         adc_input: int,
     ) -> None:
@@ -189,7 +190,7 @@ class Sampling:
                 f"the design's signal has {1 / period_s:g} samples a second, and its core is "
                 f"built for {fastest:g}: raise target.sample_rate_hz"
             )
-        item = item_beats(core, port)
+        item = item or item_beats(core, port)
         self.total = item * max(1, math.ceil(round(seconds / period_s) / item)) if seconds else None
         self._asked = min(self.total or 2**ADC_LEFT_BITS, 2**ADC_LEFT_BITS - 1)
         self._left = self._asked
