@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pulsegate.instruments.tes.training.selection import Subspace, centred, robust_sigmas
+from pulsegate.instruments.tes.training.dense.selection import Subspace, centred, robust_sigmas
 
 Scorer = Callable[[np.ndarray], np.ndarray]
 
@@ -46,15 +46,15 @@ def pca(training: np.ndarray) -> Scorer:
 
 
 def optimal_filter(average_pulse: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """Weights that give a pulse's height over the average's, blind to an offset.
+    """Weights that give a pulse's height over the average's, blind to an offset and to a delay.
 
     `noise` is records without pulses.
     """
     from scipy.linalg import solve_toeplitz
 
     samples = len(average_pulse)
-    power = np.abs(np.fft.rfft(noise - noise.mean(), 2 * samples)) ** 2
+    power = np.abs(np.fft.rfft(centred(noise), 2 * samples)) ** 2
     autocorrelation = np.fft.irfft(power.mean(0))[:samples] / samples
-    model = np.c_[average_pulse, np.ones(samples)]
+    model = np.c_[average_pulse, np.ones(samples), np.gradient(average_pulse)]
     weighted = solve_toeplitz(autocorrelation, model)
     return np.linalg.solve(model.T @ weighted, weighted.T)[0]

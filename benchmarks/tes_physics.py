@@ -4,25 +4,24 @@ python benchmarks/tes_physics.py DATA_FOLDER
 """
 
 import sys
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 import tes_baselines as baselines
-from doc_tables import DOCS, publish, verdict
-from pulsegate.files.recordings import open_recording
+from doc_tables import DOCS, publish
 from pulsegate.files.reports.figures import styled_figure
-from pulsegate.instruments.tes.reference import residual_score
-from pulsegate.instruments.tes.training.filters import matched_filters
-from pulsegate.instruments.tes.training.selection import goes_negative, median_pulse
+from pulsegate.instruments.tes.dense.reference import residual_score
+from pulsegate.instruments.tes.training.dense.filters import matched_filters
+from pulsegate.instruments.tes.training.dense.selection import median_pulse
 from tes_baselines import Scorer
-from tes_common import PAGE, RECORDINGS, trained_scorers
+from tes_common import DENSE, RECORDINGS, Channel, Trained
 from tes_sensitivity import CAUGHT_SHARE, FAULTS, SensitivityTest
 
-DEFAULT, PAPER = "`tes`, firmware", "`tes-paper`, firmware"
-MASS, TEMPLATE, PCA = "MASS cuts", "template fit", "PCA-4"
+PAGE = "tes-physics.md"
+DEFAULT, WHOLE, PAPER = "`tes`", "`tes`, dense", "`tes-paper`"
+MASS, TEMPLATE, PCA, FILTERED = "MASS cuts", "template fit", "PCA-4", "PCA-4 with matched filters"
 SIZES = (10, 30)  # of the other faults, in noise standard deviations
 
 
@@ -33,40 +32,34 @@ class Trial:
     scorers: dict[str, Scorer]
 
 
-def prepare(path: Path, scratch: Path) -> Trial:
+def prepare(channel: Channel) -> Trial:
     """Drop what the MASS cuts reject at 8 sigma, and train every score on the even records."""
-    recording = open_recording(path)
-    codes = recording.codes()
-    pulses = (~codes if goes_negative(codes) else codes).astype(float)
-    presamples = (recording.presamples or 0) - 3  # the trigger may fire a little late
-    pulses = pulses[baselines.mass_cuts(pulses, presamples)(pulses) < 8]
-    even, odd = pulses[::2], pulses[1::2]
-
+    clean = channel.pulses[channel.clean]
+    even, odd = clean[::2], clean[1::2]
     pca = baselines.pca_subspace(even)
     weights = matched_filters(pca.residuals(even), *median_pulse(even), pca.axes)
     scorers = {
-        **trained_scorers("tes", even, scratch),
-        **trained_scorers("tes-paper", even, scratch),
-        MASS: baselines.mass_cuts(even, presamples),
-        TEMPLATE: baselines.template_fit(even),
+        DEFAULT: Trained(even, channel.presamples).scores,
+        WHOLE: Trained(even, channel.presamples, model=DENSE).scores,
+        FILTERED: lambda x: residual_score(pca.residuals(x), lambda blocks: blocks @ weights),
         PCA: baselines.pca(even),
-        "PCA-4 with our matched filters": lambda x: residual_score(
-            pca.residuals(x), lambda b: b @ weights
-        ),
+        PAPER: Trained(even, channel.presamples, "tes-paper").scores,
+        MASS: baselines.mass_cuts(even, channel.quiet),
+        TEMPLATE: baselines.template_fit(even),
     }
-    return Trial(SensitivityTest(odd, presamples), presamples, scorers)
+    return Trial(SensitivityTest(odd, channel.quiet), channel.quiet, scorers)
 
 
 def main(data: Path) -> None:
-    trials = {}
-    for name, path in RECORDINGS.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            trials[name] = prepare(data / path, Path(scratch))
+    trials = {name: prepare(Channel.recorded(data, name)) for name in RECORDINGS}
     scores = list(next(iter(trials.values())).scorers)
     smallest = {
-        score: np.array([t.test.smallest_caught(t.scorers[score]) for t in trials.values()])
+        score: np.array([
+            [t.test.smallest_caught(t.scorers[score], fault) for t in trials.values()]
+            for fault in FAULTS[:2]
+        ])
         for score in scores
-    }
+    }  # fmt: skip
     lost = {
         score: [
             t.test.lost_in_lowest_fifth(t.scorers[score], t.presamples) for t in trials.values()
@@ -79,8 +72,9 @@ def main(data: Path) -> None:
 
     publish(PAGE, "second-pulse", [
         {"Score": score, **by_recording([f"{a:.1f}" for a in sizes]),
-         "Geometric mean": f"{geometric_mean(sizes):.1f}"}
-        for score, sizes in smallest.items()
+         "Geometric mean": f"{geometric_mean(sizes):.1f}",
+         "With another shape": f"{geometric_mean(others):.1f}"}
+        for score, (sizes, others) in smallest.items()
     ])  # fmt: skip
     publish(PAGE, "low-energy", [
         {"Score": score, **by_recording([f"{f.sum()} of {len(f)}" for f in flags]),
@@ -92,10 +86,9 @@ def main(data: Path) -> None:
             " / ".join(f"{t.test.caught(t.scorers[score], fault, size):.0%}" for size in SIZES)
             for t in trials.values()
         ])}
-        for fault in FAULTS[1:]
-        for score in scores[:-1]
+        for fault in FAULTS[2:]
+        for score in (DEFAULT, WHOLE, FILTERED, PAPER, MASS)
     ])  # fmt: skip
-    publish(PAGE, "targets", targets(smallest, float(np.concatenate(lost[DEFAULT]).mean())))
     plot(trials)
 
 
@@ -103,25 +96,12 @@ def geometric_mean(values: np.ndarray) -> float:
     return float(np.exp(np.log(values).mean()))
 
 
-def targets(smallest: dict[str, np.ndarray], lost: float) -> list[dict[str, str]]:
-    gain = geometric_mean(smallest[PAPER] / smallest[DEFAULT])
-    rows = [("Second pulse 2x smaller than `tes-paper` catches", f"{gain:.1f}x", gain >= 2)]
-    for rival in (MASS, TEMPLATE, PCA):
-        gains = smallest[rival] / smallest[DEFAULT]
-        shown = ", ".join(f"{gain:.1f}x" for gain in gains)
-        rows.append(
-            (f"Smaller than with {rival}, on every recording", shown, bool(gains.min() > 1))
-        )
-    rows.append(("The lowest-energy fifth loses at most 10%", f"{lost:.1%}", lost <= 0.1))
-    return [{"Target": aim, "Measured": got, "Result": verdict(met)} for aim, got, met in rows]
-
-
 def plot(trials: dict[str, Trial]) -> None:
     sizes = 2 ** np.arange(0, 9.1, 0.25)
     with styled_figure(3.3) as figure:
         panels = figure.subplots(1, len(trials), sharey=True)
         for axes, (name, trial) in zip(panels, trials.items(), strict=True):
-            for score in (DEFAULT, PAPER, PCA, MASS, TEMPLATE):
+            for score in (DEFAULT, FILTERED, PCA, PAPER, MASS):
                 caught = [trial.test.caught(trial.scorers[score], FAULTS[0], a) for a in sizes]
                 width = 2.4 if score == DEFAULT else 1.1
                 axes.semilogx(sizes, 100 * np.array(caught), lw=width, label=score.replace("`", ""))

@@ -17,7 +17,7 @@ from tes_common import RECORDINGS
 def pulsegate(*arguments: str | Path) -> float:
     """Run a command, which must succeed. Returns its CPU seconds."""
     before = os.times()
-    subprocess.run([Path(sys.executable).with_name("pulsegate"), *arguments], check=True)
+    subprocess.run([sys.executable, "-m", "pulsegate", *arguments], check=True)
     after = os.times()
     return (after.children_user + after.children_system) - (
         before.children_user + before.children_system
@@ -40,7 +40,7 @@ def examine(file: Path, scratch: Path) -> dict[str, object]:
     )
     return {
         "Records x samples": f"{summary['records']} x {learned['learned']['record_samples']}",
-        "`train` (CPU s)": f"{seconds:.0f}",
+        "`train` (CPU s)": f"{seconds:.1f}",
         "DSP (Yosys, xc7)": report["resources"]["dsp"],
         "RTL tests passed": (scratch / "sim/junit.xml").read_text().count("<testcase"),
         "Tagged good": f"{summary['good'] / summary['records']:.1%}",
@@ -51,9 +51,9 @@ def examine(file: Path, scratch: Path) -> dict[str, object]:
 
 def main(data: Path) -> None:
     rows = []
-    for name, path in RECORDINGS.items():
+    for name, (path, _) in RECORDINGS.items():
         with tempfile.TemporaryDirectory() as scratch:
-            rows.append({"Recording": name, **examine(data / path, Path(scratch))})
+            rows.append({"Recording": name, **examine(data / "tes/mass" / path, Path(scratch))})
     publish("tes.md", "recordings", rows)
 
 

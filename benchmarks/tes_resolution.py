@@ -3,9 +3,6 @@
 python benchmarks/tes_resolution.py
 """
 
-import tempfile
-from pathlib import Path
-
 import numpy as np
 
 import tes_baselines as baselines
@@ -13,11 +10,11 @@ from doc_tables import DOCS, publish
 from pulsegate.files.reports.figures import styled_figure
 from pulsegate.instruments.tes.config import Generator
 from pulsegate.instruments.tes.signals.simulator import Detector, Simulated
-from tes_common import PAGE, trained_scorers
+from tes_common import FWHM_PER_SIGMA, Trained, core_fwhm
 
+PAGE = "tes-physics.md"
 TRAINING_RECORDS, TEST_RECORDS, NOISE_RECORDS = 4000, 20_000, 2000
 FAULT_FRACTION = 0.2
-FWHM_PER_SIGMA = 2.3548
 WINDOW_EV = 100  # a record further than this from its true energy has left the line's region
 
 
@@ -26,12 +23,8 @@ def cuts(detector: Detector, test: Simulated, rng: np.random.Generator) -> dict[
     training = detector.records(TRAINING_RECORDS, rng).codes.astype(float)
     mass = baselines.mass_cuts(training, detector.presamples)
     clean = training[mass(training) < 8]
-    with tempfile.TemporaryDirectory() as scratch:
-        scorers = {
-            "MASS cuts": mass,
-            "PCA-4": baselines.pca(clean),
-            **trained_scorers("tes", training, Path(scratch)),
-        }
+    tagger = Trained(training, detector.presamples)
+    scorers = {"MASS cuts": mass, "PCA-4": baselines.pca(clean), "`tes`": tagger.scores}
     kept = {"no cut": np.ones(TEST_RECORDS, bool)}
     for name, scorer in scorers.items():
         scores = np.concatenate([scorer(x.astype(float)) for x in np.array_split(test.codes, 20)])
@@ -58,13 +51,12 @@ def main() -> None:
     rows = []
     for name, error in errors.items():
         near = error[np.abs(error) < WINDOW_EV]
-        quartiles = np.quantile(near, [0.25, 0.75])
         rows.append(
             {
                 "Cut": name,
                 "Kept": f"{kept[name].mean():.1%}",
                 "Faulty records kept": int(np.sum(test.fault[kept[name]] != 0)),
-                "FWHM of the core (eV)": f"{FWHM_PER_SIGMA * np.ptp(quartiles) / 1.349:.2f}",
+                "FWHM of the core (eV)": f"{core_fwhm(near):.2f}",
                 "FWHM from the rms (eV)": f"{FWHM_PER_SIGMA * near.std():.2f}",
                 f"Off by over {WINDOW_EV} eV": len(error) - len(near),
             }
@@ -72,7 +64,7 @@ def main() -> None:
     publish(PAGE, "resolution", rows)
     with styled_figure(3.2) as figure:
         axes = figure.subplots()
-        for name in ("no cut", "MASS cuts", "PCA-4", "`tes`, firmware"):
+        for name in ("no cut", "MASS cuts", "PCA-4", "`tes`"):
             axes.hist(
                 errors[name],
                 160,

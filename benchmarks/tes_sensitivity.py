@@ -2,14 +2,22 @@
 
 import numpy as np
 
-from pulsegate.instruments.tes.training.filters import delayed
-from pulsegate.instruments.tes.training.selection import median_pulse
+from pulsegate.instruments.tes.training.dense.filters import delayed
+from pulsegate.instruments.tes.training.dense.selection import median_pulse
 from tes_baselines import Scorer
 
-FAULTS = ("second pulse", "tail", "crosstalk", "flux jump")
+FAULTS = ("second pulse", "second pulse of another shape", "tail", "crosstalk", "flux jump")
 KEPT_SHARE = 0.95  # of untouched records
 CAUGHT_SHARE = 0.8
 _SIZES = 2 ** np.arange(0, 10.01, 1 / 16)  # in pre-trigger standard deviations
+
+
+def tail_of(pulses: np.ndarray) -> np.ndarray:
+    """The median pulse's decay from half its height, scaled to start at 1."""
+    shape = median_pulse(pulses)[0]
+    peak = int(shape.argmax())
+    decay = shape[peak + int(np.argmax(shape[peak:] < 0.5)) :]
+    return np.pad(decay / decay[0], (0, len(shape) - len(decay)), "linear_ramp")
 
 
 class SensitivityTest:
@@ -27,12 +35,13 @@ class SensitivityTest:
         peak, time = int(shape.argmax()), np.arange(samples)
         starts = rng.integers(0, samples, (count,))
         slope = np.diff(shape, prepend=shape[0])
-        decay = shape[peak + int(np.argmax(shape[peak:] < 0.5)) :]
-        tail = np.pad(decay / decay[0], (0, samples - len(decay)), "linear_ramp")
+        by_area = pulses[np.argsort(pulses.mean(1) - pulses[:, :presamples].mean(1))]
+        largest = median_pulse(by_area[-max(len(pulses) // 20, 5) :])
         slip = rng.integers(onset + 1, peak + 1, (count,))
         self.shapes = {
             "second pulse": delayed(shape, onset, starts),
-            "tail": tail,
+            "second pulse of another shape": delayed(*largest, starts),
+            "tail": tail_of(pulses),
             "crosstalk": delayed(slope / slope.max(), onset, starts),
             "flux jump": (time >= slip[:, None]) * rng.choice([-1, 1], (count, 1)),
         }

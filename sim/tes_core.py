@@ -6,10 +6,18 @@ import cocotb
 import numpy as np
 
 from bench import CoreBench
-from pulsegate.instruments.tes.firmware.core import BUFFERED_RESULTS, FLAGS
+from pulsegate.instruments.tes.firmware.interface import BUFFERED_RESULTS
+from pulsegate.instruments.tes.settings import FLAGS
 from pulsegate.instruments.tes.verification.framing import awkward_records, joined
 
 HIGHEST = 2**32 - 1
+
+
+async def started(dut: Any, stalls: bool = False) -> CoreBench:
+    """Once the core has its weights, and takes samples."""
+    bench = await CoreBench.start(dut, stalls)
+    await bench.idle(bench.core.startup_clocks)
+    return bench
 
 
 def best_record(bench: CoreBench) -> tuple[np.ndarray, int]:
@@ -22,7 +30,7 @@ def best_record(bench: CoreBench) -> tuple[np.ndarray, int]:
 @cocotb.test()
 @cocotb.parametrize(stalls=[False, True])
 async def an_awkward_record_is_flagged_and_the_next_is_right(dut: Any, stalls: bool) -> None:
-    bench = await CoreBench.start(dut, stalls)
+    bench = await started(dut, stalls)
     record, score = best_record(bench)
     await bench.load(threshold=HIGHEST)
     awkward = awkward_records(record)
@@ -40,7 +48,7 @@ async def an_awkward_record_is_flagged_and_the_next_is_right(dut: Any, stalls: b
 
 @cocotb.test()
 async def blocked_results_are_dropped_whole_and_counted(dut: Any) -> None:
-    bench = await CoreBench.start(dut)
+    bench = await started(dut)
     record, score = best_record(bench)
     await bench.load(threshold=score)
     bench.block("results")
@@ -71,12 +79,13 @@ async def blocked_results_are_dropped_whole_and_counted(dut: Any) -> None:
 
 @cocotb.test()
 async def a_reset_in_mid_record_leaves_nothing_behind(dut: Any) -> None:
-    bench = await CoreBench.start(dut)
+    bench = await started(dut)
     record, score = best_record(bench)
     await bench.load(threshold=0, negative=int(not bench.data["settings"].digitizer.negative))
     bench.send("samples", [bench.data["codes"][-1]] * 4, last=len(record))
-    await bench.idle(5 * len(record) // 2)  # capture, encoder and decoder each hold half a record
+    await bench.idle(5 * len(record) // 2)  # each stage holds a part of a record
     await bench.reset()
+    await bench.idle(bench.core.startup_clocks)
     assert not any((await bench.counters()).values())
 
     bench.send("samples", record)
@@ -88,7 +97,7 @@ async def a_reset_in_mid_record_leaves_nothing_behind(dut: Any) -> None:
 
 @cocotb.test()
 async def a_setting_changed_in_mid_record_applies_from_the_next(dut: Any) -> None:
-    bench = await CoreBench.start(dut)
+    bench = await started(dut)
     record, score = best_record(bench)
     await bench.write(apply=0, threshold=0)
     bench.send("samples", record)  # `apply` is 0, so the design's own threshold is still in use
@@ -105,7 +114,7 @@ async def a_setting_changed_in_mid_record_applies_from_the_next(dut: Any) -> Non
 
 @cocotb.test()
 async def a_load_under_way_does_not_undo_the_one_before(dut: Any) -> None:
-    bench = await CoreBench.start(dut)
+    bench = await started(dut)
     record, score = best_record(bench)
     designed = score <= bench.data["settings"].threshold_code
     await bench.load(threshold=score - 1 if designed else score)

@@ -15,7 +15,7 @@ ALIASES = "a0: &a0 x\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" for
 
 @pytest.mark.parametrize("name", builtin_names())
 def test_every_built_in_design_opens_with_weights(name):
-    assert open_design(name).quantized_model.stat().st_size > 0
+    assert open_design(name).trained_file("trained.json").stat().st_size > 0
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -77,7 +77,7 @@ def test_a_trained_folders_config_file_opens_with_its_weights():
 
 
 def test_a_folder_from_a_later_release_or_with_a_file_missing(tmp_path):
-    folder = shutil.copytree(CONFIGS / "weights" / "tes", tmp_path / "design")
+    folder = shutil.copytree(CONFIGS / "weights" / "tes-paper", tmp_path / "design")
     (folder / "quantized.keras").unlink()
     with pytest.raises(PulsegateError, match=r"quantized\.keras is missing"):
         _ = open_design(folder).quantized_model

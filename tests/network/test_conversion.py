@@ -15,7 +15,6 @@ from pulsegate.firmware.target import Target
 from pulsegate.flows.pace import measure_pace
 from pulsegate.flows.stimulus import random_stimulus
 from pulsegate.instruments.custom.inputs import first_codes
-from pulsegate.locations import CONFIGS
 from pulsegate.network import load_network
 from pulsegate.network.diagnosis import (
     check_against_qkeras,
@@ -24,8 +23,9 @@ from pulsegate.network.diagnosis import (
 )
 from pulsegate.network.lanes import choose_lanes
 from pulsegate.network.standalone import bare_core, network_core
+from support.tes import FORMAT_1
 
-TES = CONFIGS / "weights" / "tes" / "quantized.keras"
+TES = FORMAT_1 / "quantized.keras"
 
 
 def bits(width=8, integer=0, **options):

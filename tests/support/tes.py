@@ -1,19 +1,20 @@
 """Designs and records for the TES tests."""
 
-from dataclasses import replace
+import csv
+from pathlib import Path
 
 import numpy as np
 
-from pulsegate.designs import load_design
-from pulsegate.instruments.tes.config import Config, Generator
+import tes_common
+from pulsegate.instruments.tes.config import Generator
 from pulsegate.instruments.tes.signals.simulator import Detector
+
+# The built-in `tes` of the first release, as it was stored.
+FORMAT_1 = Path(__file__).parents[1] / "tes" / "designs" / "format-1"
 
 
 def tes_design(name="tes", **sections):
-    """A design with these sections of its config replaced."""
-    design = load_design(name, lambda _: Config)
-    keys = design.config.model_dump(exclude_unset=True) | sections
-    return replace(design, config=Config(**keys))
+    return tes_common.tes_design(name, **sections)
 
 
 def simulate(count, seed=1, **keys):
@@ -23,3 +24,7 @@ def simulate(count, seed=1, **keys):
 def saved(folder, codes, name="records.npy"):
     np.save(folder / name, codes)
     return folder / name
+
+
+def rows_of(path):
+    return list(csv.DictReader(path.read_text().splitlines()))

@@ -38,6 +38,6 @@ def test_the_optimal_filter_is_unbiased_and_beats_least_squares():
     shape = detector.pulse(np.ones(1), np.array([64.0]))[0].astype(float)
     weights = baselines.optimal_filter(shape, detector.noise(2000, rng).astype(float))
     assert weights @ shape == pytest.approx(1) and abs(weights.sum()) < 1e-9
-    plain = np.linalg.pinv(np.c_[shape, np.ones(256)])[0]
+    plain = np.linalg.pinv(np.c_[shape, np.ones(256), np.gradient(shape)])[0]
     noise = detector.noise(2000, rng)
     assert np.std(noise @ weights) < 0.8 * np.std(noise @ plain)

@@ -6,17 +6,21 @@ import pytest
 from pulsegate.instruments.tes.commands.comparison import compare
 from pulsegate.instruments.tes.config import Generator
 from pulsegate.instruments.tes.signals.simulator import Detector
-from support.tes import saved, simulate, tes_design
+from support.tes import FORMAT_1, saved, simulate, tes_design
 
 
-@pytest.mark.parametrize("name", ["tes", "tes-paper"])
-def test_built_in_designs_pass_on_generated_records(tmp_path, name):
+@pytest.mark.parametrize(
+    ("name", "layer"),
+    [("tes", "decoder"), ("tes-paper", "encoder_1_out"), (FORMAT_1, "filters_out")],
+)
+def test_built_in_designs_pass_on_generated_records(tmp_path, name, layer):
     summary = compare(tes_design(name), [], tmp_path)
     assert summary == json.loads((tmp_path / "summary.json").read_text())
     assert summary["passed"] and summary["records"] == 2000
     assert summary["verdict_agreement"] >= 0.99 and summary["greatest_score_error"] > 0
     page = (tmp_path / "index.html").read_text()
-    assert page.count("data:image/png") == 4 and "encoder_1_out" in page
+    assert page.count("data:image/png") == 5 and layer in page
+    assert summary["fits_data"] and "Share kept against height and time" in page
 
 
 def test_it_fails_outside_the_tolerance_and_covers_every_file(tmp_path):
@@ -30,7 +34,15 @@ def test_pulses_far_outside_the_training_range_stay_within_tolerance(tmp_path):
     rng, detector = np.random.default_rng(0), Detector(Generator())
     pulses = detector.pulse(np.geomspace(1, 50_000, 1000), np.full(1000, 256.5))
     file = saved(tmp_path, np.rint(6000 + pulses + detector.noise(1000, rng)))
-    assert compare(tes_design(), [file], tmp_path / "out")["passed"]
+    summary = compare(tes_design(), [file], tmp_path / "out")
+    assert summary["passed"] and summary["out_of_range"] > 100
+
+
+def test_it_says_when_the_design_does_not_fit_the_data(tmp_path, caplog):
+    file = saved(tmp_path, simulate(20, noise_codes=100).codes)
+    assert not compare(tes_design(), [file], tmp_path / "out")["fits_data"]
+    assert "tes does not fit these data" in caplog.text
+    assert "does not fit these data" in (tmp_path / "out" / "index.html").read_text()
 
 
 def test_a_file_of_constant_records_has_a_report(tmp_path):

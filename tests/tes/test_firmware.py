@@ -4,18 +4,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pulsegate.errors import PulsegateError
-from pulsegate.firmware.depths import size_fifos
 from pulsegate.firmware.packets import decode
 from pulsegate.flows.equivalence import assert_matches_emulator
 from pulsegate.flows.hls_project import run_test_bench, write_hls_project
 from pulsegate.flows.stimulus import Stimulus
+from pulsegate.instruments.tes.config import Generator
+from pulsegate.instruments.tes.firmware.agreement import FloatTagger, score_errors
 from pulsegate.instruments.tes.firmware.core import build_core
 from pulsegate.instruments.tes.firmware.tagging import FirmwareTagger
-from pulsegate.instruments.tes.reference import normalise
+from pulsegate.instruments.tes.signals.simulator import Detector
 from pulsegate.instruments.tes.verification.framing import awkward_records, joined
+from pulsegate.lowering import vitis_advice
 from support.tes import simulate, tes_design
 
 CODES = simulate(8, fault_fraction=0).codes
+DETECTOR, REFERENCE = Detector(Generator()), FloatTagger(tes_design())
+NOISE = DETECTOR.noise(1, np.random.default_rng(0))
 
 
 @pytest.fixture(scope="module")
@@ -25,16 +29,11 @@ def firmware():
 
 @pytest.fixture(scope="module")
 def core():
-    core = build_core(tes_design())
-    size_fifos(core)
-    return core
+    return build_core(tes_design())
 
 
 def results(firmware, records, **registers):
-    samples, last = joined(records)
-    run = firmware.emulator.run(
-        {"samples": samples}, last=last, settings={"results_lossless": 1, **registers}
-    )
+    run = firmware.run(*joined(records), registers)
     return decode(firmware.core.stream("results"), run.streams["results"]), run.counters
 
 
@@ -53,18 +52,29 @@ def test_any_framing_gives_one_result_a_record(firmware, lengths):
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
-@given(st.integers(0, 65535), st.integers(0, 65535))
-def test_any_span_is_normalised_to_one_step(firmware, one, other):
-    codes = np.random.default_rng(0).integers(min(one, other), max(one, other) + 1, (1, 1024))
-    assert np.abs(firmware.streams(codes).normalised - normalise(codes)[0] * 2**17).max() <= 1
+@given(st.floats(0, 11), st.floats(-4, 4), st.integers(1, 5000))
+def test_every_figure_follows_float_at_any_height_and_time(firmware, octaves, late, baseline):
+    pulse = DETECTOR.pulse(np.array([28 * 2**octaves]), np.array([256 + late]))
+    codes = np.rint(baseline + 40 + pulse + NOISE).astype(np.uint16)
+    tags, floating = firmware.tag(codes), REFERENCE.measure(codes)
+    assert tags["height"] == pytest.approx(floating.height, rel=2e-4, abs=0.3)
+    assert tags["baseline"] == pytest.approx(floating.baseline, abs=0.05)
+    assert tags["pretrigger_delta"] == pytest.approx(floating.latents[:, 4], abs=0.05)
+    assert tags["arrival_samples"] == pytest.approx(
+        floating.arrival_samples, abs=0.2 / 2**octaves + 0.01
+    )
+    assert score_errors(REFERENCE.scores(codes, tags.score), tags.score, firmware.settings) < 0.02
 
 
-def test_offset_and_polarity_do_not_change_a_score(firmware):
-    registers = {register.name: register.value for register in firmware.core.registers}
-    flipped = {name: registers[name] for name in ("apply", "threshold", "high_code")}
-    plain = results(firmware, CODES)[0]["score"]
-    assert np.array_equal(results(firmware, CODES + 20000)[0]["score"], plain)
-    assert np.array_equal(results(firmware, ~CODES, negative=1, **flipped)[0]["score"], plain)
+def test_offset_and_polarity_move_only_the_baseline(firmware):
+    plain = results(firmware, CODES)[0]
+    raised, mirrored = results(firmware, CODES + 20000)[0], results(firmware, ~CODES, negative=1)[0]
+    for name in ("score", "height", "arrival_samples"):
+        assert np.array_equal(raised[name], plain[name])
+        assert np.array_equal(mirrored[name], plain[name])
+    assert np.array_equal(raised["baseline"], plain["baseline"] + 20000 * 32)
+    assert np.array_equal(mirrored["baseline"], 65535 * 32 - plain["baseline"])
+    assert np.array_equal(mirrored["pretrigger_delta"], -plain["pretrigger_delta"])
 
 
 def test_the_rails_are_settings(firmware):
@@ -74,32 +84,33 @@ def test_the_rails_are_settings(firmware):
         assert got["flags"][0] == flags
 
 
-def test_a_growing_fault_saturates_the_score_and_never_wraps(firmware):
-    heights = np.geomspace(300, 30000, 40)
-    codes = (CODES[0] + heights[:, None] * (np.arange(1024) > 700)).astype(np.uint16)
-    scores = firmware.tag(codes).score
-    assert np.all(np.diff(scores) >= 0) and scores[-1] == firmware.settings.highest_score
+def test_no_record_wraps_a_number_into_a_good_verdict(firmware):
+    heights = np.geomspace(300, 59000, 60)[:, None]
+    pulse = CODES[np.ptp(CODES, axis=1).argmin()].astype(int)
+    for fault in (np.arange(1024) > 700, np.arange(1024) % 64 < 32, np.arange(1024) < 100):
+        tags = firmware.tag((pulse + heights * fault).clip(1, 65534).astype(np.uint16))
+        assert tags.score.min() > 3 * firmware.settings.threshold
 
 
-def test_lanes_follow_the_sample_rate():
-    def multipliers(name):
-        return sum(kernel.multipliers for kernel in build_core(tes_design(name)).kernels)
+def test_lanes_follow_the_clocks_that_a_record_takes():
+    def multipliers(**target):
+        return sum(kernel.multipliers for kernel in build_core(tes_design(target=target)).kernels)
 
-    assert multipliers("tes-138k") <= 16 and 64 < multipliers("tes") <= 180
+    assert multipliers() == multipliers(sample_rate_hz=138e3) <= 30
     with pytest.raises(PulsegateError, match=r"target\.sample_rate_hz"):
-        build_core(tes_design(target={"sample_rate_hz": 2e8}))
+        multipliers(sample_rate_hz=2e8)
 
 
-def test_rtl_takes_one_sample_a_clock_and_answers_in_2800(core):
+def test_rtl_takes_one_sample_a_clock_and_answers_in_1100(core):
     run = assert_matches_emulator(core, {"samples": np.tile(CODES, (3, 1))}, last=1024, trace=False)
     accepted = run.accepted["samples"]
     assert np.ptp(accepted) == len(accepted) - 1
-    latency = run.outputs["results"].clocks[3::4] - accepted[1023::1024]
-    assert latency.max() <= 2800
-    assert np.ptp(latency[4:]) == 0  # no FIFO is slowly filling
+    latency = run.outputs["results"].clocks[9::10] - accepted[1023::1024]
+    assert latency.max() <= 1100 and np.ptp(latency) == 0
+    assert not vitis_advice(core)
 
 
 def test_the_project_gives_the_same_results_with_the_real_ap_types(core, tmp_path):
-    samples, last = joined([CODES[0], *awkward_records(CODES[1]).values()])
+    samples, last = joined([*CODES[:3], ~CODES[3], *awkward_records(CODES[1]).values()])
     write_hls_project(core, Stimulus({"samples": samples}, last, {}), tmp_path)
-    assert "20 beats are right" in run_test_bench(tmp_path)
+    assert "80 beats are right" in run_test_bench(tmp_path)

@@ -7,7 +7,7 @@ import pulsegate
 from pulsegate.errors import PulsegateError
 from pulsegate.files.recordings import open_recording
 from pulsegate.instruments.tes.commands.generation import generate
-from pulsegate.instruments.tes.training.selection import goes_negative
+from pulsegate.instruments.tes.signals.records import goes_negative
 from support.tes import tes_design
 
 

@@ -1,16 +1,14 @@
-import csv
-
 import numpy as np
 import pytest
 
+import pulsegate
 from pulsegate.errors import PulsegateError
 from pulsegate.files.recordings import open_recording, write_ljh
 from pulsegate.instruments.tes.commands.running import run
-from support.tes import saved, simulate, tes_design
-
-
-def rows_of(path):
-    return list(csv.DictReader(path.read_text().splitlines()))
+from pulsegate.instruments.tes.config import Generator
+from pulsegate.instruments.tes.signals.simulator import FAULTS, Detector, saturated
+from support.off import read_off
+from support.tes import FORMAT_1, rows_of, saved, simulate, tes_design
 
 
 def test_tags_timestamps_and_good_records(tmp_path):
@@ -20,7 +18,10 @@ def test_tags_timestamps_and_good_records(tmp_path):
     summary = run(tes_design(), source, tmp_path / "a.csv", good_records=tmp_path / "good.ljh")
 
     rows = rows_of(tmp_path / "a.csv")
-    assert list(rows[0]) == ["record", "score", "good", "timestamp_s", "flags"]
+    assert list(rows[0]) == [
+        *("record", "score", "good", "timestamp_s", "flags"),
+        *("height", "arrival_samples", "baseline", "reason"),
+    ]
     assert [int(row["record"]) for row in rows] == list(range(2500))
     assert np.abs([float(row["timestamp_s"]) for row in rows] - times).max() < 1e-6
     good = np.array([int(row["good"]) for row in rows], bool)
@@ -66,7 +67,7 @@ def test_a_file_that_does_not_fit_leaves_the_earlier_result(tmp_path, spoil, mes
 
 def test_outputs_that_cannot_be_written_are_refused_and_nothing_is_left(tmp_path):
     source, theirs = tmp_path / "a.ljh", tmp_path / "theirs.ljh"
-    write_ljh(source, simulate(5).codes, presamples=256, sample_period_s=1e-6)
+    write_ljh(source, simulate(5).codes, presamples=256, sample_period_s=7.2e-6)
     theirs.write_text("not ours")
     for out, copy in [("b.ljh", None), ("a.csv", theirs), ("a.csv", source)]:
         with pytest.raises(PulsegateError):
@@ -83,3 +84,81 @@ def test_a_file_that_is_not_ljh_is_refused(tmp_path):
 def test_records_of_another_detector_bring_advice(tmp_path, caplog):
     run(tes_design(), saved(tmp_path, simulate(20, noise_codes=100).codes), tmp_path / "a.csv")
     assert "pulsegate train tes --data" in caplog.text
+
+
+@pytest.mark.parametrize("command", [pulsegate.run, pulsegate.compare])
+@pytest.mark.parametrize(
+    ("header", "message"),
+    [
+        ({"presamples": 256, "sample_period_s": 8e-6}, "sample period of 8e-06 s, and tes of 7.2e"),
+        ({"presamples": 258, "sample_period_s": 7.2e-6}, "pre-trigger length of 258 .* of 256"),
+    ],
+)
+def test_other_timing_is_refused_by_name(tmp_path, command, header, message):
+    write_ljh(tmp_path / "a.ljh", simulate(5).codes, **header)
+    with pytest.raises(PulsegateError, match=message):
+        command("tes", tmp_path / "a.ljh", out=tmp_path / "out")
+
+
+def test_a_bad_record_says_why():
+    data = simulate(1500, fault_fraction=0.5)
+    reason = pulsegate.run("tes", data.codes)["columns"]["reason"]
+    for fault, said, share in [
+        ("none", "", 0.97),
+        ("pile-up", "second pulse", 0.85),
+        ("tail", "tail", 0.95),
+        ("flux jump", "other", 0.9),
+        ("clipping", "other", 1),
+    ]:
+        assert np.mean(reason[data.fault == FAULTS.index(fault)] == said) >= share, fault
+    good = data.codes[data.fault == 0][:100].astype(int)
+    doubles = (good + np.roll(good, 7, axis=1)) // 2
+    assert np.mean(pulsegate.run("tes", doubles)["columns"]["reason"] == "rising edge") > 0.9
+
+
+def test_arrival_and_baseline_are_measured_and_do_not_move_the_height():
+    detector, late = Detector(Generator()), np.linspace(-2, 2, 200)
+    pulses = saturated(detector.pulse(np.full(200, 15_000), 256.5 + late))
+    columns = pulsegate.run("tes", np.rint(pulses + 3000 + 500 * late[:, None]))["columns"]
+    assert columns["arrival_samples"] == pytest.approx(late, abs=0.06)
+    assert columns["baseline"] == pytest.approx(3000 + 500 * late, abs=0.6)
+    assert np.ptp(columns["height"][np.abs(late) < 0.5]) < 2
+    assert np.ptp(columns["height"]) < 0.005 * columns["height"].mean()
+
+
+def test_pulses_beyond_the_range_are_flagged_and_counted():
+    detector = Detector(Generator())
+    heights = np.array([400, 10_000, 55_000])
+    pulses = 1000 + detector.pulse(heights, np.full(3, 256.5))
+    summary = pulsegate.run("tes", np.rint(pulses))
+    assert list(summary["columns"]["flags"]) == ["out_of_range", "", "out_of_range"]
+    assert summary["out_of_range"] == summary["flagged"] == 2
+
+
+@pytest.mark.parametrize("polarity", ["positive", "negative"])
+def test_an_off_file_holds_the_columns_and_a_model_that_redraws_the_records(tmp_path, polarity):
+    data, source = simulate(300, source="mn-kalpha"), tmp_path / "run_chan12.ljh"
+    codes, times = data.codes if polarity == "positive" else ~data.codes, 1.7e9 + np.arange(300) / 8
+    write_ljh(source, codes, presamples=256, sample_period_s=7.2e-6, timestamps_s=times)
+    design = tes_design(adc={"polarity": polarity})
+    run(design, source, tmp_path / "a.off")
+    columns = run(design, source, None)["columns"]
+
+    header, projectors, basis, records = read_off(tmp_path / "a.off")
+    assert (header["ChannelNumberMatchingName"], header["FramePeriodSeconds"]) == (12, 7.2e-6)
+    assert set(records["samples"]) == {1024} and set(records["presamples"]) == {256}
+    assert np.array_equal(records["posix_ns"], np.rint(times * 1e6).astype(int) * 1000)
+    assert np.array_equal(records["frame"], np.rint(times / 7.2e-6))
+    assert records["pretrigger_mean"] == pytest.approx(columns["baseline"])
+    _, _, height, score, good = records["coefficients"].T
+    assert (height, score) == (pytest.approx(columns["height"]), pytest.approx(columns["score"]))
+    assert np.array_equal(good, columns["good"])
+    good = columns["good"]
+    assert (codes @ projectors[2])[good] == pytest.approx(height[good], rel=1e-3)
+    assert np.abs(records["coefficients"] @ basis.T - codes)[good].max() < 0.03 * height.mean()
+    assert 1 < np.median(records["residual_rms"]) < 20
+
+
+def test_the_dense_network_has_no_off_file(tmp_path):
+    with pytest.raises(PulsegateError, match="gives no heights"):
+        run(tes_design(FORMAT_1), saved(tmp_path, simulate(5).codes), tmp_path / "a.off")

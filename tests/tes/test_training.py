@@ -1,130 +1,86 @@
 import json
-import zipfile
 
 import numpy as np
 import pytest
 
+import pulsegate
 from pulsegate.errors import PulsegateError
+from pulsegate.files.recordings import write_ljh
+from pulsegate.flows.equivalence import assert_matches_emulator
 from pulsegate.instruments.tes.commands.comparison import compare
 from pulsegate.instruments.tes.config import Generator
+from pulsegate.instruments.tes.firmware.core import build_core
 from pulsegate.instruments.tes.firmware.tagging import FirmwareTagger
-from pulsegate.instruments.tes.layers import Dense, Stack
+from pulsegate.instruments.tes.layout import Layout
 from pulsegate.instruments.tes.signals.simulator import Detector
+from pulsegate.instruments.tes.training.noise import autocovariance, block_covariance
 from pulsegate.instruments.tes.training.train import train
-from pulsegate.instruments.tes.verification.agreement import FloatTagger, score_errors
 from support.tes import saved, simulate, tes_design
+
+NOISE = Detector(Generator()).noise(100, np.random.default_rng(0)).round() + 1000
 
 
 def signed_and_negative(codes):
     return (32767 - codes.astype(int)).astype(np.int16)
 
 
-def test_length_polarity_and_threshold_come_from_data_of_which_a_fifth_is_bad(tmp_path):
-    keys = {"record_samples": 203, "fault_fraction": 0.2}  # the last block is not full
+def test_length_polarity_and_threshold_come_from_the_data_and_the_rtl_keeps_up(tmp_path):
+    keys = {"record_samples": 131, "fault_fraction": 0.2}  # the shortest need the most lanes
     file = saved(tmp_path, signed_and_negative(simulate(1200, **keys).codes))
-    quick = {"steps": 500, "quantized_steps": 0}
-    summary = train(tes_design(training=quick), [file], tmp_path / "out", keep_fraction=0.9)
-    assert (summary["record_samples"], summary["polarity"]) == (203, "negative")
+    summary = train(tes_design(), [file], tmp_path / "out", keep_fraction=0.9)
+    assert (summary["record_samples"], summary["polarity"]) == (131, "negative")
+    provenance = json.loads((tmp_path / "out" / "trained.json").read_text())["provenance"]
+    assert provenance["data"] == "records.npy"
 
     design, fresh = tes_design(tmp_path / "out"), simulate(2000, seed=2, **keys)
     codes = signed_and_negative(fresh.codes)
     tags = FirmwareTagger(design).tag(codes)
     assert tags.good[fresh.fault == 0].mean() == pytest.approx(0.9, abs=0.05)
     assert tags.good[fresh.fault != 0].mean() < 0.05
-    reference = FloatTagger(design)
-    assert score_errors(reference.scores(codes), tags.score, reference.settings).max() < 0.05
+    assert np.median(tags["baseline"]) == pytest.approx(32767 - 6000, abs=10)
+    run = assert_matches_emulator(
+        build_core(design), {"samples": codes[:300]}, last=131, trace=False
+    )
+    assert np.ptp(run.accepted["samples"]) == 300 * 131 - 1
+    assert np.ptp(run.outputs["results"].clocks[9::10] - run.accepted["samples"][130::131]) < 40
 
-    trained = (tmp_path / "out" / "trained.json").read_text()
-    assert json.loads(trained)["provenance"]["data"] == "records.npy"
-    with zipfile.ZipFile(design.quantized_model) as model:
-        assert b"Adam" not in model.read("config.json")
+
+def test_the_same_data_give_the_same_weights(tmp_path):
+    for name in ("a", "b"):
+        pulsegate.train("tes", simulate(200).codes, out=tmp_path / name)
+    assert (tmp_path / "a/weights.npy").read_bytes() == (tmp_path / "b/weights.npy").read_bytes()
 
 
 def test_identical_records_without_a_pre_trigger_give_a_working_design(tmp_path):
     pulse = Detector(Generator(record_samples=128)).pulse(np.array([5000.0]), np.array([2.0]))
     file = saved(tmp_path, np.tile(np.rint(1000 + pulse), (60, 1)))
-    train(tes_design(training={"steps": 100, "quantized_steps": 0}), [file], tmp_path / "out")
+    train(tes_design(), [file], tmp_path / "out")
     codes = np.load(file).astype(np.uint16)[:2]
     codes[1, 90:] += 50
     assert list(FirmwareTagger(tes_design(tmp_path / "out")).tag(codes).good) == [True, False]
 
 
-PAPER = {"model": {"latent": 2, "output": "sigmoid"}, "score": {"kind": "paper"}}
-
-
 @pytest.mark.parametrize(
-    ("noise_codes", "samples", "keys"), [(1e-9, 1024, {}), (1, 128, {}), (1e-9, 500, PAPER)]
+    ("noise_codes", "least", "most"), [(1e-9, 20_000, 60_000), (1, 30, 90), (1000, 20_000, 40_000)]
 )
-def test_full_scale_pulses_with_little_or_no_noise_agree_with_float(
-    tmp_path, noise_codes, samples, keys
-):
-    rng = np.random.default_rng(0)
-    detector = Detector(Generator(record_samples=samples, noise_codes=noise_codes))
+def test_fixed_point_follows_float_at_any_gain_and_noise(tmp_path, noise_codes, least, most):
+    rng, detector = np.random.default_rng(0), Detector(Generator(noise_codes=noise_codes))
 
     def records(count):
-        start = detector.presamples + rng.random(count) * (samples == 128)
-        pulses = detector.pulse(rng.uniform(20_000, 60_000, count), start)
-        return 2000 + pulses + detector.noise(count, rng)
+        pulses = detector.pulse(rng.uniform(least, most, count), 256 + rng.random(count))
+        return 2000 + 5 * noise_codes + pulses + detector.noise(count, rng)
 
-    design = tes_design(training={"steps": 500, "quantized_steps": 0}, **keys)
-    train(design, [saved(tmp_path, np.rint(records(600)))], tmp_path / "design")
-    second = np.r_[np.zeros(300), np.geomspace(1, 500, 100), np.full(100, 500)]
-    codes = np.rint(records(500) + detector.pulse(second, np.full(500, samples * 0.6)))
+    design = tes_design(model={"presamples": 256})
+    train(design, [saved(tmp_path, np.rint(records(400)))], tmp_path / "design")
+    second = np.r_[np.zeros(300), np.geomspace(0.1, 1, 100), np.ones(100)] * max(
+        8 * noise_codes, 20
+    )
+    codes = np.rint(records(500) + detector.pulse(second, np.full(500, 700)))
     design = tes_design(tmp_path / "design")
-    assert compare(design, [saved(tmp_path, codes)], tmp_path / "report")["passed"]
+    summary = compare(design, [saved(tmp_path, codes)], tmp_path / "report")
+    assert summary["passed"], summary
     good = FirmwareTagger(design).tag(codes.astype(np.uint16)).good
-    assert good[:300].mean() >= 0.99 and not good[400:].any()
-
-
-def test_records_too_noisy_to_score_leave_no_design(tmp_path):
-    rng, detector = np.random.default_rng(0), Detector(Generator(record_samples=128))
-    pulses = detector.pulse(np.full(200, 30_000), np.full(200, 32))
-    file = saved(tmp_path, np.rint(15_000 + pulses + rng.normal(0, 3000, pulses.shape)))
-    with pytest.raises(PulsegateError, match="too noisy"):
-        train(tes_design(training={"steps": 1, "quantized_steps": 0}), [file], tmp_path / "out")
-    assert not (tmp_path / "out").exists()
-
-
-def test_quantization_aware_training_repairs_an_error_and_never_adds_one():
-    from pulsegate.instruments.tes.training import quantization
-
-    rng = np.random.default_rng(0)
-    records = rng.random((200, 3)) @ rng.random((3, 40)) / 3
-    layers = [
-        Dense("hidden", rng.normal(0, 0.3, (40, 16)), rng.random(16), "relu"),
-        Dense("output", rng.normal(0, 0.05, (16, 40)), rng.random(40) / 4, "linear"),
-    ]
-    wanted = Stack(layers)(records)
-    layers = quantization.equalised(layers, records)
-    assert Stack(layers)(records) == pytest.approx(wanted)
-    model = quantization.quantized_autoencoder(layers, records, 8, 16)
-
-    def error_after_training(target):
-        before = np.std(model(records) - target)
-        quantization.fine_tune(model, records, target, 8, 400, rng)
-        return np.std(model(records) - target) / before
-
-    assert error_after_training(wanted) <= 1
-    assert error_after_training(wanted + rng.normal(0, 0.005, 40)) < 0.5
-
-
-def test_one_seed_gives_one_result_however_far_keras_reads_ahead():
-    from pulsegate.instruments.tes.training.fitting import fit, keras
-
-    def fitted(steps):
-        rng, model = np.random.default_rng(0), keras.Sequential([keras.Input((1,))])
-        model.add(keras.layers.Dense(1, kernel_initializer="ones"))
-        x = np.linspace(0, 1, 50)[:, None]
-        fit(model, x, 3 * x, loss=keras.losses.mean_squared_error, learning_rate=0.1, steps=steps,
-            rng=rng, label="")  # fmt: skip
-        return model.get_weights()[0].item(), rng.random()
-
-    first, again, longer = fitted(100), fitted(100), fitted(300)
-    assert first == again
-    assert longer[1] == first[1]  # the caller's generator does not count the batches
-
-
-NOISE = Detector(Generator()).noise(100, np.random.default_rng(0)).round() + 1000
+    assert good[:300].mean() >= 0.97 and good[400:].mean() < 0.05
 
 
 @pytest.mark.parametrize(
@@ -132,6 +88,7 @@ NOISE = Detector(Generator()).noise(100, np.random.default_rng(0)).round() + 100
     [
         ([NOISE], "no triggered pulse"),
         ([simulate(20).codes], "needs at least 40"),
+        ([np.rint(1000 + NOISE + 5000 * np.exp(-np.arange(1024) / 99))], "do not rise"),
         ([np.full((100, 300), 7)], "0 records look like good pulses"),
         ([simulate(50).codes, simulate(50, record_samples=500).codes], "differ in length"),
     ],
@@ -143,10 +100,51 @@ def test_data_that_cannot_be_trained_on_is_refused(tmp_path, arrays, message):
     assert not (tmp_path / "out").exists()
 
 
+def test_files_with_other_timing_do_not_train_together(tmp_path):
+    for name, presamples in (("a.ljh", 256), ("b.ljh", 250)):
+        write_ljh(tmp_path / name, simulate(50).codes, presamples=presamples, sample_period_s=1e-6)
+    with pytest.raises(PulsegateError, match="pre-trigger length of 250"):
+        pulsegate.train("tes", [tmp_path / "a.ljh", tmp_path / "b.ljh"], out=tmp_path / "out")
+
+
+def test_noise_comes_from_records_a_stream_or_the_channels_file_in_a_folder(tmp_path):
+    header = {"presamples": 256, "sample_period_s": 7.2e-6}
+    write_ljh(pulses := tmp_path / "run_chan2.ljh", simulate(200).codes, **header)
+    (quiet := tmp_path / "quiet").mkdir()
+    for number, codes in ((1, 2 * NOISE), (2, NOISE)):
+        write_ljh(quiet / f"run0_chan{number}.noi", codes, **header)
+
+    def weights(noise):
+        pulsegate.train("tes", pulses, out=tmp_path / "out", noise=noise)
+        return (tmp_path / "out" / "weights.npy").read_bytes()
+
+    stream = saved(tmp_path, NOISE.ravel())
+    assert weights(quiet) == weights(quiet / "run0_chan2.noi") == weights(stream) != weights(None)
+    write_ljh(tmp_path / "slow.ljh", NOISE, presamples=256, sample_period_s=1e-5)
+    for noise, message in [
+        (saved(tmp_path, simulate(50).codes, "pulses.npy"), "holds pulses"),
+        (saved(tmp_path, NOISE[:5], "few.npy"), "too short"),
+        (tmp_path / "slow.ljh", "sample period"),
+        (tmp_path, "no noise file"),
+    ]:
+        with pytest.raises(PulsegateError, match=message):
+            weights(noise)
+
+
+def test_the_blocks_covariance_is_that_of_their_means():
+    layout, detector = Layout(300, 70), Detector(Generator(record_samples=300))
+    noise = detector.noise(4000, np.random.default_rng(0)).astype(float)
+    differences = np.diff(np.eye(64), axis=0)  # an offset is left out
+    for stretches in (noise, noise[:, :120]):
+        predicted = differences @ block_covariance(autocovariance(stretches, 300), layout)
+        measured = np.var(layout.means(noise) @ differences.T, axis=0)
+        assert np.diag(predicted @ differences.T) == pytest.approx(measured, rel=0.15)
+
+
 @pytest.mark.parametrize(
     ("name", "least_good", "most_good"),
     [
-        ("regression/regress_chan3.ljh", 0.75, 0.85),
+        ("regression/regress_chan3.ljh", 0.75, 0.8),
         ("regression/regress_chan1.ljh", 0.97, 0.997),
         ("nsls2_2024/20240405_run0001_chan1.ljh", 0.97, 1),
     ],

@@ -8,7 +8,7 @@ from support.tes import tes_design
 
 def test_every_bench_passes_on_the_rtl(tmp_path):
     summary = run_benches(benches(tes_design(), [], records=2), tmp_path, jobs=1)
-    assert (summary["benches"], summary["tests"]) == (4, 18)
+    assert (summary["benches"], summary["tests"]) == (3, 10)
 
 
 def test_a_score_outside_the_tolerance_names_its_record_and_stage():

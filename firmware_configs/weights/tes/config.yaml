@@ -9,6 +9,8 @@ adc:
   high_code: null
   flat_span_codes: null
 model:
+  kind: blocks
+  presamples: null
   width: 32
   latent: 8
   output: linear
@@ -18,6 +20,12 @@ score:
   kind: residual
   keep_fraction: 0.99
   threshold: null
+array:
+  channels: null
+trigger:
+  edge_sigmas: 5.5
+  level_code: null
+  auto_samples: null
 training:
   steps: 3000
   quantized_steps: 200
@@ -28,6 +36,8 @@ generator:
   source: fluorescence
   noise_codes: 6.0
   fault_fraction: 0.1
+  channel_spread: 0.0
+  pulses_per_record: 0.1
 tolerance:
   score: 0.05
   verdict_agreement: 0.99

@@ -9,6 +9,7 @@
 
 namespace pg {
 namespace tes {
+namespace dense {
 
 struct normaliser {
   static const int SHIFT = RECIPROCAL_BITS - SAMPLE_FRACTION;
@@ -52,6 +53,7 @@ struct normaliser {
   }
 };
 
+}  // namespace dense
 }  // namespace tes
 }  // namespace pg
 #endif

@@ -7,6 +7,7 @@
 
 namespace pg {
 namespace tes {
+namespace dense {
 
 template <class C> struct peak {
   cycle<C::FILTERS> filter;
@@ -25,6 +26,7 @@ template <class C> struct peak {
   }
 };
 
+}  // namespace dense
 }  // namespace tes
 }  // namespace pg
 #endif

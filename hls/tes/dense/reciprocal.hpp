@@ -8,6 +8,7 @@
 
 namespace pg {
 namespace tes {
+namespace dense {
 
 struct reciprocal {
   extent::beat_t record = 0;
@@ -43,6 +44,7 @@ struct reciprocal {
   }
 };
 
+}  // namespace dense
 }  // namespace tes
 }  // namespace pg
 #endif

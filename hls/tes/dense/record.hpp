@@ -1,18 +1,17 @@
-// What the TES kernels agree on: number formats, and the beats that describe a whole record.
+// What the dense network's kernels agree on: number formats, and the beats that describe a record.
 #ifndef PG_TES_DENSE_RECORD_HPP
 #define PG_TES_DENSE_RECORD_HPP
-#include "../../base.hpp"
+#include "../record.hpp"
 
 namespace pg {
 namespace tes {
+namespace dense {
 
 const int SAMPLE_FRACTION = 17;  // of a normalised sample, its reconstruction and their residual
 const int RECIPROCAL_BITS = 34;  // 1 / span has this many bits, all of them fraction
 const int PEAK_FRACTION = 19;    // of a matched filter's output
 const int POWER_FRACTION = 44;   // of a mean square, a variance or a squared peak
 
-typedef ap_uint<16> code_t;  // offset binary, so that codes of either signedness compare alike
-typedef ap_uint<15> length_t;
 typedef ap_uint<SAMPLE_FRACTION> normalised_t;
 typedef ap_int<SAMPLE_FRACTION + 1> residual_t;
 typedef ap_int<32> sum_t;
@@ -20,8 +19,7 @@ typedef ap_uint<49> squares_t;
 typedef ap_uint<21> peak_t;
 typedef ap_uint<POWER_FRACTION + 1> power_t;
 
-// Why a record is bad whatever its shape; bits of the result's `flags`.
-enum { TOO_SHORT, TOO_LONG, FLAT, CLIPPED, FLAG_BITS };
+const int FLAG_BITS = CLIPPED + 1;  // it has none of the later flags
 
 // One beat a record for the normaliser. It discards the samples of a record that is not whole.
 struct extent {
@@ -74,6 +72,7 @@ template <int Bits> struct serial_product {
   }
 };
 
+}  // namespace dense
 }  // namespace tes
 }  // namespace pg
 #endif

@@ -8,6 +8,7 @@
 
 namespace pg {
 namespace tes {
+namespace dense {
 
 template <class C> struct residual_sums {
   cycle<C::SAMPLES> sample;
@@ -65,6 +66,7 @@ template <class C> struct residual_blocks {
   }
 };
 
+}  // namespace dense
 }  // namespace tes
 }  // namespace pg
 #endif

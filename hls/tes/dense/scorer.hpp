@@ -5,6 +5,7 @@
 
 namespace pg {
 namespace tes {
+namespace dense {
 
 // The paper's score. In: the residual's mean square, and the span, which it ignores. Out: the mean
 // square with FRACTION bits of fraction.
@@ -57,6 +58,7 @@ template <class C> struct residual_scorer {
   }
 };
 
+}  // namespace dense
 }  // namespace tes
 }  // namespace pg
 #endif

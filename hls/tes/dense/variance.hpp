@@ -7,6 +7,7 @@
 
 namespace pg {
 namespace tes {
+namespace dense {
 
 template <class C> struct variance {
   static_assert(C::SAMPLES >= 128, "1 / SAMPLES must fit the serial multiplier");
@@ -50,6 +51,7 @@ template <class C> struct variance {
   }
 };
 
+}  // namespace dense
 }  // namespace tes
 }  // namespace pg
 #endif

@@ -8,26 +8,26 @@
 
 namespace pg {
 namespace tes {
+namespace dense {
 
 struct verdict {
   header::beat_t record = 0;
   ap_uint<32> number = 0, score = 0, good_records = 0;
   ap_uint<2> field = 0;
-  bool loaded = false, awaits_score = false;
+  bool loaded = false;
 
   bool step(hls::stream<header::beat_t>& headers, hls::stream<ap_uint<32> >& scores,
             hls::stream<ap_uint<32> >& packets, ap_uint<32>& records_good) {
 #pragma HLS INLINE
+    const bool awaits_score = field == 0 && header{record}.whole();
     const bool loads = !loaded && !headers.empty();
     const bool sends = loaded && (!awaits_score || !scores.empty());
     if (loads) {
       record = headers.read();
-      awaits_score = header{record}.whole();
       loaded = true;
     }
     if (sends) {
       if (awaits_score) score = scores.read();
-      awaits_score = false;
       const ap_uint<32> flags = header{record}.flags();
       const ap_uint<32> good = flags == 0 && score <= header{record}.threshold();
       const ap_uint<32> shown = flags == 0 ? score : ap_uint<32>(0xffffffffu);
@@ -44,6 +44,7 @@ struct verdict {
   }
 };
 
+}  // namespace dense
 }  // namespace tes
 }  // namespace pg
 #endif

@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from pulsegate.parallel import in_order
 from pulsegate.tools.processes import Command, first_error, run_logged
 from pulsegate.tools.verilator import build_model
 
+from .harness import Harness
 from .rtl import Rtl, stage_rtl, verilog_folder
 from .stimulus import Last, Stimulus
 
@@ -37,6 +38,8 @@ class Bench:
     module: str
     data: Mapping[str, Any] = field(default_factory=dict)
     tests: Sequence[str] = ()  # all of the module's, if none is named
+    # In place of a module, for runs too long for cocotb. They share one Harness, in this order.
+    checks: Mapping[str, Callable[[Harness], None]] = field(default_factory=dict)
 
 
 def emulator_bench(
@@ -93,6 +96,8 @@ def run_benches(
 
 
 def _run(bench: Bench, out: Path, waves: bool, rtl: Rtl, seed: int) -> ElementTree.Element:
+    if bench.checks:
+        return _run_checks(bench, out, waves, rtl, seed)
     with tempfile.TemporaryDirectory(prefix="pulsegate-") as scratch:
         folder = Path(scratch)
         model = build_model(bench.core, stage_rtl(bench.core, rtl, folder), waves=waves)
@@ -108,6 +113,26 @@ def _run(bench: Bench, out: Path, waves: bool, rtl: Rtl, seed: int) -> ElementTr
                 with atomic_file(out / f"{bench.name}{made.suffix}") as path:
                     shutil.move(made, path)
         return _suite(bench, folder / "results.xml", status, out / f"{bench.name}.log")
+
+
+def _run_checks(bench: Bench, out: Path, waves: bool, rtl: Rtl, seed: int) -> ElementTree.Element:
+    """A check fails by raising PulsegateError. Later ones need its state, and do not run."""
+    if waves:
+        raise PulsegateError(f"bench {bench.name} runs millions of clocks, and has no --waves")
+    suite, log = ElementTree.Element("testsuite", name=bench.name), []
+    with Harness(bench.core, seed=seed, rtl=rtl) as harness:
+        for name, check in bench.checks.items():
+            case = ElementTree.SubElement(suite, "testcase", name=name, classname=bench.name)
+            try:
+                check(harness)
+            except PulsegateError as error:
+                ElementTree.SubElement(case, "failure", message=str(error))
+                log.append(f"{name} failed at clock {harness.clock}: {error}\n")
+                break
+            log.append(f"{name} passed at clock {harness.clock}\n")
+    with atomic_file(out / f"{bench.name}.log") as path:
+        path.write_text("".join(log))
+    return _counted(suite)
 
 
 def _environment(bench: Bench, seed: int) -> dict[str, str]:
@@ -143,6 +168,10 @@ def _suite(bench: Bench, results: Path, status: int, log: Path) -> ElementTree.E
         reason = first_error(log.read_text(errors="replace"))
         case = ElementTree.SubElement(suite, "testcase", name="simulator", classname=bench.module)
         ElementTree.SubElement(case, "error", message=f"it stopped or ran no test: {reason}")
+    return _counted(suite)
+
+
+def _counted(suite: ElementTree.Element) -> ElementTree.Element:
     suite.set("tests", str(len(suite)))
     suite.set("failures", str(len(suite.findall("testcase/failure"))))
     suite.set("errors", str(len(suite.findall("testcase/error"))))

@@ -1,1 +1,1 @@
-"""The TES pulse tagger: a variational autoencoder scores each record, in firmware."""
+"""The TES pulse tagger: an autoencoder judges each record, and an optimal filter measures it."""

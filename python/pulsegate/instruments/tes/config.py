@@ -1,6 +1,6 @@
 """The keys of a `tes` design."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -8,6 +8,8 @@ from pulsegate.designs import BaseConfig, Section
 
 SHORTEST_RECORD = 128  # the score's serial arithmetic takes about 110 clocks a record
 LONGEST_RECORD = 16384  # the accumulators are sized for this
+EDGE_SIGMAS = 5.5  # Gaussian noise then fires the trigger about once in 100 million samples
+MOST_CHANNELS = 1023  # a channel has 10 bits
 
 Polarity = Literal["positive", "negative"]
 
@@ -40,16 +42,28 @@ class Adc(Section):
 
 
 class Model(Section):
-    """The autoencoder: two hidden layers, the latent vector, two hidden layers, the record."""
+    """The autoencoder. Changing a key after `presamples`, or `score.kind`, asks for `dense`."""
 
-    width: int = Field(default=32, ge=2, le=256, description="units in each hidden layer")
-    latent: int = Field(default=8, ge=1, le=16, description="size of the latent vector")
-    output: Literal["linear", "sigmoid"] = Field(
-        default="linear", description="the last activation"
+    kind: Literal["blocks", "dense"] = Field(
+        default="blocks",
+        description="`blocks` works on 64 block means, gives energies and loads its weights at "
+        "run time; `dense` is a QKeras network on every sample, as in the paper",
     )
-    weight_bits: int = Field(default=18, ge=8, le=18, description="width of the weights")
+    presamples: int | None = Field(
+        default=None,
+        ge=0,
+        lt=LONGEST_RECORD,
+        description="where the shortest blocks lie; the files' pre-trigger length, or else where "
+        "the pulses start, if unset",
+    )
+    width: int = Field(default=32, ge=2, le=256, description="dense: units in a hidden layer")
+    latent: int = Field(default=8, ge=1, le=16, description="dense: size of the latent vector")
+    output: Literal["linear", "sigmoid"] = Field(
+        default="linear", description="dense: the last activation"
+    )
+    weight_bits: int = Field(default=18, ge=8, le=18, description="dense: width of the weights")
     activation_bits: int = Field(
-        default=18, ge=8, le=18, description="width of the hidden activations"
+        default=18, ge=8, le=18, description="dense: width of the hidden activations"
     )
 
     @model_validator(mode="after")
@@ -62,8 +76,8 @@ class Model(Section):
 class Score(Section):
     kind: Literal["residual", "paper"] = Field(
         default="residual",
-        description="`residual`: the residual's variance plus its squared matched-filter peak, "
-        "in ADC codes squared; `paper`: the mean squared error of the normalised record",
+        description="`residual`: what matched filters find in the residual; `paper`: the mean "
+        "squared error of the normalised record",
     )
     keep_fraction: float = Field(
         default=0.99,
@@ -76,10 +90,44 @@ class Score(Section):
     )
 
 
+class Array(Section):
+    channels: int | None = Field(
+        default=None,
+        ge=1,
+        le=MOST_CHANNELS,
+        description="interleaved continuous channels that the core triggers on; if unset, it takes "
+        "one channel's records",
+    )
+
+
+class Trigger(Section):
+    """How an array's core starts this channel's records. Any of the three starts one."""
+
+    edge_sigmas: float | None = Field(
+        default=EDGE_SIGMAS,
+        gt=0,
+        le=1e6,
+        description="the edge trigger's level, over the noise of its filter; off if null",
+    )
+    level_code: int | None = Field(
+        default=None,
+        ge=-32768,
+        le=65535,
+        description="the code that a pulse crosses to fire the level trigger; off if unset",
+    )
+    auto_samples: int | None = Field(
+        default=None,
+        ge=1,
+        lt=2**24,
+        description="live samples with no trigger, after which a record of noise is taken; off "
+        "if unset",
+    )
+
+
 class Training(Section):
-    steps: int = Field(default=3000, ge=1, le=10**7, description="batches of float training")
+    steps: int = Field(default=3000, ge=1, le=10**7, description="dense: batches in float")
     quantized_steps: int = Field(
-        default=200, ge=0, le=10**7, description="batches of quantization-aware training"
+        default=200, ge=0, le=10**7, description="dense: batches of quantization-aware training"
     )
     records: int = Field(
         default=4000,
@@ -107,6 +155,18 @@ class Generator(Section):
     fault_fraction: float = Field(
         default=0.1, ge=0, le=1, description="share of records with a fault"
     )
+    channel_spread: float = Field(
+        default=0.0,
+        ge=0,
+        le=0.5,
+        description="channels differ by up to this share in gain, rise, decay and noise",
+    )
+    pulses_per_record: float = Field(
+        default=0.1,
+        gt=0,
+        le=10,
+        description="of a stream: the mean number of pulses in a record's length",
+    )
 
 
 class Tolerance(Section):
@@ -123,9 +183,17 @@ class Tolerance(Section):
 
 
 class Config(BaseConfig):
+    fixed_keys: ClassVar[tuple[str, ...]] = ("model", "score.kind", "score.keep_fraction")
+
     adc: Adc = Adc()
     model: Model = Model()
     score: Score = Score()
+    array: Array = Array()
+    trigger: Trigger = Trigger()
     training: Training = Training()
     generator: Generator = Generator()
     tolerance: Tolerance = Tolerance()
+
+    @property
+    def asks_for_dense(self) -> bool:
+        return self.score.kind == "paper" or self.model != Model(presamples=self.model.presamples)

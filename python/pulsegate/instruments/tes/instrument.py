@@ -19,10 +19,11 @@ class TrainOptions(TypedDict, total=False):
     seed: Seed
     channel: Channel
     keep_fraction: Annotated[float, "the share of good pulses that the cut keeps"]
+    noise: Annotated[Path, "noise records, or a folder with each chanN's (default: pre-triggers)"]
 
 
 class HlsOptions(TypedDict, total=False):
-    pass
+    part: Annotated[str, "build for this AMD part, in place of the design's target.part"]
 
 
 class SimOptions(TypedDict, total=False):
@@ -41,11 +42,13 @@ class RunOptions(TypedDict, total=False):
     channel: Channel
     jobs: Jobs
     good_records: Annotated[Path, "also write the good records to this LJH file or folder"]
+    format: Annotated[str, "of the results for a folder of channels: csv (default) or off"]
 
 
 class GenerateOptions(TypedDict, total=False):
     seed: Seed
     records: Annotated[int, "how many records"]
+    frames: Annotated[int, "the length of an array's stream, in samples of each channel"]
 
 
 class Tes:
@@ -65,14 +68,14 @@ class Tes:
         return Config
 
     def build_core(self, design: "Design[Config]", options: HlsOptions) -> "Core":
-        from .firmware.core import build_core
+        from .firmware.core import build_core, on_part
 
-        return build_core(design)
+        return build_core(on_part(design, options.get("part")))
 
     def prepare_emulator(self, design: "Design[Config]") -> None:
-        from .firmware.core import build_core
+        from .firmware.core import single_core
 
-        build_core(design, emulation=True)
+        single_core(design, emulation=True)
 
     def train(
         self, design: "Design[Config]", data: "Sequence[Source]", out: Path, options: TrainOptions
@@ -102,12 +105,18 @@ class Tes:
     def run(
         self, design: "Design[Config]", data: "Source", out: Path | None, options: RunOptions
     ) -> Summary:
+        from .channels import is_array
         from .commands.running import run
 
+        if is_array(design) and "channel" not in options:
+            from .commands.array_running import run_array
+            from .signals.streams import holds_records, open_array_data
+
+            if not holds_records(design, recording := open_array_data(data)):
+                return run_array(design, recording, out, **options)
         return run(design, data, out, **options)
 
     def generate(self, design: "Design[Config]", out: Path, options: GenerateOptions) -> Summary:
         from .commands.generation import generate
 
-        generate(design, out, **options)
-        return {}
+        return generate(design, out, **options)

@@ -1,59 +1,90 @@
-"""The tagger in floating point. The firmware is checked against this."""
+"""The tagger in floating point. The firmware is checked against this.
 
-from collections.abc import Callable
+The encoder takes a record's block means to two latent numbers, the pulse's size and its phase
+against the samples. The decoder draws the good pulse that has those. Matched filters then look
+for each fault in what is left.
+"""
+
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebvander
 
-Network = Callable[[np.ndarray], np.ndarray]
+from .layout import BLOCKS
+from .weights import (
+    ARRIVAL_SCALE,
+    FEATURES,
+    FILTER_REASONS,
+    GAINS,
+    LARGEST_SIZE,
+    REASONS,
+    Weights,
+)
 
-
-def normalise(pulses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Scale positive-going records to run from 0 to 1. Returns them and their spans in codes."""
-    above = pulses - pulses.min(1, keepdims=True).astype(np.float64)
-    span = above.max(1)
-    above /= np.maximum(span, 1)[:, None]
-    return above, span
-
-
-def block_samples(record_samples: int) -> int:
-    """The matched filters see the residual summed in blocks of this many samples.
-
-    That is 64 blocks, or up to 128 where those would be longer than 16 samples.
-    """
-    return max(min(-(-record_samples // 64), 16), -(-record_samples // 128))
+_PLACE_DEGREES, _PHASE_DEGREES = np.array(FEATURES).T
 
 
-def block_count(record_samples: int) -> int:
-    return -(-record_samples // block_samples(record_samples))
+def held_size(size: np.ndarray) -> np.ndarray:
+    return size.clip(1, LARGEST_SIZE)
 
 
-def block_integer_bits(record_samples: int) -> int:
-    """The filters' input is bounded, at a mean residual of about a quarter of the record's span."""
-    return (block_samples(record_samples) - 1).bit_length() - 2
+def place_of(size: np.ndarray, middle_size: float) -> np.ndarray:
+    """From 0 to 1. Pulses saturate, so their shape changes about evenly along this scale."""
+    return size / (size + middle_size)
 
 
-def block_sums(records: np.ndarray) -> np.ndarray:
-    samples = records.shape[1]
-    return np.add.reduceat(records, np.arange(0, samples, block_samples(samples)), axis=1)
+def features(place: np.ndarray, phase: np.ndarray) -> np.ndarray:
+    """The decoder's inputs, along a new last axis."""
+    of_place = chebvander(2 * place - 1, _PLACE_DEGREES.max())[..., _PLACE_DEGREES]
+    return of_place * chebvander(phase.clip(-1, 1), _PHASE_DEGREES.max())[..., _PHASE_DEGREES]
 
 
 @dataclass(frozen=True)
-class Tagger:
-    """An autoencoder, and the matched filters of the default score (None for the paper's)."""
+class Measurement:
+    """Every stage's outputs, a row for each record."""
 
-    autoencoder: Network
-    filters: Network | None
+    latents: np.ndarray
+    features: np.ndarray
+    decoded: np.ndarray
+    residual: np.ndarray
+    sigmas: np.ndarray  # each filter's output
+    baseline: np.ndarray
+    height: np.ndarray
+    in_range: np.ndarray
 
-    def scores(self, pulses: np.ndarray) -> np.ndarray:
-        normalised, span = normalise(pulses)
-        residual = normalised - self.autoencoder(normalised)
-        filters, limit = self.filters, 2.0 ** block_integer_bits(pulses.shape[1])
-        if filters is None:
-            return np.mean(residual**2, axis=1)
-        return span**2 * residual_score(residual, lambda b: filters(b.clip(-limit, limit)))
+    @property
+    def score(self) -> np.ndarray:
+        return np.abs(self.sigmas).max(1)
+
+    @property
+    def reason(self) -> np.ndarray:
+        """Places in REASONS. Every fault that has a name adds to the record."""
+        strongest = np.abs(self.sigmas).argmax(1)
+        adds = self.sigmas[np.arange(len(strongest)), strongest] >= 0
+        return np.where(adds, FILTER_REASONS[strongest], REASONS.index("other"))
+
+    @property
+    def arrival_samples(self) -> np.ndarray:
+        return self.decoded[:, BLOCKS + 1] * ARRIVAL_SCALE
 
 
-def residual_score(residual: np.ndarray, filters: Network) -> np.ndarray:
-    """The variance, which sees any fault, plus the squared peak of the matched filters."""
-    return residual.var(1) + np.abs(filters(block_sums(residual))).max(1) ** 2
+def measure(weights: Weights, means: np.ndarray) -> Measurement:
+    """`means` are the block means of positive-going records."""
+    latents = (means - means[:, :1]) @ weights.encoder
+    size, lag, baseline, height, _ = latents.T
+    size, baseline = held_size(size), baseline + means[:, 0]
+    place = place_of(size, weights.middle_size)
+    inputs = features(place, lag / size)
+    decoded = inputs @ weights.decoder
+    residual = means - baseline[:, None] - size[:, None] * decoded[:, :BLOCKS]
+    gains = GAINS[weights.gains[np.searchsorted(weights.edges, place, "right")]]
+    return Measurement(
+        latents=latents,
+        features=inputs,
+        decoded=decoded,
+        residual=residual,
+        sigmas=residual @ weights.filters * gains,
+        baseline=baseline,
+        height=height + size * decoded[:, BLOCKS],
+        in_range=(weights.heights[0] <= height) & (height <= weights.heights[1]),
+    )

@@ -2,35 +2,44 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
 from pulsegate.designs import Design
+from pulsegate.designs.store import TRAINED_FILE
 from pulsegate.errors import PulsegateError
 
-from .config import LONGEST_RECORD, SHORTEST_RECORD, Adc, Config, Polarity
-from .reference import block_count, block_integer_bits
+from .config import EDGE_SIGMAS, LONGEST_RECORD, SHORTEST_RECORD, Adc, Config, Polarity, Trigger
+from .layout import Layout
+from .weights import HIGHEST_THRESHOLD, SCORE_FRACTION, ChannelSettings, Weights, load_pieces
 
-FLOAT_FILTERS = "filters_float.keras"
-QUANTIZED_FILTERS = "filters_quantized.keras"
-SAMPLE_FRACTION = 17  # of a normalised sample and its reconstruction, as in hls/tes/dense/record.hpp
-PEAK_FRACTION = 19  # of a matched filter's output, likewise
-LOGIT_FRACTION = 9  # of the sigmoid's input, at the least
-_BLOCK_BITS = 18
+WEIGHTS_FILE = "weights.npy"
+PULSE_FILE = "pulse.npy"
+FLAGS = ("short", "long", "flat", "clipped", "auto", "out_of_range", "unloaded")  # lowest bit first
 SCORE_BITS = 32
-SCORE_FRACTION = {"residual": 8, "paper": 32}
-SCORE_UNIT = {"residual": "ADC codes²", "paper": "normalised MSE"}
+# By the kind of score: the block network has the first, and the dense one the others.
+SCORE_FRACTIONS = {"sigmas": SCORE_FRACTION, "residual": 8, "paper": 32}
+SCORE_UNITS = {"sigmas": "sigmas", "residual": "ADC codes²", "paper": "normalised MSE"}
+MOST_EXTRA_DELAY = 16  # an array's trigger may fire this long after the pre-trigger's end
 
 
 def highest_score(kind: str) -> float:
-    return (2**SCORE_BITS - 1) * 2.0 ** -SCORE_FRACTION[kind]
+    return (2**SCORE_BITS - 1) * 2.0 ** -SCORE_FRACTIONS[kind]
 
 
-def block_fraction(record_samples: int) -> int:
-    """Bits of fraction in the filters' input."""
-    return min(_BLOCK_BITS - 1 - block_integer_bits(record_samples), SAMPLE_FRACTION)
+class EdgeFilter(BaseModel):
+    """The difference of two running averages, on which an array's core triggers."""
+
+    fast_shift: int = Field(ge=0, le=15)
+    slow_shift: int = Field(ge=1, le=15)
+    noise_codes: float = Field(gt=0, allow_inf_nan=False)
+    delay: int = Field(ge=1, le=LONGEST_RECORD)  # where it fires in the training records
+
+
+class Blocks(BaseModel):
+    presamples: int = Field(ge=0, lt=LONGEST_RECORD)  # of the layout
+    edge: EdgeFilter
 
 
 class Learned(BaseModel):
@@ -41,16 +50,11 @@ class Learned(BaseModel):
     polarity: Polarity
     flat_span_codes: int = Field(ge=0, le=65535)
     threshold: float = Field(gt=0, allow_inf_nan=False)
-    fixed_keys: dict[Annotated[str, Field(pattern=r"^\w+\.\w+$")], int | float | str]
-
-
-def fixed_keys(config: Config) -> dict[str, int | float | str]:
-    """The config keys that cannot change without training again."""
-    model = {f"model.{key}": value for key, value in config.model}
-    return model | {
-        "score.kind": config.score.kind,
-        "score.keep_fraction": config.score.keep_fraction,
-    }
+    # These two are None where the files did not say, and in format 1.
+    sample_period_s: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    presamples: int | None = Field(default=None, ge=0, le=LONGEST_RECORD)
+    good_fraction: float = Field(default=1.0, ge=0, le=1)  # of the training records
+    blocks: Blocks | None = None  # None for the dense network
 
 
 @dataclass(frozen=True)
@@ -86,51 +90,62 @@ class Digitizer:
         low, high = codes.min(1).astype(int), codes.max(1).astype(int)
         return (self.low_code < low) & (high - low > self.flat_span_codes) & (high < self.high_code)
 
+    def offset_binary(self, code: int) -> int:
+        return code + 32768 * self.signed
+
 
 @dataclass(frozen=True)
 class Settings:
-    record_samples: int
+    learned: Learned
     digitizer: Digitizer
     kind: str  # of score
     threshold: float
-    trained_threshold: float  # the scale of good scores, even if the config sets another cut
 
     @classmethod
     def of(cls, design: Design[Config]) -> "Settings":
         """Refuses a config whose keys do not describe its weights."""
-        design.quantized_model  # noqa: B018  (raises if there are no weights)
+        design.trained_file(TRAINED_FILE)  # raises if there are no weights, or they do not fit
         config, trained = design.config, design.trained_config or design.config
         try:
             learned = Learned.model_validate(design.learned)
         except ValidationError as error:
-            key = error.errors()[0]["loc"][0]
+            key = ".".join(map(str, error.errors()[0]["loc"]))
             raise PulsegateError(
                 f"{design.folder} is damaged: learned.{key} is not as `train` writes it"
             ) from error
-        asked = config.model_dump(exclude_unset=True)
-        for key, had in learned.fixed_keys.items():
-            section, name = key.split(".")
-            if (value := asked.get(section, {}).get(name, had)) != had:
-                raise PulsegateError(
-                    f"{design.name}: {key} is {value}, but the weights were trained with {had}: "
-                    "run `pulsegate train` on it"
-                )
         threshold = learned.threshold if config.score.threshold is None else config.score.threshold
         adc = trained.adc.model_copy(update=config.adc.model_dump(exclude_none=True))
         digitizer = Digitizer.of(adc, learned.signed, learned.polarity, learned.flat_span_codes)
-        settings = cls(
-            learned.record_samples, digitizer, trained.score.kind, threshold, learned.threshold
-        )
-        if threshold >= settings.highest_score:
+        kind = "sigmas" if learned.blocks else trained.score.kind
+        if threshold >= (limit := HIGHEST_THRESHOLD if learned.blocks else highest_score(kind)):
             raise PulsegateError(
-                f"{design.name}: score.threshold is {threshold:g}, but scores saturate at "
-                f"{settings.highest_score:g}"
+                f"{design.name}: score.threshold is {threshold:g}, and must be under {limit:g} "
+                f"{SCORE_UNITS[kind]}"
             )
-        return settings
+        return cls(learned, digitizer, kind, threshold)
+
+    @property
+    def record_samples(self) -> int:
+        return self.learned.record_samples
+
+    @property
+    def dense(self) -> bool:
+        return self.learned.blocks is None
+
+    @property
+    def layout(self) -> Layout:
+        assert self.learned.blocks, "the dense network has no layout"
+        return Layout(self.record_samples, self.learned.blocks.presamples, self.digitizer.signed)
+
+    @property
+    def delay(self) -> int:
+        """From a record's first sample to an array's trigger."""
+        assert self.learned.blocks, "the dense network has no trigger"
+        return min(self.learned.blocks.edge.delay, self.layout.presamples + MOST_EXTRA_DELAY)
 
     @property
     def score_step(self) -> float:
-        return 2.0 ** -SCORE_FRACTION[self.kind]
+        return 2.0 ** -SCORE_FRACTIONS[self.kind]
 
     @property
     def highest_score(self) -> float:
@@ -140,12 +155,57 @@ class Settings:
     def threshold_code(self) -> int:
         return int(self.threshold / self.score_step)
 
-
-def check_inputs(model_file: Path, inputs: int, record_samples: int) -> None:
-    """Refuse a model that another design's file, or another of this one's, has replaced."""
-    filters = model_file.name in (FLOAT_FILTERS, QUANTIZED_FILTERS)
-    if inputs != (block_count(record_samples) if filters else record_samples):
-        raise PulsegateError(
-            f"{model_file} is not the model that `train` wrote for records of {record_samples} "
-            "samples"
+    def load(self, weights: Weights, trigger: Trigger) -> np.ndarray:
+        """What a core is given for this channel."""
+        assert self.learned.blocks, "the dense network's weights are part of its core"
+        digitizer, edge = self.digitizer, self.learned.blocks.edge
+        level = trigger.level_code
+        if level is not None:
+            if not digitizer.low_code < level < digitizer.high_code:
+                raise PulsegateError(f"trigger.level_code: {level} is not between the rails")
+            level = digitizer.offset_binary(level) ^ 0xFFFF * digitizer.negative
+        settings = ChannelSettings(
+            threshold=self.threshold,
+            negative=digitizer.negative,
+            low_rail=digitizer.offset_binary(digitizer.low_code),
+            high_rail=digitizer.offset_binary(digitizer.high_code),
+            flat_span=digitizer.flat_span_codes,
+            fast_shift=edge.fast_shift,
+            slow_shift=edge.slow_shift,
+            on_edge=trigger.edge_sigmas is not None,
+            edge_level=(trigger.edge_sigmas or EDGE_SIGMAS) * edge.noise_codes,
+            level=level,
+            auto_frames=trigger.auto_samples or 0,
+            delay=self.delay,
         )
+        return load_pieces(weights, settings, self.layout)
+
+
+def read_weights(design: Design[Config]) -> Weights:
+    file, layout = design.trained_file(WEIGHTS_FILE), Settings.of(design).layout
+    try:
+        return Weights.from_load(_read_array(file), layout)
+    except ValueError as error:
+        raise PulsegateError(
+            f"{file} is not what `train` wrote for this design: {error}"
+        ) from error
+
+
+def channel_load(design: Design[Config]) -> np.ndarray:
+    """The design's weights, with its config's threshold, rails and trigger."""
+    return Settings.of(design).load(read_weights(design), design.config.trigger)
+
+
+def read_pulse(design: Design[Config]) -> np.ndarray:
+    """The average good pulse of the training data, positive-going and of height 1."""
+    pulse = _read_array(file := design.trained_file(PULSE_FILE))
+    if pulse.shape != (Settings.of(design).record_samples,) or pulse.dtype != np.float32:
+        raise PulsegateError(f"{file} is not what `train` wrote for this design")
+    return pulse.astype(np.float64)
+
+
+def _read_array(file: Path) -> np.ndarray:
+    try:
+        return np.array(np.lib.format.open_memmap(file, "r"))
+    except ValueError as error:
+        raise PulsegateError(f"{file} is damaged: train the design again") from error

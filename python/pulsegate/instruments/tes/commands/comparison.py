@@ -10,18 +10,17 @@ from pulsegate.designs import Design
 from pulsegate.files.inputs import Source
 from pulsegate.files.output import atomic_folder
 from pulsegate.files.reports import REPORT_FILES
-from pulsegate.network import load_network
-from pulsegate.network.diagnosis import layer_errors
 from pulsegate.parallel import in_order
 
 from ..config import Config
+from ..firmware.agreement import FloatTagger, score_errors
 from ..firmware.tagging import FirmwareTagger, Tags
-from ..reference import normalise
-from ..settings import QUANTIZED_FILTERS, SAMPLE_FRACTION, Settings
-from ..signals.records import spread_rows
+from ..settings import Settings
+from ..signals.records import retraining_advice, spread_rows
 from ..signals.source import RecordSource
-from ..verification.agreement import FloatTagger, score_errors
 from .report import Example, Findings, write_report
+from .results import Totals, warn_of_misfit
+from .stages import reconstructions, stage_errors
 
 _WORST_RECORDS = 6
 _LAYER_RECORDS = 256
@@ -41,6 +40,8 @@ def compare(
         findings = _examine(design, source, jobs)
         summary = _summary(design, findings)
         write_report(folder, design, findings, summary)
+    if files and not summary["fits_data"]:
+        warn_of_misfit(findings.data, design, retraining_advice(design, files[0]))
     return summary
 
 
@@ -52,7 +53,9 @@ def _examine(design: Design[Config], source: RecordSource, jobs: int | None) -> 
     def score(codes: np.ndarray) -> tuple[np.ndarray, Tags, np.ndarray]:
         tags = firmware.tag(codes)
         sums = np.array([codes[rows].sum(0, dtype=np.int64) for rows in (tags.good, ~tags.good)])
-        return reference.scores(codes), tags, sums
+        height = tags["height"] if "height" in tags.fields else np.ptp(codes.astype(int), axis=1)
+        kept = {name: tags[name] for name in ("score", "good", "flags")}  # memory for these only
+        return reference.scores(codes, tags.score), Tags(kept | {"height": height}), sums
 
     floating, tagged, totals = [], [], np.zeros((2, settings.record_samples))
     for scores, tags, sums in in_order(score, source.chunks(), jobs):
@@ -68,10 +71,8 @@ def _examine(design: Design[Config], source: RecordSource, jobs: int | None) -> 
     shown = np.r_[by_score[:_WORST_RECORDS], borderline]
     codes = source.codes(shown)
     examples = [
-        Example(source.name(number), float(float_scores[number]), record, reconstruction)
-        for number, record, reconstruction in zip(
-            shown, codes, _reconstructions(firmware, codes), strict=True
-        )
+        Example(source.name(number), float(float_scores[number]), *curves)
+        for number, *curves in zip(shown, codes, *reconstructions(firmware, codes), strict=True)
     ]
     kept = np.flatnonzero(tags.good)
     typical = kept if len(kept) else np.arange(len(tags.good))
@@ -82,38 +83,12 @@ def _examine(design: Design[Config], source: RecordSource, jobs: int | None) -> 
         sample_period_s=periods.pop() if len(periods) == 1 else None,
         float_scores=float_scores,
         tags=tags,
+        times_s=source.times_s(),
         worst=examples[:_WORST_RECORDS],
         borderline=examples[_WORST_RECORDS:],
         averages=averages - averages[:, :start].mean(1, keepdims=True),
-        layers=_layer_errors(design, firmware, reference, sample),
+        layers=stage_errors(design, firmware, reference, sample),
     )
-
-
-def _reconstructions(firmware: FirmwareTagger, codes: np.ndarray) -> np.ndarray:
-    """The firmware's own reconstructions, in ADC codes."""
-    digitizer = firmware.settings.digitizer
-    pulses = digitizer.pulses(codes)
-    outputs = firmware.streams(codes).outputs / 2**SAMPLE_FRACTION * normalise(pulses)[1][:, None]
-    # The default score ignores an offset, so the picture does too.
-    offset = pulses.min(1) if firmware.settings.kind == "paper" else (pulses - outputs).mean(1)
-    return digitizer.pulses(outputs + offset[:, None])
-
-
-def _layer_errors(
-    design: Design[Config], firmware: FirmwareTagger, reference: FloatTagger, codes: np.ndarray
-) -> list[dict[str, Any]]:
-    """Each network's float twin is given the firmware's own input to it."""
-    streams = firmware.streams(codes)
-    networks = [(design.quantized_model, reference.autoencoder, streams.normalised)]
-    if reference.filters is not None and streams.blocks is not None:
-        networks += [(design.trained_file(QUANTIZED_FILTERS), reference.filters, streams.blocks)]
-    rows = []
-    for model_file, floating, inputs in networks:
-        network = load_network(model_file)
-        _, *outputs = floating.activations(network.inputs[0].values(inputs))
-        names = [layer.output_name for layer in floating.layers]
-        rows += layer_errors(network, streams.by_name, dict(zip(names, outputs, strict=True)))
-    return rows
 
 
 def _summary(design: Design[Config], findings: Findings) -> dict[str, Any]:
@@ -121,6 +96,8 @@ def _summary(design: Design[Config], findings: Findings) -> dict[str, Any]:
     float_good = findings.float_scores <= settings.threshold
     agreement = float(np.mean(float_good == tags.good))
     worst_error = float(score_errors(findings.float_scores, tags.score, settings).max())
+    totals = Totals()
+    totals.add(tags)
     return {
         "records": len(tags.good),
         "verdict_agreement": agreement,
@@ -129,7 +106,9 @@ def _summary(design: Design[Config], findings: Findings) -> dict[str, Any]:
         "greatest_score_error": worst_error,
         "good": int(tags.good.sum()),
         "good_in_float": int(float_good.sum()),
-        "flagged": int(np.count_nonzero(tags.flags)),
+        "flagged": totals.counts["flagged"],
+        "out_of_range": totals.counts["out_of_range"],
+        "fits_data": totals.fits(settings),
         "threshold": settings.threshold,
         "score": settings.kind,
     }

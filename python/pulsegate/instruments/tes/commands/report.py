@@ -11,13 +11,14 @@ from pulsegate.designs import Design
 from pulsegate.files.reports import Page, layer_table
 
 from ..config import Config
+from ..firmware.agreement import PLAINLY_BAD
 from ..firmware.tagging import Tags
-from ..settings import SCORE_UNIT, Settings
+from ..settings import SCORE_UNITS, Settings
 from ..signals.records import spread_rows
-from ..verification.agreement import PLAINLY_BAD
 
 _MOST_POINTS = 20_000
 _COLUMNS = 3
+_BINS = 30
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,8 @@ class Example:
     name: str
     score: float
     record: np.ndarray
-    reconstruction: np.ndarray
+    drawn: np.ndarray  # the reconstruction; with the residual, by blocks if the network has them
+    residual: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class Findings:
     data: str
     sample_period_s: float | None
     float_scores: np.ndarray
-    tags: Tags  # the firmware's
+    tags: Tags  # the firmware's; with the dense network a record's span stands for its height
+    times_s: np.ndarray | None
     worst: Sequence[Example]
     borderline: Sequence[Example]
     averages: np.ndarray  # of the good and of the bad records, less their first samples' level
@@ -66,26 +69,63 @@ def write_report(
             "Data": findings.data,
             "Record length": f"{settings.record_samples} samples",
             "Tagged good": f"{good:,} ({good / records:.1%})",
-            "Flat or clipped": summary["flagged"],
-            f"Threshold ({SCORE_UNIT[settings.kind]})": settings.threshold,
+            "Flat or clipped": summary["flagged"] - summary["out_of_range"],
+            "Out of range": summary["out_of_range"],
+            f"Threshold ({SCORE_UNITS[settings.kind]})": settings.threshold,
         }
     )
-    if good < records / 2:
+    if not summary["fits_data"]:
         page.text(
-            "Most records are tagged bad, in float as in fixed point. A design knows only the "
-            "channel that it was trained on: see `pulsegate train --data`."
+            "Most records are tagged bad, so this design does not fit these data. A design knows "
+            "only the channel that it was trained on: see `pulsegate train --data`."
         )
+    _shares_kept(page, findings, settings)
     _scores(page, findings, settings)
     _averages(page, findings)
     _examples(page, findings, findings.worst, "Records with the highest scores")
     _examples(page, findings, findings.borderline, "Bad records nearest the threshold")
     page.section(
         "Error and saturation by layer",
-        "Fixed point against float at each layer's output, on a sample of the good records. Hidden "
-        "layers have a full scale of 1, and a record runs from 0 to 1.",
+        "Fixed point against float at each layer's output, on a sample of the good records. "
+        + (
+            "Hidden layers have a full scale of 1, and a record runs from 0 to 1."
+            if settings.dense
+            else "The encoder and the residual are in ADC codes, and the others have a scale of 1."
+        ),
     )
     layer_table(page, findings.layers)
     page.write(folder, summary)
+
+
+def _shares_kept(page: Page, findings: Findings, settings: Settings) -> None:
+    page.section(
+        "Share kept against height and time",
+        "A cut that does not distort the spectrum keeps the same share at every height, except "
+        "where pile-up puts its sums. A share that falls with time means that the channel drifts.",
+    )
+    tags, times_s = findings.tags, findings.times_s
+    timed = times_s is not None and np.ptp(times_s) > 0
+    when = times_s - times_s.min() if times_s is not None and timed else np.arange(len(tags.good))
+    panels = (
+        (tags["height"], f"{'Span' if settings.dense else 'Height'} (ADC codes)"),
+        (when, "Time (s)" if timed else "Record"),
+    )
+    with page.figure("Bars are 68% intervals. The grey steps count records.", columns=2) as both:
+        for axes, (values, label) in zip(both, panels, strict=True):
+            count, edges = np.histogram(values, _BINS)
+            held = count > 0
+            kept, total = np.histogram(values[tags.good], edges)[0][held], count[held]
+            share = kept / total
+            centre = (kept + 0.5) / (total + 1)  # of Wilson's interval
+            reach = np.sqrt(kept * (1 - share) + 0.25) / (total + 1)
+            places = ((edges[1:] + edges[:-1]) / 2)[held]
+            axes.vlines(places, 100 * (centre - reach), 100 * (centre + reach), color="C0")
+            axes.plot(places, 100 * share, "o", color="C0", markersize=3)
+            axes.set(xlabel=label, ylabel="Kept (%)", ylim=(-3, 103))
+            counts = axes.twinx()
+            counts.stairs(count, edges, color="0.7")
+            counts.set(yscale="log", ylabel="Records")
+            counts.grid(False)
 
 
 def _scores(page: Page, findings: Findings, settings: Settings) -> None:
@@ -93,19 +133,21 @@ def _scores(page: Page, findings: Findings, settings: Settings) -> None:
     if not scored.any():
         return
     meaning = {
+        "sigmas": "the strongest answer of the matched filters to its residual, over that "
+        "answer's scatter for good pulses of its size",
         "residual": "the variance of its residual plus the squared peak of the matched filters",
         "paper": "the mean squared error of its reconstruction, after min-max normalisation",
     }
     page.section(
         "Scores",
-        f"A record's score is {meaning[settings.kind]}; it is good up to the threshold. Flat "
-        "and clipped records are bad whatever their shape, and are left out here.",
+        f"A record's score is {meaning[settings.kind]}; it is good up to the threshold. Flat, "
+        "clipped and out-of-range records are bad whatever their shape, and are left out here.",
     )
     floating, fixed = (
         np.maximum(scores[scored], settings.score_step)
         for scores in (findings.float_scores, findings.tags.score)
     )
-    unit, cut = SCORE_UNIT[settings.kind], max(settings.threshold, settings.score_step)
+    unit, cut = SCORE_UNITS[settings.kind], max(settings.threshold, settings.score_step)
     low, high = min(fixed.min(), floating.min(), cut) / 2, max(fixed.max(), floating.max(), cut) * 2
     caption = (
         f"Fixed-point scores saturate at {settings.highest_score:.3g}. Above {PLAINLY_BAD:g} "
@@ -169,9 +211,9 @@ def _examples(page: Page, findings: Findings, examples: Sequence[Example], headi
         pairs = list(zip(grid[::2].flat, grid[1::2].flat, strict=True))
         for (top, bottom), example in zip(pairs, examples, strict=False):
             top.plot(time, example.record, color="k", label="record")
-            top.plot(time, example.reconstruction, color="C1", label="reconstruction")
+            top.plot(time, example.drawn, color="C1", label="reconstruction")
             top.set_title(f"{example.name}\nfloat score {example.score:.3g}")
-            bottom.plot(time, example.record - example.reconstruction, color="C3", linewidth=0.7)
+            bottom.plot(time, example.residual, color="C3", linewidth=0.7)
         for pair in pairs[len(examples) :]:
             for axes in pair:
                 axes.set_visible(False)

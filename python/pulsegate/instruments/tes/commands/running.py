@@ -1,26 +1,42 @@
-"""`run`: tag every record of a file."""
+"""`run` on triggered records: tag and measure every record of a file."""
 
-import logging
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
 
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
+from pulsegate.files import off
 from pulsegate.files.inputs import Source
 from pulsegate.files.output import atomic_file
 from pulsegate.files.recordings import Recording, copy_records
-from pulsegate.files.recordings.ljh import require_ljh
-from pulsegate.files.tables.columns import Columns, result_table
+from pulsegate.files.recordings.ljh import channel_in_name, require_ljh
+from pulsegate.files.results import result_table
 from pulsegate.parallel import in_order
 
 from ..config import Config
-from ..firmware.core import FLAGS
-from ..firmware.tagging import CHUNK_SAMPLES, FirmwareTagger, Tags
-from ..signals.records import open_for_design, retraining_advice
+from ..firmware.tagging import FirmwareTagger, Tags
+from ..signals.records import CHUNK_SAMPLES, open_for_design, retraining_advice
+from .results import DECIMALS, Totals, off_model, off_records, result_columns, warn_of_misfit
+
+Write = Callable[[slice, Tags], None]
 
 _OTHER_FORMATS = (".ljh", ".npy", ".h5", ".json", ".n42", ".spe")
+
+
+def is_off(out: Path | None, format: str | None) -> bool:
+    """Whether results are OFF and not CSV. A file's name decides, and `format` must agree."""
+    suffix = out.suffix.lower() if out else ""
+    if suffix in _OTHER_FORMATS:
+        raise PulsegateError(
+            f"{out}: tags are written as CSV or OFF, so name the file .csv or .off; "
+            "--good-records writes LJH"
+        )
+    if format not in (None, "off" if suffix == off.SUFFIX else "csv"):
+        raise PulsegateError("--format is csv or off, and must agree with the name of --out")
+    return suffix == off.SUFFIX
 
 
 def run(
@@ -31,60 +47,82 @@ def run(
     channel: str | int | None = None,
     jobs: int | None = None,
     good_records: Path | None = None,
+    format: str | None = None,
 ) -> dict[str, object]:
-    """Write `record,score,good` as CSV, then `timestamp_s` if the file has times, then `flags`."""
+    """Write a CSV row or an OFF record for each record."""
     recording = open_for_design(design, file, channel)
     if good_records is not None:
         require_ljh(recording)
         if out is not None and good_records.resolve() == out.resolve():
             raise PulsegateError(f"the tags and the good records cannot both go to {out}")
-    if out is not None and out.suffix.lower() in _OTHER_FORMATS:
-        raise PulsegateError(
-            f"{out}: tags are written as CSV, so name the file .csv; --good-records writes LJH"
-        )
+    summary: dict[str, object] = {}
     with (
-        result_table(out, [file], {"score": "%.10g"}) as table,
+        _off_writer(design, recording, out)
+        if out and is_off(out, format)
+        else _table_writer(recording, file, out, summary) as write,
         atomic_file(good_records, inputs=[file]) if good_records else nullcontext() as copy,
     ):
         tagger = FirmwareTagger(design)
+        settings = tagger.settings
 
         def tag(rows: slice) -> tuple[slice, Tags]:
-            return rows, tagger.tag(recording.codes(rows, signed=tagger.settings.digitizer.signed))
+            return rows, tagger.tag(recording.codes(rows, signed=settings.digitizer.signed))
 
-        good = np.zeros(len(recording.samples), bool)
-        flagged = 0
-        chunks = recording.slices(CHUNK_SAMPLES // tagger.settings.record_samples)
+        good, totals = np.zeros(len(recording.samples), bool), Totals()
+        chunks = recording.slices(CHUNK_SAMPLES // settings.record_samples)
         for rows, tags in in_order(tag, chunks, jobs):
-            table.add(_columns(recording, rows, tags))
+            write(rows, tags)
             good[rows] = tags.good
-            flagged += int(np.count_nonzero(tags.flags))
+            totals.add(tags)
         if copy is not None:
             copy_records(recording, good, copy)
-    if good.mean() < 0.5:
-        logging.getLogger("pulsegate").warning(
-            "%s: most records are bad. If %s was not trained on this channel, %s",
-            *(file, design.name, retraining_advice(design, file)),
-        )
-    return {
-        "records": len(good),
-        "good": int(good.sum()),
-        "good_fraction": float(good.mean()),
-        "flagged": flagged,
-        "threshold": tagger.settings.threshold,
-        **table.summary,
-    }
+    if not totals.fits(settings):
+        warn_of_misfit(file, design, retraining_advice(design, file))
+    return {**totals.summary(), "threshold": settings.threshold, **summary}
 
 
-_FLAG_NAMES = np.array(
-    [
-        "+".join(flag for bit, flag in enumerate(FLAGS) if flags >> bit & 1)
-        for flags in range(1 << len(FLAGS))
-    ]
-)
+@contextmanager
+def _table_writer(
+    recording: Recording, file: Source, out: Path | None, summary: dict[str, object]
+) -> Iterator[Write]:
+    """With no `out`, the columns are put in the summary."""
+    times = recording.read_timestamps_s
+
+    def write(rows: slice, tags: Tags) -> None:
+        numbers = np.arange(rows.start, rows.stop)
+        table.add(result_columns(tags, numbers, times(rows) if times else None))
+
+    with result_table(out, [file], DECIMALS) as table:
+        yield write
+    summary |= table.summary
 
 
-def _columns(recording: Recording, rows: slice, tags: Tags) -> Columns:
-    columns = {"record": np.arange(rows.start, rows.stop), "score": tags.score, "good": tags.good}
-    if recording.read_timestamps_s is not None:
-        columns["timestamp_s"] = recording.read_timestamps_s(rows)
-    return columns | {"flags": _FLAG_NAMES[tags.flags]}
+@contextmanager
+def _off_writer(design: Design[Config], recording: Recording, out: Path) -> Iterator[Write]:
+    named = (channel_in_name(out), recording.channel or "", channel_in_name(recording.path))
+    number = next((int(name) for name in named if name and name.isdecimal()), 1)
+    model = off_model(design, recording.sample_period_s, number, recording.subframes_per_frame)
+
+    def write(rows: slice, tags: Tags) -> None:
+        file.write(off_records(model, tags, *_frames_and_times(recording, rows, model)))
+        file.flush()  # a full disk shows before the good records replace earlier ones
+
+    with atomic_file(out, inputs=[recording.path]) as temporary, temporary.open("wb") as file:
+        file.write(model.header())
+        yield write
+
+
+def _frames_and_times(
+    recording: Recording, rows: slice, model: off.OffModel
+) -> tuple[np.ndarray, np.ndarray]:
+    """Records without times are taken to follow each other from time 0."""
+    if recording.read_counters:
+        subframes, posix_us = recording.read_counters(rows)
+        return subframes // recording.subframes_per_frame, posix_us * 1000
+    if times := recording.read_timestamps_s:
+        times_s, first_s = times(rows), times(slice(1))[0]
+    else:
+        record_s = recording.samples.shape[1] * model.frame_period_s
+        times_s, first_s = np.arange(rows.start, rows.stop) * record_s, 0
+    frames = np.rint((times_s - first_s) / model.frame_period_s).astype(np.int64)
+    return frames, np.rint(times_s * 1e6).astype(np.int64) * 1000

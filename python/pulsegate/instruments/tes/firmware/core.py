@@ -1,194 +1,200 @@
-"""The tagger's IP core: capture, normaliser, autoencoder, scorer and verdict."""
+"""The tagger's IP cores: for one channel's records, and for an array's continuous channels."""
 
-from collections.abc import Sequence
-from pathlib import Path
+import io
+import logging
+from dataclasses import replace
+
+import numpy as np
 
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
-from pulsegate.firmware.core import Core, Field, Kernel, Register, Stream, Word
-from pulsegate.firmware.plumbing import fork, gate
-from pulsegate.network import Network, load_network
+from pulsegate.firmware.core import Core, Field, Register, Stream, Word
+from pulsegate.firmware.plumbing import gate
+from pulsegate.firmware.target import Target
 
+from ..channels import channel_designs, is_array, loads, shared_layout
 from ..config import Config
-from ..reference import block_samples
-from ..settings import (
-    QUANTIZED_FILTERS,
-    SAMPLE_FRACTION,
-    SCORE_BITS,
-    SCORE_FRACTION,
-    Settings,
-    check_inputs,
+from ..layout import BLOCKS, Layout
+from ..settings import MOST_EXTRA_DELAY, Settings, channel_load
+from ..weights import (
+    ARRIVAL_SCALE,
+    MATRICES,
+    MEAN_FRACTION,
+    REASONS,
+    SEGMENTS,
+    SHAPE_FRACTION,
+    ChannelSettings,
+    Weights,
+    load_pieces,
 )
+from .driver import ChannelCounters, WeightLoader
+from .interface import (
+    BUFFERED_RESULTS,
+    CODE,
+    SAMPLE_COUNTER,
+    counter,
+    framing,
+    record_core,
+    verdict_fields,
+)
+from .network import CHANNEL, IN_FLIGHT, add_loader, add_network, block_places, kernel, ring_slots
 
-FLAGS = ("short", "long", "flat", "clipped")  # the bits of `flags`, lowest first
-
-_CODE = Word(16)
-_EXTENT = Word(49)
-_RECIPROCAL_CLOCKS = 96  # from a record's last sample until its replay starts, with a margin
-# What middle layers of 32 units and the filters may add to the latency of a record of 1024 clocks.
-_MIDDLE_LAYER_CLOCKS, _FILTER_CLOCKS = 350, 235
-BUFFERED_RESULTS = 128
+_ARRAY_PART, _MOST_ON_DEFAULT_PART = "xck26-sfvc784-2LV-c", 40
+_SHORT_RECORDS = 64  # may wait for their verdicts behind a whole one
+_UNLOADED_EDGE_CODES = 8192
+_LOADING = (
+    "To load weights, wait until `loader_busy` is 0. Then write to `weights_word`, turning its bit "
+    "18 over each time: 0x10000 plus the channel, each 16-bit word of a weights.npy, and 0x20000 "
+    "plus the channel. Channel 0xFFFF is every channel. `loads_accepted` or `loads_refused` then "
+    "counts it. The Python driver's `load_weights` does all this."
+)
 
 
 def build_core(design: Design[Config], *, emulation: bool = False) -> Core:
-    settings = Settings.of(design)
-    target, samples = design.config.target, settings.record_samples
-    if target.clocks_per_sample < 1:
-        raise PulsegateError(
-            f"{design.name}: the normaliser takes one sample a clock, so target.sample_rate_hz "
-            f"can be at most {target.clock_mhz * 1e6:g}: lower it or raise target.clock_mhz"
-        )
-    summary = f"Tags TES records of {samples} samples as good or bad with an autoencoder."
-    core = Core("tes_tagger", target, summary, emulation, item_samples=samples)
-    clocks = int(samples * target.clocks_per_sample)
+    if is_array(design):
+        return array_core(design, emulation=emulation)
+    return single_core(design, emulation=emulation)
 
-    codes, extents, headers = _capture(core, settings)
-    normalised, spans = _normaliser(core, codes, extents)
-    to_network, records = fork(core, normalised, 2)
-    width = (design.trained_config or design.config).model.width
-    middle = _MIDDLE_LAYER_CLOCKS * max(width, 32) ** 2 // 32**2
-    [outputs] = _network(design.quantized_model, samples).attach(
-        core, [to_network], clocks=clocks, latency_clocks=2 * clocks + _latency(middle, clocks)
-    )
-    scores = _scorer(core, design, records, outputs, spans, clocks)
-    gate(core, _verdict(core, settings, headers, scores), buffered_packets=BUFFERED_RESULTS)
+
+def on_part(design: Design[Config], part: str | None) -> Design[Config]:
+    """With this part. A folder of designs that is too large for the default part gets the K26."""
+    target = design.config.target
+    if not part and len(design.channels) > _MOST_ON_DEFAULT_PART and target.part == Target().part:
+        part = _ARRAY_PART
+        logging.getLogger("pulsegate").warning(
+            "%s channels do not fit the %s, so the core is for the %s; --part chooses another",
+            *(len(design.channels), target.part, part),
+        )
+    try:
+        target = Target(**target.model_dump() | {"part": part or target.part})
+    except ValueError as error:
+        raise PulsegateError(f"--part takes an AMD part name, such as {_ARRAY_PART}") from error
+    return replace(design, config=design.config.model_copy(update={"target": target}))
+
+
+def single_core(design: Design[Config], *, emulation: bool = False) -> Core:
+    """For triggered records. In emulation it depends on the layout alone."""
+    settings = Settings.of(design)
+    if settings.dense:
+        from .dense import dense_core  # it loads the network's modules
+
+        return dense_core(design, emulation=emulation)
+    layout = settings.layout
+    summary = f"Tags TES records of {layout.samples} samples as good or bad, and measures them."
+    core = record_core(design, summary, emulation)
+    samples, members, registers = framing(settings)
+    if emulation:  # `apply` is 1, so the registers' own values are used
+        members |= dict.fromkeys(members.keys() - {"rail_t", "SAMPLES"}, 0)
+    loaded = add_loader(core, layout, 1, channel_load(design))
+    front = _front_streams(core, layout, 1)
+    config = core.config("capture_config", **members, place=block_places(layout))
+    core.add(kernel("capture", f"capture<{config}>", [samples, loaded.settings], front, registers))
+    fields = [*verdict_fields(settings), *_FIGURES]
+    gate(core, add_network(core, layout, 1, loaded, front, fields), "results", BUFFERED_RESULTS)
+    core.driver_parts = [WeightLoader]
+    core.notes += ["After a reset the core has the design's own weights.", _LOADING]
     return core
 
 
-def normaliser_core(design: Design[Config]) -> Core:
-    """From raw samples to normalised records."""
-    return build_core(design).only(["capture", "reciprocal", "normaliser"], "tes_normaliser")
-
-
-def scorer_core(design: Design[Config]) -> Core:
-    """From records and their reconstructions to verdicts."""
-    core = build_core(design)
-    names = [kernel.name for kernel in core.kernels]
-    return core.only(names[names.index("residual") :], "tes_scorer")
-
-
-def _network(model_file: Path, record_samples: int) -> Network:
-    network = load_network(model_file)
-    check_inputs(model_file, network.inputs[0].size, record_samples)
-    return network
-
-
-def _capture(core: Core, settings: Settings) -> tuple[Stream, Stream, Stream]:
-    digitizer, length = settings.digitizer, settings.record_samples
-    rail, count = Word(16, digitizer.signed), Word(32)
-    config = core.config(
-        "capture_config",
-        rail_t=rail,
-        SAMPLES=length,
-        THRESHOLD=settings.threshold_code,
-        NEGATIVE=digitizer.negative,
-        LOW_CODE=digitizer.low_code,
-        HIGH_CODE=digitizer.high_code,
-        FLAT_SPAN=digitizer.flat_span_codes,
+def array_core(design: Design[Config], *, emulation: bool = False) -> Core:
+    """For interleaved continuous channels. It depends on their layout and their number alone."""
+    layout, numbers = shared_layout(design), list(channel_designs(design))
+    channels, history = len(numbers), layout.presamples + MOST_EXTRA_DELAY
+    summary = (
+        f"Triggers {channels} TES channels, and tags and measures their records of "
+        f"{layout.samples} samples."
     )
-    step = f"2^-{SCORE_FRACTION[settings.kind]}"
-    registers = [
-        Register("apply", Word(1), "while 1, the settings are adopted at each record", True, 1),
-        Register("threshold", Word(SCORE_BITS), f"the highest good score, in steps of {step}",
-                 True, settings.threshold_code),
-        Register("negative", Word(1), "1 if pulses go down", True, int(digitizer.negative)),
-        Register("low_code", rail, "this code or less is clipped", True, digitizer.low_code),
-        Register("high_code", rail, "this code or more is clipped", True, digitizer.high_code),
-        Register("flat_span", _CODE, "a record that spans no more codes is flat", True,
-                 digitizer.flat_span_codes),
-        Register("samples_taken", count, "beats taken from `samples`, modulo 2^32", False),
-        Register("records_taken", count, "records ended, modulo 2^32", False),
-        Register("records_misframed", count, "short and long records, modulo 2^32", False),
-    ]  # fmt: skip
-    samples = Stream("samples", _CODE, framed=True, item_beats=length)
-    codes = Stream("codes", _CODE, depth=length + _RECIPROCAL_CLOCKS, item_beats=length)
-    # Deep enough that a burst of short records waits here while a whole one is being scored.
-    extents = Stream("extents", _EXTENT, depth=32, item_beats=1)
-    headers = Stream("headers", Word(len(FLAGS) + 48), depth=64, item_beats=1)
-    outputs = (codes, extents, headers)
-    core.add(_kernel("capture", f"capture<{config}>", [samples], outputs, registers=registers))
-    return outputs
-
-
-def _normaliser(core: Core, codes: Stream, extents: Stream) -> tuple[Stream, Stream]:
-    divided = Stream("divided_extents", _EXTENT, depth=32, item_beats=1)
-    reciprocals = Stream("reciprocals", Word(34), depth=32, item_beats=1)
-    spans = Stream("spans", _CODE, item_beats=1)
-    core.add(_kernel("reciprocal", "reciprocal", [extents], [divided, reciprocals, spans]))
-    normalised = Stream("normalised", Word(SAMPLE_FRACTION), item_beats=core.item_samples)
-    inputs = [codes, divided, reciprocals]
-    core.add(_kernel("normaliser", "normaliser", inputs, [normalised], multipliers=2))
-    return normalised, spans
-
-
-def _scorer(
-    core: Core, design: Design[Config], records: Stream, outputs: Stream, spans: Stream, clocks: int
-) -> Stream:
-    kind, samples = Settings.of(design).kind, core.item_samples
-    sums = Stream("sums", Word(32, signed=True), item_beats=1)
-    squares = Stream("squares", Word(49), item_beats=1)
-    peaks = []
-    if kind == "paper":
-        config = core.config("residual_config", output_t=outputs.word, SAMPLES=samples)
-        cpp_type = f"residual_sums<{config}>"
-        core.add(_kernel("residual", cpp_type, [records, outputs], [sums, squares], multipliers=1))
-    else:
-        filters = _network(design.trained_file(QUANTIZED_FILTERS), samples)
-        [summed] = filters.inputs
-        blocks = Stream("block_sums", summed.word, depth=summed.size, item_beats=summed.size)
-        config = core.config(
-            "residual_config",
-            output_t=outputs.word,
-            block_t=blocks.word,
-            SAMPLES=samples,
-            BLOCK=block_samples(samples),
-            BLOCK_FRACTION=summed.fraction,
-        )
-        cpp_type, written = f"residual_blocks<{config}>", [sums, squares, blocks]
-        core.add(_kernel("residual", cpp_type, [records, outputs], written, multipliers=1))
-        [answers] = filters.attach(
-            core, [blocks], clocks, summed.size + _latency(_FILTER_CLOCKS, clocks)
-        )
-        peaks = [Stream("peaks", Word(21), item_beats=1)]
-        config = core.config("peak_config", FILTERS=filters.outputs[0].shape[0])
-        core.add(_kernel("peak", f"peak<{config}>", [answers], peaks))
-
-    powers = Stream("powers", Word(45), item_beats=1)
-    config = core.config("variance_config", SAMPLES=samples, CENTRED=kind != "paper")
-    core.add(_kernel("variance", f"variance<{config}>", [sums, squares], [powers]))
-    scores = Stream("scores", Word(SCORE_BITS), item_beats=1)
-    config = core.config("scorer_config", FRACTION=SCORE_FRACTION[kind])
-    core.add(_kernel("scorer", f"{kind}_scorer<{config}>", [powers, *peaks, spans], [scores]))
-    return scores
-
-
-def _verdict(core: Core, settings: Settings, headers: Stream, scores: Stream) -> Stream:
-    flags = ", ".join(f"{1 << bit} {flag}" for bit, flag in enumerate(FLAGS))
+    core = replace(record_core(design, summary, emulation), top="tes_array")
+    core.item_samples = channels * layout.samples
+    loaded = add_loader(core, layout, channels, _unloaded(layout))
+    front = _front_streams(core, layout, channels)
+    config = core.config(
+        "trigger_config",
+        CHANNELS=channels,
+        SAMPLES=layout.samples,
+        PRESAMPLES=layout.presamples,
+        HISTORY=history,
+        OFFSET=0x8000 * layout.signed,
+        place=block_places(layout),
+    )
+    meaning = (
+        f"One {'signed' if layout.signed else 'unsigned'} ADC code a beat: channel 0 to "
+        f"{channels - 1} of one frame, then the next frame. TLAST may mark a frame's last channel. "
+        "On any other it counts as misframed, and the core stalls to fill out the frame."
+    )
+    samples = Stream("samples", CODE, framed=True, item_beats=core.item_samples, meaning=meaning)
+    inputs, memory = [samples, loaded.settings], channels * (history * CODE.bits + 400)
+    core.add(kernel("trigger", f"trigger<{config}>", inputs, front, _TRIGGER_REGISTERS, 1, memory))
     fields = [
-        Field("record", "the record's number since reset, modulo 2^32"),
-        Field("score", "all ones if the record is flagged", scale=settings.score_step),
-        Field("good", "1 if no flag is set and the score is at most the threshold"),
-        Field("flags", f"the sum of: {flags}"),
+        *verdict_fields(Settings.of(design)),
+        *_FIGURES,
+        Field("channel", "its place in a frame, from 0"),
+        Field("frame", "since reset, of the record's first sample after its pre-trigger", beats=2),
     ]
-    packets = Stream("packets", Word(32), fields=fields, item_beats=len(fields))
-    good = Register("records_good", Word(32), "records tagged good, modulo 2^32", False)
-    core.add(_kernel("verdict", "verdict", [headers, scores], [packets], registers=[good]))
-    return packets
+    packets = add_network(core, layout, channels, loaded, front, fields)
+    gate(core, packets, "results", max(BUFFERED_RESULTS, channels))
+    core.facts["channels"] = channels
+    core.driver_parts = [WeightLoader, ChannelCounters]
+    if not emulation:
+        np.save(file := io.BytesIO(), loads(design))
+        core.host_files["weights.npy"] = file.getvalue()
+    core.notes += [
+        "Load `host/weights.npy` after each reset. Until a channel is loaded it triggers only on "
+        f"steps of {_UNLOADED_EDGE_CODES} codes, and its records are flagged `unloaded`.",
+        _LOADING,
+        f"No record starts in the first {history} frames, which fill the pre-triggers.",
+    ]
+    if design.channels:
+        core.notes.append(f"The channels, in order, are chan{', chan'.join(map(str, numbers))}.")
+    return core
 
 
-def _latency(allowance: int, clocks: int) -> int:
-    """The allowance grows with the clocks that a record takes, and never shrinks."""
-    return allowance * max(clocks, 1024) // 1024
+_CODES = 2.0**-MEAN_FRACTION
+_REASONS = ", ".join(f"{code} {name}" for code, name in enumerate(REASONS) if code)
+_FIGURES = (
+    Field("reason", f"of a bad record: {_REASONS}"),
+    Field("height", "optimally filtered and corrected for arrival time, in ADC codes",
+          signed=True, scale=_CODES),
+    Field("arrival_samples", "how much later the pulse starts than those in training",
+          signed=True, scale=ARRIVAL_SCALE * 2.0**-SHAPE_FRACTION),
+    Field("baseline", "the pre-trigger's mean, in ADC codes", signed=True, scale=_CODES),
+    Field("pretrigger_delta", "the rise of a line through the pre-trigger, in ADC codes",
+          signed=True, scale=_CODES),
+    Field("residual_power", "the mean square of the residual's blocks, in ADC codes squared",
+          scale=2.0**-8),
+)  # fmt: skip
+_TRIGGER_REGISTERS = (
+    Register(
+        "counted_channel", CHANNEL, "the channel whose counters to show", True, immediate=True
+    ),
+    SAMPLE_COUNTER,
+    counter("records_taken", "records started"),
+    counter("frames_misframed", "frames that TLAST ended early"),
+    Register("channels", CHANNEL, "the channels in a frame", False),
+    Register("counters_of", CHANNEL, "the channel that the next three are of", False),
+    counter("channel_records", "its records"),
+    counter("channel_missed", "its triggers that came while it was not live"),
+    counter("channel_live_frames", "frames in which a trigger would have started a record"),
+)
 
 
-def _kernel(
-    name: str,
-    cpp_type: str,
-    inputs: Sequence[Stream],
-    outputs: Sequence[Stream],
-    *,
-    registers: Sequence[Register] = (),
-    multipliers: int = 0,
-) -> Kernel:
-    header = f"tes/dense/{name}.hpp"
-    return Kernel(name, f"pg::tes::{cpp_type}", header, inputs, outputs, registers, multipliers)
+def _front_streams(core: Core, layout: Layout, channels: int) -> tuple[Stream, Stream]:
+    slots = ring_slots(channels, int(layout.samples * core.target.clocks_per_sample))
+    depth = slots + IN_FLIGHT + (_SHORT_RECORDS if channels == 1 else 0)
+    return Stream("block_sums", Word(43)), Stream("headers", Word(63), depth, item_beats=1)
+
+
+def _unloaded(layout: Layout) -> np.ndarray:
+    """Arbitrary weights, so that an array's RTL can be checked on noise with nothing loaded."""
+    rng = np.random.default_rng(0)
+    encoder, _, decoder, filters, gains = (
+        matrix.rounded(rng.uniform(-1, 1, (matrix.rows, matrix.columns)) * matrix.largest / scale)
+        for matrix, scale in zip(MATRICES, (BLOCKS / 8, 1, BLOCKS, 1, 1), strict=True)
+    )
+    edges, heights = np.arange(1, SEGMENTS) / 16, np.array([0, 10_000])
+    weights = Weights(encoder, 5000, edges, heights, decoder, filters, gains.astype(int) % 256)
+    settings = ChannelSettings(
+        threshold=0, slow_shift=2, on_edge=True, edge_level=_UNLOADED_EDGE_CODES,
+        delay=layout.presamples + 1, unloaded=True,
+    )  # fmt: skip
+    return load_pieces(weights, settings, layout)

@@ -1,61 +1,113 @@
-"""The natively compiled firmware, applied to records."""
+"""The natively compiled firmware, applied to records or to an array's frames."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from pulsegate.designs import Design
-from pulsegate.firmware.emulator import Emulator
+from pulsegate.firmware.core import Core
+from pulsegate.firmware.emulator import Emulation, Emulator
 from pulsegate.firmware.packets import decode
 
+from ..channels import channel_designs, loads
 from ..config import Config
-from ..settings import Settings
-from .core import build_core
+from ..settings import FLAGS, Settings, channel_load
+from .core import array_core, single_core
+from .network import framed_load
 
-CHUNK_SAMPLES = 1 << 20
+OUT_OF_RANGE = 1 << FLAGS.index("out_of_range")
 
 
 @dataclass(frozen=True)
 class Tags:
-    score: np.ndarray
-    good: np.ndarray
-    flags: np.ndarray
+    """The fields of some results, in physical units. The dense network gives the first four."""
+
+    fields: Mapping[str, np.ndarray]
+
+    @classmethod
+    def of(cls, core: Core, beats: np.ndarray) -> "Tags":
+        """From the whole packets that came out of a core's `results`."""
+        port = core.stream("results")
+        codes = decode(port, beats)
+        return cls(codes | {f.name: codes[f.name] * f.scale for f in port.fields if f.scale != 1})
 
     @classmethod
     def joined(cls, parts: Sequence["Tags"]) -> "Tags":
-        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+        return cls({name: np.concatenate([p[name] for p in parts]) for name in parts[0].fields})
 
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.fields[name]
 
-@dataclass(frozen=True)
-class NetworkStreams:
-    """The codes that enter and leave the autoencoder, and enter the filters: a row a record."""
+    def only(self, rows: np.ndarray) -> "Tags":
+        return Tags({name: values[rows] for name, values in self.fields.items()})
 
-    normalised: np.ndarray
-    outputs: np.ndarray
-    blocks: np.ndarray | None
-    by_name: dict[str, np.ndarray]  # every stream of the core, flat
+    @property
+    def score(self) -> np.ndarray:
+        return self["score"]
+
+    @property
+    def good(self) -> np.ndarray:
+        return self["good"].astype(bool)
+
+    @property
+    def flags(self) -> np.ndarray:
+        return self["flags"]
 
 
 class FirmwareTagger:
     """Bit-exact with the RTL. Records do not affect each other, so threads can share one."""
 
-    def __init__(self, design: Design[Config]) -> None:
+    def __init__(self, design: Design[Config], load: np.ndarray | None = None) -> None:
+        """A `load` takes the place of the design's weights."""
         self.settings = Settings.of(design)
-        self.core = build_core(design, emulation=True)
+        self.core = single_core(design, emulation=True)
         self.emulator = Emulator(self.core)
+        self._load = {}
+        if not self.settings.dense:
+            self._load["pieces"] = framed_load(channel_load(design) if load is None else load)
+
+    def run(
+        self,
+        samples: np.ndarray,
+        last: int | np.ndarray,
+        settings: Mapping[str, int] | None = None,
+        taps: bool = False,
+    ) -> Emulation:
+        inputs = {"samples": samples, **self._load}
+        return self.emulator.run(inputs, last=last, settings=settings, taps=taps)
 
     def tag(self, codes: np.ndarray) -> Tags:
-        run = self.emulator.run(
-            {"samples": codes}, last=codes.shape[1], settings={"results_lossless": 1}
-        )
-        packets = decode(self.core.stream("results"), run.streams["results"])
-        score = packets["score"] * self.settings.score_step
-        return Tags(score, packets["good"].astype(bool), packets["flags"])
+        return Tags.of(self.core, self.run(codes, codes.shape[1]).streams["results"])
 
-    def streams(self, codes: np.ndarray) -> NetworkStreams:
-        residual = next(kernel for kernel in self.core.kernels if kernel.name == "residual")
-        taps = [*residual.inputs, *residual.outputs[2:]]
-        streams = self.emulator.run({"samples": codes}, last=codes.shape[1], taps=True).streams
-        normalised, outputs, *blocks = (streams[s.name].reshape(-1, s.item_beats) for s in taps)
-        return NetworkStreams(normalised, outputs, blocks[0] if blocks else None, streams)
+    def streams(self, codes: np.ndarray) -> dict[str, np.ndarray]:
+        """Every stream that has a fixed number of beats a record, with a row for each record."""
+        beats = self.run(codes, codes.shape[1], taps=True).streams
+        return {s.name: beats[s.name].reshape(-1, s.item_beats)
+                for s in self.core.streams if s.item_beats and s.name in beats}  # fmt: skip
+
+
+class FirmwareArray:
+    """An array's core from its reset on, with every channel loaded. Bit-exact with the RTL."""
+
+    def __init__(self, design: Design[Config]) -> None:
+        self.numbers = np.array(list(channel_designs(design)))
+        self.core = array_core(design, emulation=True)
+        self._session = Emulator(self.core).start()
+        pieces = loads(design)
+        each = map(framed_load, pieces, range(len(pieces))) if pieces.ndim == 2 else ()
+        self._session.feed({"pieces": np.concatenate([*each] or [framed_load(pieces)])})
+
+    def load(self, pieces: np.ndarray, channel: int) -> None:
+        self._session.feed({"pieces": framed_load(pieces, channel)})
+
+    def beats(self, frames: np.ndarray, last: np.ndarray | None = None) -> np.ndarray:
+        """The results of the records that these frames complete."""
+        return self._session.feed({"samples": frames}, last=last).streams["results"]
+
+    def tag(self, frames: np.ndarray) -> Tags:
+        return Tags.of(self.core, self.beats(frames))
+
+    def counters(self, channel: int = 0) -> dict[str, int]:
+        """The core's, with those of the channel at this place in a frame."""
+        return self._session.feed({}, settings={"counted_channel": channel}).counters

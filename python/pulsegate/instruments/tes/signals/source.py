@@ -1,7 +1,6 @@
 """The records of several files, or generated ones, numbered straight through."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -10,9 +9,8 @@ from pulsegate.files.inputs import Source
 from pulsegate.files.recordings import Recording
 
 from ..config import Config
-from ..firmware.tagging import CHUNK_SAMPLES
 from ..settings import Settings
-from .records import UNSEEN_SEED, generated, open_for_design
+from .records import CHUNK_SAMPLES, UNSEEN_SEED, generated_recording, open_for_design
 
 _GENERATED_RECORDS = 2000
 
@@ -24,16 +22,18 @@ class RecordSource:
         self.signed = Settings.of(design).digitizer.signed
         self.recordings = [open_for_design(design, file, channel) for file in files]
         if not files:
-            batches = generated(design, _GENERATED_RECORDS, UNSEEN_SEED)
-            codes = np.concatenate([batch.codes for batch in batches])
-            period_s = design.config.generator.sample_period_s
-            self.recordings = [Recording(Path("generated records"), "generated", codes, period_s)]
+            self.recordings = [generated_recording(design, _GENERATED_RECORDS, UNSEEN_SEED)]
         self.firsts = np.cumsum([0, *(len(r.samples) for r in self.recordings)])
 
     def chunks(self) -> Iterator[np.ndarray]:
         for recording in self.recordings:
             for rows in recording.slices(CHUNK_SAMPLES // recording.samples.shape[1]):
                 yield recording.codes(rows, signed=self.signed)
+
+    def times_s(self) -> np.ndarray | None:
+        """Of every record, if all have one."""
+        times = [r.read_timestamps_s(slice(None)) for r in self.recordings if r.read_timestamps_s]
+        return np.concatenate(times) if len(times) == len(self.recordings) else None
 
     def locate(self, number: int) -> tuple[Recording, int]:
         index = int(np.searchsorted(self.firsts, number, side="right")) - 1

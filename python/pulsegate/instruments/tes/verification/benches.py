@@ -1,4 +1,4 @@
-"""`sim`: the checks that need no simulator, and the cocotb benches."""
+"""`sim`: the checks that need no simulator, and the benches."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,19 +10,20 @@ from pulsegate.errors import PulsegateError
 from pulsegate.firmware.depths import size_fifos
 from pulsegate.flows.simulation import Bench, emulator_bench
 
+from ..channels import is_array
 from ..config import Config
-from ..firmware.core import build_core, normaliser_core, scorer_core
+from ..firmware.agreement import FloatTagger, score_errors
+from ..firmware.core import single_core
 from ..firmware.tagging import FirmwareTagger
-from ..reference import block_count
-from ..settings import QUANTIZED_FILTERS
 from ..signals.records import UNSEEN_SEED, sample_codes, spread_rows
-from .agreement import FloatTagger, score_errors
+from . import dense
+from .array import ArrayTrial, array_soak, channel_records
 from .framing import awkward_records, joined
-from .soak import soak
+from .reloading import reload_bench
+from .soak import record_soak
 
-__all__ = ["benches", "soak"]
-
-_CHECKED_RECORDS = 256  # against QKeras and the float model, which is far quicker than RTL
+_CHECKED_RECORDS = 256  # against the float model, which is far quicker than RTL
+_CHECKED_OF_A_CHANNEL = 32
 
 
 def benches(
@@ -35,44 +36,44 @@ def benches(
     """RTL runs `records` of the data, from the best score to the worst, and the edge cases."""
     if records < 2:
         raise PulsegateError(f"the benches need at least 2 records, not {records}")
+    if is_array(design):
+        return [array_trial(design, files, channel, records).bench()]
     codes = sample_codes(design, files, channel, max(records, _CHECKED_RECORDS), UNSEEN_SEED)
-    firmware = FirmwareTagger(design)
-    reference = FloatTagger(design)
-    scores = check_models(design, firmware, reference, codes)
-    scorable = np.flatnonzero(scores < firmware.settings.highest_score)
-    if not len(scorable):
-        raise PulsegateError("every record is flat, clipped or of the highest score")
-    by_score = scorable[np.argsort(scores[scorable], kind="stable")]
-    chosen = np.resize(by_score[spread_rows(len(by_score), records)], records)
-
-    core, best = build_core(design), codes[chosen[0]]
+    chosen, scores = _chosen(design, codes, records)
+    reference, core, best = FloatTagger(design), single_core(design), chosen[0]
     size_fifos(core)
-    samples, last = joined([*codes[chosen], *awkward_records(best).values(), best[:1], best])
-    data = {"settings": firmware.settings, "codes": codes[chosen], "scores": scores[chosen]}
-    filters, blocks = reference.filters, block_count(codes.shape[1])
-    matrix = {
-        "filters": None if filters is None else filters(np.eye(blocks)),
-        "tolerance": design.config.tolerance.score,
-    }
+    samples, last = joined([*chosen, *awkward_records(best).values(), best[:1], best])
+    data = {"settings": reference.settings, "codes": chosen, "scores": scores}
     return [
-        Bench("tes_normaliser", normaliser_core(design), "tes_normaliser", data),
-        Bench("tes_scorer", scorer_core(design), "tes_scorer", data | matrix),
+        *(
+            dense.part_benches(design, reference, data)
+            if reference.settings.dense
+            else [reload_bench(design, core, chosen)]
+        ),
         emulator_bench("tes_bit_exact", core, {"samples": samples}, last=last),
         Bench("tes_core", core, "tes_core", data),
     ]
 
 
-def check_models(
-    design: Design[Config], firmware: FirmwareTagger, reference: FloatTagger, codes: np.ndarray
-) -> np.ndarray:
-    """Raise unless C++ equals QKeras, and its scores are near the float ones. Returns those."""
-    from pulsegate.network.diagnosis import check_against_qkeras
+def array_trial(
+    design: Design[Config], files: Sequence[Path], channel: str | int | None, records: int
+) -> ArrayTrial:
+    each = channel_records(design, files, channel, max(records, _CHECKED_OF_A_CHANNEL), UNSEEN_SEED)
+    return ArrayTrial(design, [_chosen(own, codes, records)[0] for own, codes in each])
 
-    streams = firmware.streams(codes)
-    check_against_qkeras(design.quantized_model, [streams.normalised])
-    if streams.blocks is not None:
-        check_against_qkeras(design.trained_file(QUANTIZED_FILTERS), [streams.blocks])
-    floating, fixed = reference.scores(codes), firmware.tag(codes).score
+
+def soak(design: Design[Config], clocks: int, seed: int = 0) -> dict[str, int]:
+    """Raises at the first result or counter that is wrong; returns the totals."""
+    return (array_soak if is_array(design) else record_soak)(design, clocks, seed)
+
+
+def _chosen(design: Design[Config], codes: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """So many of the records, in order of score, and their scores. All are checked first."""
+    firmware = FirmwareTagger(design)
+    if firmware.settings.dense:
+        dense.check_networks(design, firmware, codes)
+    fixed = firmware.tag(codes).score
+    floating = FloatTagger(design).scores(codes, fixed)
     errors, allowed = (
         score_errors(floating, fixed, firmware.settings),
         design.config.tolerance.score,
@@ -80,8 +81,13 @@ def check_models(
     if errors.max() > allowed:
         first = int(np.argmax(errors > allowed))
         raise PulsegateError(
-            f"record {first} of the {len(codes)} checked, stage scorer: the firmware gives "
-            f"{fixed[first]:.6g} and the float reference {floating[first]:.6g}, an error of "
-            f"{errors[first]:.1%} where tolerance.score allows {allowed:.1%}"
+            f"{design.name}, record {first} of the {len(codes)} checked, stage scorer: the "
+            f"firmware gives {fixed[first]:.6g} and the float reference {floating[first]:.6g}, an "
+            f"error of {errors[first]:.1%} where tolerance.score allows {allowed:.1%}"
         )
-    return fixed
+    scorable = np.flatnonzero(fixed < firmware.settings.highest_score)
+    if not len(scorable):
+        raise PulsegateError(f"{design.name}: every record is flagged, or has the highest score")
+    by_score = scorable[np.argsort(fixed[scorable], kind="stable")]
+    rows = np.resize(by_score[spread_rows(len(by_score), count)], count)
+    return codes[rows], fixed[rows]

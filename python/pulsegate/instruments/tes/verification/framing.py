@@ -1,8 +1,15 @@
-"""Records as beats on the `samples` port, including the awkward ones that benches send."""
+"""What the benches share: records as beats on `samples`, the awkward ones, and failing."""
 
 from collections.abc import Sequence
 
 import numpy as np
+
+from pulsegate.errors import PulsegateError
+
+
+def require(holds: object, expectation: str) -> None:
+    if not holds:
+        raise PulsegateError(f"the RTL failed: expected {expectation}")
 
 
 def joined(records: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

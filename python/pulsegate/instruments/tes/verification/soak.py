@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pulsegate.designs import Design
-from pulsegate.errors import PulsegateError
 from pulsegate.firmware.depths import size_fifos
 from pulsegate.flows.harness import Harness
 
 from ..config import Config
-from ..firmware.core import FLAGS, build_core
+from ..firmware.core import single_core
 from ..firmware.tagging import FirmwareTagger
+from ..settings import FLAGS
 from ..signals.records import sample_codes
-from .framing import awkward_records, joined
+from .framing import awkward_records, joined, require
 
 _POOL_RECORDS = 64
 _PORT_BEATS = 32  # may lie between the port and the kernel that latches the settings
@@ -32,9 +32,8 @@ class _Spell:
     thresholds: list[tuple[int, int, int]] = field(default_factory=list)
 
 
-def soak(design: Design[Config], clocks: int, seed: int = 0) -> dict[str, int]:
-    """Raises at the first result or counter that is wrong; returns the totals."""
-    core = build_core(design)
+def record_soak(design: Design[Config], clocks: int, seed: int = 0) -> dict[str, int]:
+    core = single_core(design)
     size_fifos(core)
     with Harness(core, seed=seed) as rtl:
         return _Soak(design, rtl, seed).run(clocks)
@@ -105,11 +104,11 @@ class _Soak:
         rtl.run(6 * self.record_clocks + 4000)
         got = rtl.driver.decode("results", rtl.receive("results").data)
         numbers, sent = got["record"], len(spell.scores)
-        _require(bool(np.all(np.diff(numbers, prepend=-1, append=sent) > 0)), "records in order")
+        require(bool(np.all(np.diff(numbers, prepend=-1, append=sent) > 0)), "records in order")
         flags = np.array(spell.flags)
         for name, expected in (("score", np.array(spell.scores)), ("flags", flags)):
             wrong = numbers[got[name] != expected[numbers]]
-            _require(not len(wrong), f"the emulator's {name} for records {wrong[:5]}")
+            require(not len(wrong), f"the emulator's {name} for records {wrong[:5]}")
         self._check_verdicts(spell, got)
 
         misframed = int(np.sum(np.diff(spell.starts) != rtl.core.item_samples))
@@ -124,7 +123,7 @@ class _Soak:
         for (name, count), total in zip(
             counts.items(), ("samples", "records", "misframed", "sent", "dropped"), strict=True
         ):
-            _require(counters[name] == count, f"{name} = {count}, not {counters[name]}")
+            require(counters[name] == count, f"{name} = {count}, not {counters[name]}")
             self.totals[total] += count
 
     def _check_verdicts(self, spell: _Spell, got: dict[str, np.ndarray]) -> None:
@@ -134,9 +133,4 @@ class _Soak:
         possible = (earliest <= start) & (start <= np.r_[latest[1:], spell.starts[-1]])
         verdict = (got["score"][:, None] <= threshold) & (got["flags"][:, None] == 0)
         wrong = got["record"][~np.any(possible & (verdict == got["good"][:, None]), axis=1)]
-        _require(not len(wrong), f"verdicts by the threshold in force, for records {wrong[:5]}")
-
-
-def _require(holds: bool, expectation: str) -> None:
-    if not holds:
-        raise PulsegateError(f"the soak failed: expected {expectation}")
+        require(not len(wrong), f"verdicts by the threshold in force, for records {wrong[:5]}")

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..reference import block_samples
-from ..settings import LOGIT_FRACTION, PEAK_FRACTION, SAMPLE_FRACTION, block_fraction
+from ...dense.formats import LOGIT_FRACTION, PEAK_FRACTION, SAMPLE_FRACTION, block_fraction
+from ...dense.reference import block_samples
 
 _SCORE_SHARE = 0.05  # of a score at the threshold, that rounding may be
 _SIGMAS = 4.0

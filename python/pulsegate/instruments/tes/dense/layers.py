@@ -1,12 +1,9 @@
-"""The tagger's float networks as plain arrays, so that scoring with them needs no TensorFlow."""
+"""The float networks as plain arrays, so that scoring with them needs no TensorFlow."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
-
-from pulsegate.cache import cached
 
 
 @dataclass(frozen=True)
@@ -47,22 +44,3 @@ class Stack:
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         return self.activations(inputs)[-1]
-
-
-def load_stack(model_file: Path) -> Stack:
-    """The layers of a float model. Keras reads the file once, and the cache keeps the arrays."""
-
-    def extract(folder: Path) -> None:
-        from .float_models import read_float_model
-
-        for index, layer in enumerate(read_float_model(model_file)):
-            np.savez(folder / f"{index:03}.npz", *astuple(layer))
-
-    def stored(file: Path) -> Dense:
-        with np.load(file) as arrays:
-            name, kernel, bias, activation, bounded = arrays.values()
-        return Dense(str(name), kernel, bias, str(activation), bool(bounded))
-
-    code = [Path(__file__), Path(__file__).with_name("float_models.py")]
-    folder = cached("layers", [model_file, *code], extract)
-    return Stack([stored(file) for file in sorted(folder.glob("*.npz"))])

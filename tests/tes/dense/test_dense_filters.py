@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from pulsegate.instruments.tes.config import Generator
-from pulsegate.instruments.tes.reference import block_sums, residual_score
+from pulsegate.instruments.tes.dense.reference import block_sums, residual_score
 from pulsegate.instruments.tes.signals.simulator import Detector
-from pulsegate.instruments.tes.training.filters import matched_filters
+from pulsegate.instruments.tes.training.dense.filters import matched_filters
 
 
 @pytest.mark.parametrize("samples", [128, 500, 2000])

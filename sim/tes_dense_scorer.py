@@ -6,9 +6,9 @@ import cocotb
 import numpy as np
 
 from bench import CoreBench
-from pulsegate.instruments.tes.firmware.core import FLAGS
-from pulsegate.instruments.tes.reference import residual_score
-from pulsegate.instruments.tes.settings import SAMPLE_FRACTION
+from pulsegate.instruments.tes.dense.formats import SAMPLE_FRACTION
+from pulsegate.instruments.tes.dense.reference import residual_score
+from pulsegate.instruments.tes.settings import FLAGS
 
 ONE = 2**SAMPLE_FRACTION
 HIGHEST = 2**32 - 1

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..layers import Dense, Stack
-from ..reference import block_integer_bits
-from ..settings import LOGIT_FRACTION, PEAK_FRACTION, SAMPLE_FRACTION, block_fraction
+from ...dense.formats import LOGIT_FRACTION, PEAK_FRACTION, SAMPLE_FRACTION, block_fraction
+from ...dense.layers import Dense, Stack
+from ...dense.reference import block_integer_bits
 from .autoencoder import log_squared_error
 from .fitting import fit, keras
 

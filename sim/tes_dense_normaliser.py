@@ -6,9 +6,9 @@ import cocotb
 import numpy as np
 
 from bench import CoreBench
-from pulsegate.instruments.tes.firmware.core import FLAGS
-from pulsegate.instruments.tes.reference import normalise
-from pulsegate.instruments.tes.settings import SAMPLE_FRACTION
+from pulsegate.instruments.tes.dense.formats import SAMPLE_FRACTION
+from pulsegate.instruments.tes.dense.reference import normalise
+from pulsegate.instruments.tes.settings import FLAGS
 from pulsegate.instruments.tes.verification.framing import awkward_records, joined
 
 

@@ -1,10 +1,10 @@
-"""Learn from unlabelled records: polarity, pulse shape, and which records are fit to train on."""
+"""Learn from unlabelled records: the pulse shape, and which records are fit to train on."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..reference import block_samples, normalise
+from ...dense.reference import block_samples, normalise
 
 _MOST_COMPONENTS = 20
 _ABOVE_NOISE = 3.0  # a component counts if it is this much stronger than the last of those
@@ -39,12 +39,6 @@ class Subspace:
 
     def residuals(self, records: np.ndarray) -> np.ndarray:
         return centred(records - self.mean) - self.coefficients(records) @ self.axes
-
-
-def goes_negative(codes: np.ndarray, margin: float = 1.0) -> bool:
-    """Whether most records reach `margin` times further below their first samples than above."""
-    start = np.median(codes[:, :8], axis=1)
-    return bool(np.median((start - codes.min(1)) - margin * (codes.max(1) - start)) > 0)
 
 
 def median_pulse(pulses: np.ndarray) -> tuple[np.ndarray, int]:

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from pulsegate.instruments.tes.signals.records import goes_negative
 from pulsegate.instruments.tes.signals.simulator import FAULTS
-from pulsegate.instruments.tes.training.selection import (
-    goes_negative,
+from pulsegate.instruments.tes.training.dense.selection import (
     median_pulse,
     typical_records,
 )

@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..config import Model
-from ..layers import Dense
-from ..settings import SAMPLE_FRACTION
+from ...config import Model
+from ...dense.formats import SAMPLE_FRACTION
+from ...dense.layers import Dense
 from .fitting import Loss, fit, keras
 from .selection import Subspace
 

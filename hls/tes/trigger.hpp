@@ -1,0 +1,243 @@
+// The front of an array's core: triggers each channel, and sums the blocks of its records.
+//
+// In:   a code a beat, channel after channel. TLAST is not needed; one that comes before a frame's
+//       last channel is counted, and the frame is filled out so that the next starts at channel 0.
+//       Also the last words of each load. No code is taken until every channel has had them.
+// Out:  the block sums and a header of each record. A channel's records do not overlap.
+// Rate: a code a clock. Cost: a RAM of CHANNELS x HISTORY codes, 400 bits a channel, 1 multiplier.
+// C:    CHANNELS; SAMPLES and PRESAMPLES of a record; HISTORY, the longest delay; OFFSET, 0x8000
+//       for signed codes; what `add_to_block` needs.
+#ifndef PG_TES_TRIGGER_HPP
+#define PG_TES_TRIGGER_HPP
+#include "formats.hpp"
+
+namespace pg {
+namespace tes {
+
+// A value that is read and written once a frame. With many channels no write is still in flight.
+template <class T, int Channels, bool Many = (Channels >= 16)> struct per_channel {
+  typedef ram<T, Channels, 15> type;
+};
+template <class T, int Channels> struct per_channel<T, Channels, false> {
+  typedef forwarding_ram<T, Channels> type;
+};
+
+// One channel's edge and level triggers. The edge is a fast running average less a slow one.
+struct detector {
+  static const int FRACTION = 12;
+  typedef ap_uint<16 + FRACTION> average_t;
+  typedef ap_uint<2 * average_t::width + 2> state_t;
+  average_t fast, slow;
+  bool edge_armed, level_armed;
+
+  static detector unpack(state_t bits) {
+#pragma HLS INLINE
+    return {bits >> (2 + average_t::width), bits >> 2, bits[1], bits[0]};
+  }
+  state_t pack() const {
+#pragma HLS INLINE
+    return concat(concat(fast, slow), concat(ap_uint<1>(edge_armed), ap_uint<1>(level_armed)));
+  }
+  static average_t follow(average_t average, code_t code, ap_uint<4> shift) {
+#pragma HLS INLINE
+    return known<average_t>(average + ((shl<FRACTION>(code) - average) >> shift));
+  }
+
+  // A trigger that has fired is armed again once its signal has fallen by the edge's level.
+  void take(code_t code, const channel_settings& set, bool& edge_fires, bool& level_fires) {
+#pragma HLS INLINE
+    fast = follow(fast, code, set.fast_shift());
+    slow = follow(slow, code, set.slow_shift());
+    const ap_int<average_t::width + 1> edge = set.negative() ? slow - fast : fast - slow;
+    const bool steep = edge >= to_signed(shl<FRACTION - 4>(set.edge_level()));
+    edge_fires = set.on_edge() && edge_armed && steep;
+    edge_armed = edge <= 0 || (edge_armed && !steep);
+
+    const code_t smooth = code_t(fast >> FRACTION) ^ code_t(set.negative() ? 0xffff : 0);
+    const bool high = smooth >= set.level();
+    level_fires = set.on_level() && level_armed && high;
+    level_armed = smooth + code_t(set.edge_level() >> 4) < set.level() || (level_armed && !high);
+  }
+};
+
+// Where one channel is in its record. What a reload must not change under way is latched here.
+struct progress {
+  typedef ap_uint<56> state_t;
+  channel_settings::frames_t waited;  // live frames since the last record
+  length_t position, delay;           // a position of 0 is live
+  bool negative, automatic;
+
+  static progress unpack(state_t bits) {
+#pragma HLS INLINE
+    return {bits >> 32, bits >> 17, bits >> 2, bits[1], bits[0]};
+  }
+  state_t pack() const {
+#pragma HLS INLINE
+    const ap_uint<2> modes = concat(ap_uint<1>(negative), ap_uint<1>(automatic));
+    return concat(concat(waited, position), concat(delay, modes));
+  }
+};
+
+template <class C> struct trigger {
+  static_assert(C::CHANNELS >= 1 && C::CHANNELS < 1024, "an array has 1 to 1023 channels");
+  static const int DEPTH = C::CHANNELS * C::HISTORY;
+  typedef ap_uint<32> count_t;
+  typedef ap_uint<sum_t::width + 32> tally_t;  // the open block's sum, and the record's extremes
+
+  ram<channel_settings::digitizer_t, C::CHANNELS> digitizers;
+  ram<channel_settings::trigger_t, C::CHANNELS> triggers;
+  ram<channel_settings::frames_t, C::CHANNELS> auto_frames;
+  channel_settings arriving = {0, 0, 0};
+  cycle<SETTING_WORDS> setting_word;
+  cycle<C::CHANNELS> first_loads;
+
+  ram<code_t, DEPTH> history;
+  typename per_channel<detector::state_t, C::CHANNELS>::type detectors;
+  typename per_channel<progress::state_t, C::CHANNELS>::type progresses;
+  typename per_channel<tally_t, C::CHANNELS>::type tallies;
+  typename per_channel<count_t, C::CHANNELS>::type records, missed, live;
+
+  cycle<C::CHANNELS> channel;
+  cycle<DEPTH> newest;
+  header::note_t frame = 0;
+  bool ready = false, first_frame = true, history_full = false, filling = false;
+  count_t taken = 0, all_records = 0, misframed = 0;
+  count_t shown_records = 0, shown_missed = 0, shown_live = 0;
+  channel_t fetched = 0, shown = 0;
+  cycle<32> settling;
+
+  bool step(hls::stream<sample_t>& samples, hls::stream<word_t>& settings,
+            hls::stream<block_sum::beat_t>& sums, hls::stream<header::beat_t>& headers,
+            channel_t counted_channel, count_t& samples_taken, count_t& records_taken,
+            count_t& frames_misframed, channel_t& channels, channel_t& counters_of,
+            count_t& channel_records, count_t& channel_missed, count_t& channel_live_frames) {
+#pragma HLS INLINE
+    const bool takes = ready && !filling && !samples.empty(), moves = takes || filling;
+    // With no code to take, the step fetches the counters that the host has asked for.
+    const channel_t asked = counted_channel < C::CHANNELS ? counted_channel : channel_t(0);
+    const channel_t at = moves ? channel_t(channel.index) : asked;
+    const bool counted = !first_frame || at < channel.index;
+    count_t own_records = 0, own_missed = 0, own_live = 0;
+    if (counted) {
+      own_records = records.read(at);
+      own_missed = missed.read(at);
+      own_live = live.read(at);
+    }
+    if (moves) {
+      sample_t beat;
+      beat.data = 0;
+      beat.last = 1;
+      if (takes) beat = samples.read();
+      bool is_live, starts, misses;
+      serve(code_t(beat.data) ^ code_t(C::OFFSET), sums, headers, is_live, starts, misses);
+      records.write(at, own_records += starts);
+      missed.write(at, own_missed += misses);
+      live.write(at, own_live += is_live);
+      taken += takes;
+      all_records += starts;
+
+      const bool frame_ends = channel.advance();
+      misframed += takes && beat.last && !frame_ends;
+      filling = beat.last && !frame_ends;
+      if (newest.advance()) history_full = true;
+      if (frame_ends) {
+        first_frame = false;
+        ++frame;
+      }
+    }
+    // The counts come at the pipeline's end, so their channel's number waits for them.
+    if (fetched != shown && settling.advance()) shown = fetched;
+    if (at == asked) {
+      fetched = at;
+      if (!in_hardware) shown = at;
+      shown_records = own_records;
+      shown_missed = own_missed;
+      shown_live = own_live;
+    }
+    const bool told = !settings.empty();
+    if (told) adopt(settings.read());
+
+    samples_taken = taken;
+    records_taken = all_records;
+    frames_misframed = misframed;
+    channels = C::CHANNELS;
+    counters_of = shown;
+    channel_records = shown_records;
+    channel_missed = shown_missed;
+    channel_live_frames = shown_live;
+    return moves || told;
+  }
+
+  void serve(code_t given, hls::stream<block_sum::beat_t>& sums,
+             hls::stream<header::beat_t>& headers, bool& is_live, bool& starts, bool& misses) {
+#pragma HLS INLINE
+    const unsigned at = channel.index;
+    const channel_settings set = {digitizers.read(at), triggers.read(at), auto_frames.read(at)};
+    const detector::average_t level = shl<detector::FRACTION>(given);
+    detector watch = {level, level, false, false};
+    progress now = {0, 0, 0, false, false};
+    if (!first_frame) {
+      watch = detector::unpack(detectors.read(at));
+      now = progress::unpack(progresses.read(at));
+    }
+    // A channel that a frame lacks stays where it was.
+    const code_t code = filling ? code_t(watch.fast >> detector::FRACTION) : given;
+    bool edge_fires, level_fires;
+    watch.take(code, set, edge_fires, level_fires);
+    detectors.write(at, watch.pack());
+
+    const bool fires = edge_fires || level_fires, under_way = now.position != 0;
+    is_live = history_full && !under_way;
+    now.waited += is_live;
+    starts = is_live && (fires || (set.auto_frames != 0 && now.waited >= set.auto_frames));
+    misses = !is_live && (set.on_edge() ? edge_fires : level_fires);
+    if (starts) now = {0, 0, set.delay(), set.negative(), !fires};
+    if (starts || under_way) record(now, set, sums, headers);
+    progresses.write(at, now.pack());
+    history.write(newest.index, code);
+  }
+
+  void record(progress& now, const channel_settings& set, hls::stream<block_sum::beat_t>& sums,
+              hls::stream<header::beat_t>& headers) {
+#pragma HLS INLINE
+    typedef ap_int<bits_for(DEPTH) + 1> place_t;
+    const length_t delay = now.delay > C::HISTORY ? length_t(C::HISTORY) : now.delay;
+    const place_t back = newest.index - place_t(delay * channel_t(C::CHANNELS));
+    const code_t code = history.read(back < 0 ? place_t(back + DEPTH) : back);
+    const bool first = now.position == 0, ends = now.position == C::SAMPLES - 1;
+    const tally_t tally = first ? tally_t(0) : tallies.read(channel.index);
+    extremes codes;
+    codes.least = tally >> 16;
+    codes.greatest = tally;
+    codes.include(code, first);
+    const code_t positive = code ^ code_t(now.negative ? 0xffff : 0);
+    const sum_t sum = add_to_block<C>(tally >> 32, positive, now.position, channel.index, true, sums);
+    tallies.write(channel.index, concat(sum, concat(codes.least, codes.greatest)));
+    if (ends) {
+      const flags_t flags = codes.flags(set.low_rail(), set.high_rail(), set.flat_span());
+      const header::note_t triggered = frame - (delay + (C::SAMPLES - 1 - C::PRESAMPLES));
+      headers.write(
+          header::pack(flags | int(now.automatic) << AUTO, now.negative, channel.index, triggered));
+    }
+    now.position = ends ? length_t(0) : known<length_t>(now.position + 1);
+  }
+
+  // A channel's three words take effect together.
+  void adopt(word_t word) {
+#pragma HLS INLINE
+    const ap_uint<2> number = setting_word.index;
+    if (setting_word.advance()) {
+      const channel_t at = word >> 32;
+      digitizers.write(at, arriving.digitizer);
+      triggers.write(at, arriving.trigger);
+      auto_frames.write(at, word);
+      if (first_loads.advance()) ready = true;
+    }
+    if (number == 0) arriving.digitizer = word;
+    if (number == 1) arriving.trigger = word;
+  }
+};
+
+}  // namespace tes
+}  // namespace pg
+#endif

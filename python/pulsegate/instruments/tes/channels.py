@@ -1,0 +1,55 @@
+"""The channels of an array's core, in the order in which their samples are interleaved."""
+
+import numpy as np
+
+from pulsegate.designs import Design
+from pulsegate.errors import PulsegateError
+
+from .config import MOST_CHANNELS, Config
+from .layout import Layout
+from .settings import Settings, channel_load
+
+
+def is_array(design: Design[Config]) -> bool:
+    return bool(design.channels or design.config.array.channels)
+
+
+def channel_designs(design: Design[Config]) -> dict[int, Design[Config]]:
+    """By the N of each `chanN`. One design with `array.channels` serves channels 0 onwards."""
+    if not design.channels:
+        return dict.fromkeys(range(design.config.array.channels or 1), design)
+    if len(design.channels) > MOST_CHANNELS:
+        raise PulsegateError(
+            f"{design.name} has {len(design.channels)} channels, and a core takes {MOST_CHANNELS}"
+        )
+    return {int(number): own for number, own in design.channels.items()}
+
+
+def shared_layout(design: Design[Config]) -> Layout:
+    """Refuses channels that cannot share a core."""
+    layouts: dict[Layout, str] = {}
+    for own in design.channels.values() or [design]:
+        if (settings := Settings.of(own)).dense:
+            raise PulsegateError(
+                f"{own.name} has the dense network, whose core serves one channel: train the "
+                "default `tes` on its data"
+            )
+        layouts.setdefault(settings.layout, own.name)
+    if len(layouts) > 1:
+        listed = "; ".join(
+            f"{name} has {'signed' if layout.signed else 'unsigned'} records of {layout.samples} "
+            f"samples, {layout.presamples} before the trigger"
+            for layout, name in list(layouts.items())[:2]
+        )
+        raise PulsegateError(
+            f"one core cannot serve these: {listed}. If only the last differs, train them with "
+            "model.presamples"
+        )
+    return next(iter(layouts))
+
+
+def loads(design: Design[Config]) -> np.ndarray:
+    """What the driver's `load_weights` takes: a row for each channel, or one load for them all."""
+    if design.channels:
+        return np.array([channel_load(own) for own in design.channels.values()])
+    return channel_load(design)

@@ -1,0 +1,127 @@
+"""From a core's results to the columns, totals and OFF records that `run` gives."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pulsegate.designs import Design
+from pulsegate.errors import PulsegateError
+from pulsegate.files.off import OffModel
+from pulsegate.files.results import Columns
+
+from ..config import Config
+from ..firmware.tagging import OUT_OF_RANGE, Tags
+from ..settings import FLAGS, Settings, read_pulse, read_weights
+from ..weights import LATENTS, REASONS
+
+DECIMALS = {"arrival_samples": 4}
+
+_FLAG_NAMES = np.array(
+    [
+        "+".join(flag for bit, flag in enumerate(FLAGS) if flags >> bit & 1)
+        for flags in range(1 << len(FLAGS))
+    ]
+)
+_REASON_NAMES = np.array(REASONS)
+_AUTO = 1 << FLAGS.index("auto")
+_OFF_DESCRIPTION = (
+    "pulsegate's tagger: baseline, height x arrival time, height, score and good. The height is "
+    "its projector's output, corrected for arrival time. Score and good have no projector."
+)
+
+
+def result_columns(tags: Tags, numbers: np.ndarray, timestamps_s: np.ndarray | None) -> Columns:
+    """`numbers` are the records' own; for an array's results, add `channel` and `frame`."""
+    columns = {"record": numbers, "score": tags.score, "good": tags.good}
+    if timestamps_s is not None:
+        columns["timestamp_s"] = timestamps_s
+    columns["flags"] = _FLAG_NAMES[tags.flags]
+    if "height" in tags.fields:
+        columns |= {name: tags[name] for name in ("height", "arrival_samples", "baseline")}
+        columns["reason"] = _REASON_NAMES[tags["reason"]]
+    return columns
+
+
+@dataclass
+class Totals:
+    """Counts over all the results so far."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def add(self, tags: Tags) -> None:
+        self.counts.update(
+            records=len(tags.flags),
+            good=int(tags.good.sum()),
+            flagged=int(np.count_nonzero(tags.flags)),
+            out_of_range=int(np.count_nonzero(tags.flags & OUT_OF_RANGE)),
+            auto=int(np.count_nonzero(tags.flags & _AUTO)),
+        )
+
+    def summary(self) -> dict[str, int | float]:
+        counts = self.counts
+        return {
+            "records": counts["records"],
+            "good": counts["good"],
+            "good_fraction": counts["good"] / max(counts["records"], 1),
+            "flagged": counts["flagged"],
+            "out_of_range": counts["out_of_range"],
+        }
+
+    def fits(self, settings: Settings) -> bool:
+        """False if under half as many pulses are good as in the design's training data."""
+        pulses = self.counts["records"] - self.counts["auto"]
+        return self.counts["good"] >= pulses * settings.learned.good_fraction / 2
+
+
+def warn_of_misfit(data: object, design: Design[Config], remedy: str) -> None:
+    logging.getLogger("pulsegate").warning(
+        "%s: most records are bad, so %s does not fit these data. If it was not trained on this "
+        "channel as it is now, %s",
+        *(data, design.name, remedy),
+    )
+
+
+def off_model(
+    design: Design[Config], period_s: float | None, channel: int, subframes: int = 1
+) -> OffModel:
+    settings = Settings.of(design)
+    if settings.dense:
+        raise PulsegateError(
+            f"{design.name} has the dense network, which gives no heights for an OFF file: train "
+            "the default `tes` on its data"
+        )
+    if not (period_s := period_s or settings.learned.sample_period_s):
+        raise PulsegateError(
+            "an OFF file states its sample period, and neither the data nor the design has one: "
+            "put `sample_period_s` in a YAML file beside the data"
+        )
+    layout, pulse = settings.layout, read_pulse(design)
+    filters = dict(zip(LATENTS, read_weights(design).encoder.T.copy(), strict=True))
+    for name, weights in filters.items():  # the firmware takes the first block from all
+        weights[0] += (name == "baseline") - weights.sum()
+        filters[name] = layout.spread(weights / layout.lengths)
+    sign, delay = -1 if settings.digitizer.negative else 1, -np.gradient(pulse)
+    lag = filters["lag"] - filters["lag"] @ pulse * filters["height"]
+    none = np.zeros((2, layout.samples))
+    projectors = np.vstack(
+        [filters["baseline"], sign * lag / (lag @ delay), sign * filters["height"], none]
+    )
+    basis = np.vstack([np.ones(layout.samples), sign * delay, sign * pulse, none]).T
+    presamples = settings.learned.presamples or layout.presamples
+    return OffModel(projectors, basis, _OFF_DESCRIPTION, presamples, period_s, channel, subframes)
+
+
+def off_records(model: OffModel, tags: Tags, frames: np.ndarray, posix_ns: np.ndarray) -> bytes:
+    baseline, height = tags["baseline"], tags["height"]
+    return model.records(
+        frames,
+        posix_ns,
+        pretrigger_mean=baseline,
+        pretrigger_delta=tags["pretrigger_delta"],
+        residual_rms=np.sqrt(tags["residual_power"]),
+        coefficients=np.c_[
+            baseline, height * tags["arrival_samples"], height, tags.score, tags.good
+        ],
+    )

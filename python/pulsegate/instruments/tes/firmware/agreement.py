@@ -1,0 +1,76 @@
+"""The float model of a design, and how far the firmware may be from it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pulsegate.designs import Design
+
+from ..config import Config
+from ..dense.formats import FLOAT_FILTERS, check_inputs
+from ..dense.layers import Stack
+from ..dense.loading import load_stack
+from ..dense.reference import Tagger
+from ..reference import Measurement, measure, place_of
+from ..settings import Settings, read_weights
+from ..weights import GAINS
+
+# Beyond this many thresholds a record is plainly bad, and fixed point is free to saturate.
+PLAINLY_BAD = 10.0
+_PLACE_STEP = 2.0**-15
+_HEIGHT_STEP = 0.25  # codes
+
+
+class FloatTagger:
+    """The float model, with the firmware's rules for flagged records."""
+
+    def __init__(self, design: Design[Config]) -> None:
+        self.settings = Settings.of(design)
+        if self.settings.dense:
+            paper = self.settings.kind == "paper"
+            self.autoencoder = self._stack(design.float_model)
+            self.filters = None if paper else self._stack(design.trained_file(FLOAT_FILTERS))
+        else:
+            self.weights, self.layout = read_weights(design), self.settings.layout
+
+    def measure(self, codes: np.ndarray) -> Measurement:
+        return measure(self.weights, self.settings.digitizer.pulses(self.layout.means(codes)))
+
+    def scores(self, codes: np.ndarray, firmware: np.ndarray | None = None) -> np.ndarray:
+        """A record within rounding of a segment's or the range's end may fall on either side.
+
+        Given the `firmware`'s scores, it takes the side that the firmware took.
+        """
+        digitizer, highest = self.settings.digitizer, self.settings.highest_score
+        if self.settings.dense:
+            scores = Tagger(self.autoencoder, self.filters).scores(digitizer.pulses(codes))
+            return np.where(digitizer.scorable(codes), scores, highest)
+        measured = self.measure(codes)
+        sides = [measured] if firmware is None else [measured, *self._either_side(measured)]
+        each = np.array([np.where(side.in_range, side.score, highest) for side in sides])
+        nearest = 0 if firmware is None else np.abs(each - firmware).argmin(0)
+        return np.where(digitizer.scorable(codes), each[nearest, np.arange(len(codes))], highest)
+
+    def _either_side(self, measured: Measurement) -> list[Measurement]:
+        weights, size, height = self.weights, measured.latents[:, 0], measured.latents[:, 3]
+        outputs, sides = measured.residual @ weights.filters, []
+        for sign in (-1, 1):
+            place = place_of(np.maximum(size + sign, 1), weights.middle_size) + sign * _PLACE_STEP
+            gains = GAINS[weights.gains[np.searchsorted(weights.edges, place, "right")]]
+            in_range = np.searchsorted(weights.heights, height + sign * _HEIGHT_STEP) == 1
+            sides.append(replace(measured, sigmas=outputs * gains, in_range=in_range))
+        return sides
+
+    def _stack(self, model_file: Path) -> Stack:
+        stack = load_stack(model_file)
+        check_inputs(model_file, len(stack.layers[0].kernel), self.settings.record_samples)
+        return stack
+
+
+def score_errors(floating: np.ndarray, fixed: np.ndarray, settings: Settings) -> np.ndarray:
+    """Each score's error, over the larger of its float value and the threshold."""
+    scale = max(settings.threshold, settings.learned.threshold)
+    ceiling = min(PLAINLY_BAD * scale, settings.highest_score)
+    floating, fixed = np.minimum(floating, ceiling), np.minimum(fixed, ceiling)
+    return np.abs(fixed - floating) / np.maximum(floating, scale)

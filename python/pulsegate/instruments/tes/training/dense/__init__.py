@@ -1,0 +1,1 @@
+"""Training the dense network in Keras."""
