@@ -80,6 +80,16 @@ def test_the_default_precision_rounds_weights_and_results(floating, tmp_path, gr
     np.testing.assert_array_equal(converted(floating, tmp_path, config).predict(VALUES), wanted)
 
 
+@pytest.mark.parametrize("granularity", ["model", "type"])
+def test_a_config_that_hls4ml_wrote_leaves_a_quantized_model_exact(
+    quantized, tmp_path, granularity
+):
+    config = config_from_keras_model(quantized, granularity, "Pulsegate")
+    np.testing.assert_array_equal(
+        converted(quantized, tmp_path, config).predict(VALUES), quantized(VALUES)
+    )
+
+
 def test_a_layer_has_its_own_precisions_and_the_rest_come_from_data(floating, tmp_path):
     np.save(tmp_path / "x.npy", VALUES * 100)
     last = {"Precision": {"weight": "ap_fixed<4,2>", "result": "ap_fixed<12,11,AP_RND,AP_SAT>"}}

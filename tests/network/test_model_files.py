@@ -152,8 +152,9 @@ def save_qonnx(file, last="Relu"):
     def weights(scale, *shape):
         return quant(constant(random.normal(0, 0.4, shape)), scale, 5)
 
+    by_channel = np.reshape([1 / 8, 1 / 16, 1 / 32], (3, 1, 1, 1))
     geometry = {"kernel_shape": [2, 2], "strides": [1, 1], "pads": [0] * 4, "dilations": [1, 1]}
-    x = node("Conv", quant("x", 1 / 32, 8), weights(1 / 16, 3, 2, 2, 2), group=1, **geometry)
+    x = node("Conv", quant("x", 1 / 32, 8), weights(by_channel, 3, 2, 2, 2), group=1, **geometry)
     x = node("Flatten", quant(node("Relu", x), 1 / 8, 5, signed=0, mode="FLOOR"))
     x = node(last, node("Add", node("MatMul", x, weights(1 / 8, 18, 4)), weights(1 / 16, 4)))
     ports = [("x", [1, 2, 3, 4]), (x, [1, 4])]

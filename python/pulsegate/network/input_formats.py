@@ -10,7 +10,7 @@ from .formats import VALUE_BITS, Rounding
 from .layer_graph import Layer, LayerGraph
 from .layers.base import FixedPoint, Operation
 from .layers.curves import Clip
-from .layers.moving import Reshape
+from .layers.moving import Reshape, Transpose
 from .layers.quantizing import Quantize
 
 _WITHOUT_DATA = Rounding.to(10, -(2**15), 2**15 - 1)  # hls4ml's ap_fixed<16,6>
@@ -57,7 +57,7 @@ def _readers(graph: LayerGraph, layer: Layer) -> list[Operation | None]:
     """What reads a layer's values, past anything that changes none. None is an output port."""
     readers: list[Operation | None] = [None] * (layer.name in graph.outputs and bool(layer.inputs))
     for reader in graph.readers(layer.name):
-        idle = isinstance(reader.operation, Reshape) or reader.operation == Clip()
+        idle = isinstance(reader.operation, Reshape | Transpose) or reader.operation == Clip()
         readers += _readers(graph, reader) if idle and not reader.format else [reader.operation]
     return readers
 

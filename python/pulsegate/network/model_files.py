@@ -4,6 +4,7 @@ import contextlib
 import copy
 import io
 import json
+import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -68,32 +69,13 @@ def from_keras(model: keras.Model) -> Original:
 
 
 def from_file(file: Path, weights: Path | None = None) -> Original:
+    """`weights` are those of a .json file."""
     with _reading(file):
         if file.suffix.lower() == ".onnx":
             return _from_onnx(file)
         if file.suffix.lower() == ".keras":
             return _from_archive(file)
-        if weights:
-            architecture = json.loads(file.read_bytes())
-        else:
-            with h5py.File(file) as stored:
-                if "model_config" not in stored.attrs:
-                    raise PulsegateError(f"{file} holds only weights: give the model's .json file")
-                architecture = json.loads(stored.attrs["model_config"])
-        if '"batch_shape"' not in json.dumps(architecture):
-            keras_2_faults(architecture).refuse()
-            files = {"KerasH5": str(weights or file)} | (
-                {"KerasJson": str(file)} if weights else {}
-            )
-            return Original("Keras 2", partial(_convert_keras_2, file, files), None)
-        class_faults(architecture).refuse()  # hls4ml's reader takes only what Keras 2 wrote
-        if not weights:
-            return from_keras(
-                keras.saving.load_model(file, CUSTOM_OBJECTS, compile=False, safe_mode=True)
-            )
-        model = keras.saving.deserialize_keras_object(architecture, CUSTOM_OBJECTS, safe_mode=True)
-        model.load_weights(weights)
-        return from_keras(model)
+        return _from_h5(file, weights)
 
 
 @contextlib.contextmanager
@@ -107,8 +89,6 @@ def _reading(file: Path) -> Iterator[None]:
 
 
 def _from_archive(file: Path) -> Original:
-    if not zipfile.is_zipfile(file):
-        return from_keras(load_model(file))
     with zipfile.ZipFile(file) as archive:
         text = archive.read("config.json")
     if b'"module": "hgq' in text:
@@ -119,6 +99,26 @@ def _from_archive(file: Path) -> Original:
         if "layers" in (architecture := json.loads(text))["config"]:
             class_faults(architecture).refuse()
         raise
+
+
+def _from_h5(file: Path, weights: Path | None) -> Original:
+    if weights:
+        architecture = json.loads(file.read_bytes())
+    else:
+        with h5py.File(file) as stored:
+            if "model_config" not in stored.attrs:
+                raise PulsegateError(f"{file} holds only weights: give the model's .json file")
+            architecture = json.loads(stored.attrs["model_config"])
+    if '"batch_shape"' not in json.dumps(architecture):
+        keras_2_faults(architecture).refuse()
+        return Original("Keras 2", partial(_convert_keras_2, file, weights), None)
+    class_faults(architecture).refuse()  # hls4ml's reader takes only what Keras 2 wrote
+    if weights:
+        model = keras.saving.deserialize_keras_object(architecture, CUSTOM_OBJECTS, safe_mode=True)
+        model.load_weights(weights)
+    else:
+        model = keras.saving.load_model(file, CUSTOM_OBJECTS, compile=False, safe_mode=True)
+    return from_keras(model)
 
 
 def _convert_keras(model: keras.Model, config: dict[str, Any]) -> Any:
@@ -137,7 +137,8 @@ def _convert_keras(model: keras.Model, config: dict[str, Any]) -> Any:
     return ModelGraph.from_layer_list(config, nodes, unreserved(inputs), unreserved(outputs))
 
 
-def _convert_keras_2(file: Path, files: dict[str, str], config: dict[str, Any]) -> Any:
+def _convert_keras_2(file: Path, weights: Path | None, config: dict[str, Any]) -> Any:
+    files = {"KerasJson": str(file), "KerasH5": str(weights)} if weights else {"KerasH5": str(file)}
     with _reading(file):
         return hls4ml.converters.keras_v2_to_hls(config | files)
 
@@ -147,18 +148,20 @@ def _from_onnx(file: Path) -> Original:
         from qonnx.core.modelwrapper import ModelWrapper
         from qonnx.core.onnx_exec import execute_onnx
         from qonnx.transformation.channels_last import ConvertToChannelsLastAndClean
+        from qonnx.transformation.fold_constants import FoldConstants
         from qonnx.transformation.gemm_to_matmul import GemmToMatMul
         from qonnx.util.cleanup import cleanup_model
     except ImportError as error:
         raise PulsegateError(f"{file} needs the extra: pip install 'pulsegate[onnx]'") from error
 
     original = cleanup_model(ModelWrapper(file.read_bytes()))
-    model = original.transform(ConvertToChannelsLastAndClean()).transform(GemmToMatMul())
+    # hls4ml cannot move a scale for each channel past a convolution, so weights are folded first.
+    model = original.transform(FoldConstants(exclude_op_types=[]))
+    with warnings.catch_warnings(action="ignore"):  # of opsets; `compare` shows any harm
+        model = model.transform(ConvertToChannelsLastAndClean()).transform(GemmToMatMul())
     model = cleanup_model(model)
-    faults, known = (
-        Faults(),
-        {*hls4ml.converters.get_supported_onnx_layers(), "Dropout", "Identity"},
-    )
+    faults = Faults()
+    known = {*hls4ml.converters.get_supported_onnx_layers(), "Dropout", "Identity"}
     for node in model.graph.node:
         if node.op_type not in known:
             faults.add(node.name, f"{node.op_type} is not supported")
@@ -169,15 +172,9 @@ def _from_onnx(file: Path) -> Original:
             return hls4ml.converters.onnx_to_hls(config | {"OnnxModel": model})
 
     def outputs(inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-        names = [port.name for port in original.graph.input]
-        items = [
-            execute_onnx(
-                original, {n: np.float32(x[None]) for n, x in zip(names, item, strict=True)}
-            )
-            for item in zip(*inputs, strict=True)
-        ]
-        return [
-            np.concatenate([item[port.name] for item in items]) for port in original.graph.output
-        ]
+        names, ends = [port.name for port in original.graph.input], original.graph.output
+        singly = zip(*(np.asarray(array, np.float32)[:, None] for array in inputs), strict=True)
+        items = [execute_onnx(original, dict(zip(names, item, strict=True))) for item in singly]
+        return [np.concatenate([item[port.name] for item in items]) for port in ends]
 
     return Original("QONNX", convert, outputs)

@@ -4,7 +4,15 @@ from typing import Any
 
 from pydantic import Field
 
-from pulsegate.designs import BaseConfig
+from pulsegate.designs import BaseConfig, Section
+
+
+class HlsConfig(Section):
+    """As hls4ml takes it."""
+
+    Model: dict[str, Any] = Field({}, description="`Precision`, `ReuseFactor` and `Strategy`")
+    LayerType: dict[str, dict[str, Any]] = Field({}, description="the same, by class of layer")
+    LayerName: dict[str, dict[str, Any]] = Field({}, description="the same, by layer")
 
 
 class Config(BaseConfig):
@@ -15,6 +23,4 @@ class Config(BaseConfig):
     formats_from: str | None = Field(
         None, description="sample inputs, which set the formats that the model leaves float"
     )
-    hls_config: dict[str, dict[str, Any]] = Field(
-        {}, description="as hls4ml takes it, for `Precision`, `ReuseFactor` and `Strategy`"
-    )
+    hls_config: HlsConfig = HlsConfig()

@@ -31,7 +31,8 @@ class Firmware:
         """Formats come from `formats_from`, the config's key or the command's data, in turn."""
         config, folder = design.config, Path(design.name).parent
         weights = folder / config.model_weights if config.model_weights else None
-        model = ModelFile(folder / config.model, weights, config.hls_config, config.target.part)
+        hls_config = config.hls_config.model_dump(exclude_defaults=True)
+        model = ModelFile(folder / config.model, weights, hls_config, config.target.part)
         network = model.network()
         if pinned := formats_from or (config.formats_from and folder / config.formats_from):
             data = [pinned]

@@ -98,9 +98,7 @@ class PulsegateBackend(Backend):
             faults = keras_2_faults(architecture)
         faults += [f"hls_config: {fault}" for fault in config_faults(graph)]
         if config.get("OutputPredictions"):
-            faults.append(
-                "output_data_tb is not supported: the emulator gives the expected outputs"
-            )
+            faults.append("output_data_tb is not supported: the emulator gives those outputs")
         faults.refuse()
         return False
 
@@ -129,9 +127,8 @@ class PulsegateBackend(Backend):
         project = graph.project = Project(graph)
         graph.trace, graph._compile = project.trace, project.compile  # hls4ml has no hook for these
         network = project.network
-        tensors = network.layer_outputs | dict(
-            zip(network.input_layers, network.inputs, strict=True)
-        )
+        tensors = dict(zip(network.input_layers, network.inputs, strict=True))
+        tensors |= network.layer_outputs
         for node in graph.get_layers():
             if tensor := tensors.get(graph.layer_names[node.name]):
                 word = tensor.word

@@ -1,9 +1,11 @@
 """The keys of an hls4ml config. Each is honoured, or refused by its name."""
 
 from collections.abc import Iterator, Mapping
+from numbers import Integral
 from typing import Any
 
 from hls4ml.backends import FPGABackend
+from hls4ml.model.types import UnspecifiedPrecisionType
 from hls4ml.utils.config import _get_precision_from_quantizer
 
 from ..graph import Folding
@@ -23,14 +25,13 @@ def config_faults(graph: Any) -> Iterator[str]:
     yield from (f"the key {key} is not supported" for key in config if key not in _SECTIONS)
     yield from _section_faults("Model", config["Model"], [])
     nodes = list(graph.get_layers())
-    for kind, keys in config.get("LayerType", {}).items():
-        meant = [node for node in nodes if kind in (node.class_name, node.get_attr("class_name"))]
-        yield from _section_faults(f"LayerType.{kind}", keys, meant)
-    nested = any(node.class_name == "LayerGroup" for node in nodes)
-    for name, keys in config.get("LayerName", {}).items():
-        if name not in graph.graph and not nested:
-            yield f"LayerName.{name} is not a layer of the model"
-        yield from _section_faults(f"LayerName.{name}", keys, [n for n in nodes if n.name == name])
+    nested = any(node.class_name == "LayerGroup" for node in nodes)  # whose layers are not here yet
+    for section in ("LayerType", "LayerName"):
+        for name, keys in config.get(section, {}).items():
+            meant = [node for node in nodes if name in _known_as(node, section)]
+            if not meant and not nested:
+                yield f"{section}.{name} matches no layer of the model"
+            yield from _section_faults(f"{section}.{name}", keys, meant)
 
 
 def default_format(graph: Any) -> FixedPoint | None:
@@ -39,15 +40,27 @@ def default_format(graph: Any) -> FixedPoint | None:
 
 
 def given_format(node: Any, variable: str) -> FixedPoint | None:
-    """What the config asks for, unless that only repeats the model's own quantizer."""
-    precision, _ = node.model.config.get_precision(node, variable)
-    return None if str(precision) == _implied(node, variable) else format_of(precision)
+    """What the config asks for, unless that only repeats one of the model's quantizers."""
+    config = node.model.config
+    precision, _ = config.get_precision(node, variable)
+    if isinstance(precision, UnspecifiedPrecisionType):
+        return None
+    # For a type of layer, hls4ml writes the precision of the first such layer's quantizer.
+    by_name = "Precision" in config.config["HLSConfig"].get("LayerName", {}).get(node.name, {})
+    implied = {_implied(n, variable) for n in ([node] if by_name else node.model.get_layers())}
+    return None if str(precision) in implied else format_of(precision)
 
 
 def folding(node: Any) -> Folding:
     config = node.model.config
     keys = config.config["HLSConfig"]["Model"] | config.get_layer_config(node)
     return Folding(config.get_reuse_factor(node), keys.get("Strategy", "").lower() == "latency")
+
+
+def _known_as(node: Any, section: str) -> tuple[str, ...]:
+    if section == "LayerName":
+        return (node.name,)
+    return node.class_name, node.get_attr("class_name")
 
 
 def _section_faults(section: str, keys: Mapping[str, Any], nodes: list[Any]) -> Iterator[str]:
@@ -63,7 +76,7 @@ def _section_faults(section: str, keys: Mapping[str, Any], nodes: list[Any]) -> 
 def _is_honoured(key: str, value: Any) -> bool:
     match key:
         case "ReuseFactor":
-            return isinstance(value, int) and value >= 1
+            return isinstance(value, Integral) and int(value) >= 1
         case "Strategy":
             return str(value).lower() in ("latency", "resource")
         case "BramFactor":
