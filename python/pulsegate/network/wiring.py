@@ -70,6 +70,7 @@ class Network(Graph):
         lanes = cpu_lanes(self) if core.emulation else choose_lanes(self, clocks, latency_clocks)
         readers = Counter(t.name for stage in self.stages for t in stage.inputs)
         readers.update(t.name for t in self.outputs)
+        gathered = {stage.output.name for stage in self.stages if stage.kernel == "gather"}
         copies: dict[str, Iterator[Stream]] = {}
 
         def offer(tensor: Tensor, stream: Stream) -> None:
@@ -82,8 +83,8 @@ class Network(Graph):
             output = Stream(prefix + stage.output.name, stage.output.word)
             sources = [next(copies[tensor.name]) for tensor in stage.inputs]
             count = lanes.get(stage.output.name, 1)
-            if stage.kernel == "matvec" and count < stage.output.shape[-1]:
-                _buffer_vector(stage, sources[0], count, clocks)
+            if stage.inputs[0].name not in gathered:
+                sources[0].depth = max(sources[0].depth, _waiting_beats(stage, count, clocks))
             core.add(_kernel(core, stage, sources, output, count))
             offer(stage.output, output)
         return [next(copies[tensor.name]) for tensor in self.outputs]
@@ -106,10 +107,16 @@ class Network(Graph):
         return affordable_clocks(self, (slices - sum(k.multipliers for k in core.kernels)) / 2)
 
 
-def _buffer_vector(stage: Stage, source: Stream, lanes: int, clocks: float) -> None:
-    """A busy dense layer reads only in its first pass, so the next vector must be waiting whole."""
-    if len(stage.output.shape) == 1 and stage_clocks(stage, lanes) > clocks / 2:
-        source.depth = max(source.depth, stage.inputs[0].size)
+def _waiting_beats(stage: Stage, lanes: int, clocks: float) -> int:
+    """What arrives while a stage is not reading. A gather in front of it would wait instead."""
+    busy = stage_clocks(stage, lanes) / clocks
+    if stage.kernel == "matvec":  # it reads only in its first pass
+        terms, outputs = stage.tables["weight"].shape
+        return math.ceil(terms * min(1, 2 * busy)) if lanes < outputs else 0
+    if stage.kernel == "gather" and busy > 1 / 2:  # between items, its ring holds their padding
+        keys = stage.constants
+        return min(keys["ABOVE"] + keys["BELOW"], keys["ROWS"]) * keys["ROW"]
+    return 0
 
 
 def _kernel(core: Core, stage: Stage, inputs: list[Stream], output: Stream, lanes: int) -> Kernel:
