@@ -43,7 +43,7 @@ def acquire(
     stream = None if replay is None else open_stream(design, replay, channel, force)
     if stream is None and config.adc.bits != ADC_BITS:
         raise PulsegateError(
-            f"{design.name} is for a {config.adc.bits}-bit ADC, and would not see the board's clip: "
+            f"{design.name} is for a {config.adc.bits}-bit ADC, and would miss clipping here: "
             f"set adc.bits to {ADC_BITS}, or use --replay"
         )
     length = frame_samples or config.frame_samples
