@@ -1,0 +1,52 @@
+// The trapezoidal filter. A pulse of current with charge Q becomes a trapezoid of height Rise x Q,
+// which climbs for `Rise` samples, stays for `Flat` more, and falls for `Rise`. It is exact.
+//
+// In:   a current a beat, of any signed type T; `pole_zero` makes one from a preamplifier's steps.
+// Out:  a beat for each.
+// Rate: a beat a clock; `filter` takes N samples.
+// Cost: no multiplier; delays of Rise + Flat and of Rise samples.
+#ifndef PG_DSP_TRAPEZOID_HPP
+#define PG_DSP_TRAPEZOID_HPP
+#include "delay.hpp"
+
+namespace pg {
+
+// The sum of the last `Length` samples.
+template <class T, int Length, int N> struct moving_sum {
+  typedef ap_int<T::width + bits_for(Length)> sum_t;
+  delay<T, Length, N> leaving;
+  running_sum<sum_t, N> sum;
+
+  lanes<sum_t, N> filter(const lanes<T, N>& x) {
+#pragma HLS INLINE
+    const lanes<T, N> old = leaving.filter(x);
+    lanes<ap_int<T::width + 1>, N> change;
+    for (int l = 0; l < N; ++l) change[l] = x[l] - old[l];
+    return sum.filter(change);
+  }
+};
+
+template <class T, int Rise, int Flat, int N = 1> struct trapezoid {
+  static_assert(Rise >= 1 && Flat >= 0, "a trapezoid rises for a sample or more");
+  static_assert(is_signed<T>(), "a trapezoid takes signed samples");
+  typedef moving_sum<T, Rise + Flat, N> wide_t;
+  typedef moving_sum<typename wide_t::sum_t, Rise, N> narrow_t;
+  typedef typename narrow_t::sum_t out_t;
+  wide_t wide;
+  narrow_t narrow;
+
+  lanes<out_t, N> filter(const lanes<T, N>& x) {
+#pragma HLS INLINE
+    return narrow.filter(wide.filter(x));
+  }
+
+  bool step(hls::stream<T>& in, hls::stream<out_t>& out) {
+#pragma HLS INLINE
+    if (in.empty()) return false;
+    out.write(filter(one_lane(in.read()))[0]);
+    return true;
+  }
+};
+
+}  // namespace pg
+#endif

@@ -1,0 +1,1 @@
+"""Filters for any core: `kernels` adds them, and `reference` says in NumPy what they compute."""
