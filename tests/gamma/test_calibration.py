@@ -8,9 +8,11 @@ from pulsegate.files.recordings import open_recording
 from pulsegate.instruments.gamma import reference
 from pulsegate.instruments.gamma.commands import baselines
 from pulsegate.instruments.gamma.commands.generation import generated_stream
+from pulsegate.instruments.gamma.config import Config
 from pulsegate.instruments.gamma.signals.compatibility import check_recording_fits
 from pulsegate.instruments.gamma.signals.detector import detector_of
 from pulsegate.instruments.gamma.training.calibration import calibrate
+from pulsegate.instruments.gamma.training.filter_calibration import Wishes
 from support.spectrometer import builtin, changed
 
 SLOW = changed(
@@ -31,9 +33,11 @@ def records():
     return np.stack([stream[edge - 60 : edge + 340] for edge in edges[1:-1]])
 
 
-def calibrated(samples, tmp_path):
+def calibrated(samples, tmp_path, **options):
     np.save(tmp_path / "low.npy", samples)
-    return calibrate(builtin().config, [open_recording(tmp_path / "low.npy")])
+    return calibrate(
+        builtin().config, [open_recording(tmp_path / "low.npy")], front_end="views", **options
+    )
 
 
 @pytest.mark.parametrize("make", [low_rate, records])
@@ -54,6 +58,26 @@ def test_it_learns_the_detector_from_a_stream_or_from_records(make, tmp_path):
         line = baselines.METHODS[name](views, found.config)[750:].argmax() + 750
         assert line == pytest.approx(513 * 200 / adc.codes_per_unit, rel=0.015)
     assert 800 < line < 950
+
+
+def test_a_line_calibrates_it_and_without_one_it_has_no_energies(tmp_path):
+    assert calibrated(low_rate(), tmp_path).config.edges_kev is None
+    config = calibrated(low_rate(), tmp_path, wishes=Wishes([834.85])).config
+    counts = baselines.METHODS["shaped-cut"](reference.histograms(low_rate(), config), config)
+    line = counts[750:].argmax() + 750
+    assert config.edges_kev[line : line + 2].mean() == pytest.approx(834.85, rel=0.005)
+
+
+def test_pulses_that_rise_within_a_sample_get_views(tmp_path):
+    np.save(tmp_path / "low.npy", generated_stream(builtin(), rate=1e-3)[0])
+    assert (
+        calibrate(builtin().config, [open_recording(tmp_path / "low.npy")]).config.filters is None
+    )
+
+
+def test_format_1_s_bins_of_1_kev_become_channels():
+    for learned, width in ({"measured_pulses": 99}, None), ({}, 1.0):
+        assert Config.from_format_1({"kev_per_bin": 1.0}, learned)[0] == {"kev_per_bin": width}
 
 
 def test_a_recording_in_volts_keeps_its_scale(tmp_path):

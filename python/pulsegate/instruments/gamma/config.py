@@ -1,11 +1,15 @@
 """The keys of a gamma design. Times are in samples and signal levels in ADC codes."""
 
-from typing import ClassVar, Literal, Self
+import math
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, model_validator
 
 from pulsegate.designs import BaseConfig, Section
+from pulsegate.designs.config import Keys
+
+from .detector_config import Filters, Readout
 
 SPECTRUM_BINS = 1024
 POLE_ZERO_FRACTION = 16  # fractional bits of the pole-zero register
@@ -14,6 +18,8 @@ MAX_DURATION = 4095  # the longest segment that a matrix can hold
 MIN_FRAMES, MAX_FRAMES = 16, 200_000  # to train on; each takes about 70 kB
 MAX_FRAME_SAMPLES = (1 << 24) - 1
 LONGEST_FRAME = 2  # times the trained frame
+
+Width = Annotated[int, Field(ge=1, le=256)]  # of a layer, in channels
 
 
 class Adc(Section):
@@ -126,7 +132,7 @@ class Signal(Section):
     """The simulated detector. A design trained with `--data` uses measured pulses instead."""
 
     pulse_samples: int = Field(19, ge=3, le=MAX_DURATION, description="a pulse's length")
-    decay_samples: float = Field(3.0, gt=0, description="mean decay time")
+    decay_samples: float = Field(3.0, gt=0, le=1e6, description="mean decay time")
     decay_spread_samples: float = Field(0.1, ge=0, description="its standard deviation")
     rise_samples: float = Field(0.1, gt=0, description="mean rise time")
     rise_spread_samples: float = Field(0.001, ge=0, description="its standard deviation")
@@ -145,10 +151,10 @@ class Signal(Section):
 class Network(Section):
     """The attention U-Net."""
 
-    channels: tuple[PositiveInt, ...] = Field(
+    channels: tuple[Width, ...] = Field(
         (16, 16, 24), min_length=2, max_length=4, description="at each level, finest first"
     )
-    head_channels: tuple[PositiveInt, ...] = Field(
+    head_channels: tuple[Width, ...] = Field(
         (32, 24, 24, 16),
         min_length=1,
         max_length=4,
@@ -164,9 +170,11 @@ class Training(Section):
     frames: int = Field(
         10000, ge=MIN_FRAMES, le=MAX_FRAMES, description="simulated frames to train on"
     )
-    float_steps: int = Field(40000, ge=1, description="steps of float training")
-    quantized_steps: int = Field(1000, ge=1, description="steps of quantization-aware training")
-    batch_frames: int = Field(8, ge=1, description="frames in a step, over all devices")
+    float_steps: int = Field(40000, ge=1, le=10**7, description="steps of float training")
+    quantized_steps: int = Field(
+        1000, ge=1, le=10**7, description="steps of quantization-aware training"
+    )
+    batch_frames: int = Field(8, ge=1, le=4096, description="frames in a step, over all devices")
     learning_rate: float = Field(5e-3, gt=0, description="at its peak")
     lowest_rate: float = Field(0.0001, gt=0, description="pulses a sample, at least")
     highest_rate: float = Field(0.3, gt=0, le=1, description="pulses a sample, at most")
@@ -197,13 +205,17 @@ class Config(BaseConfig):
     fixed_keys: ClassVar[tuple[str, ...]] = (
         *("energy_bins", "network", "adc.codes_per_unit"),
         *(f"views.*.{key}" for key in View.model_fields if key != "name"),
+        *(f"filters.{key}_samples" for key in ("trigger", "hold", "gap", "single")),
     )
 
     frame_samples: int = Field(
         2_048_000, ge=2, le=MAX_FRAME_SAMPLES, description="samples in a frame (run-time setting)"
     )
     sample_period_s: float = Field(1e-7, gt=0, description="for rates and times in the results")
-    kev_per_bin: float = Field(1666 / 1024, gt=0, description="width of a spectrum's bin")
+    kev_per_bin: float | None = Field(
+        1666 / 1024, gt=0, description="width of a spectrum's bin; null if it is not calibrated"
+    )
+    kev_offset: float = Field(0.0, description="the energy at the lower edge of the first bin")
     adc: Adc = Adc()
     energy_bins: Literal[1024, 2048, 4096] = Field(
         1024, description="each matrix's size along energy; the spectrum is the lowest 1024"
@@ -239,14 +251,46 @@ class Config(BaseConfig):
         max_length=4,
         description="the uncorrected spectrum comes from the first, and the rate from the last",
     )
+    filters: Filters | None = Field(
+        None, description="with these, the one view is only the matrix of piled-up segments"
+    )
     signal: Signal = Signal()
+    readout: Readout | None = Field(None, description="the simulated detector, with `filters`")
     network: Network = Network()
     training: Training = Training()
     tolerance: Tolerance = Tolerance()
 
     @property
-    def edges_kev(self) -> np.ndarray:
-        return np.arange(SPECTRUM_BINS + 1) * self.kev_per_bin
+    def channels(self) -> int:
+        return self.filters.channels if self.filters else SPECTRUM_BINS
+
+    @property
+    def edges_kev(self) -> np.ndarray | None:
+        if self.kev_per_bin is None:
+            return None
+        return self.kev_offset + np.arange(self.channels + 1) * self.kev_per_bin
+
+    @property
+    def samples_per_beat(self) -> int:
+        """The fewest of 1, 2, 4, ... that keep up with the target's sample rate."""
+        return 1 << max(0, math.ceil(-math.log2(self.target.clocks_per_sample) - 1e-9))
+
+    @classmethod
+    def from_format_1(cls, keys: Keys, learned: Keys) -> tuple[Keys, Keys]:
+        """Format 1 gave an uncalibrated design bins of 1 keV."""
+        if learned.get("measured_pulses") and keys.get("kev_per_bin") == 1:
+            keys = keys | {"kev_per_bin": None}
+        return keys, learned
+
+    def lend(self, keys: Keys) -> Keys:
+        """Filters are of no use without the detector that they were chosen for, so all is lent."""
+        own = self.model_dump(mode="json") if self.filters else {}
+        sections = {
+            n: own[n] | v
+            for n, v in keys.items()
+            if isinstance(v, dict) and isinstance(own.get(n), dict)
+        }
+        return own | keys | sections
 
     def weights_fault(self, trained: Self) -> str | None:
         if (given := len(self.views)) != (needed := len(trained.views)):
@@ -260,4 +304,15 @@ class Config(BaseConfig):
     def _views_are_distinct(self) -> Self:
         if len({"counters", *(view.name for view in self.views)}) <= len(self.views):
             raise ValueError("views must have different names, and none can be `counters`")
+        return self
+
+    @model_validator(mode="after")
+    def _filters_fit(self) -> Self:
+        if (filters := self.filters) is None:
+            return self
+        if self.readout is None or len(self.views) != 1 or self.energy_bins != SPECTRUM_BINS:
+            raise ValueError("a design with filters has a readout, one view and 1024 energy_bins")
+        # A network that saw the lone pulses could smooth weak lines away.
+        if self.views[0].min_duration <= filters.single_samples:
+            raise ValueError("the view's min_duration must be over filters.single_samples")
         return self

@@ -26,6 +26,12 @@ class TrainOptions(TypedDict, total=False):
     frames: Annotated[int, "simulated frames to train on"]
     steps: Annotated[int, "steps of float training"]
     fresh: Annotated[bool, "start from random weights, not from the design's"]
+    adc_bits: Annotated[int, "with --data: the ADC's width, if it is not the design's"]
+    front_end: Annotated[str, "with --data: filters or views (default: whichever suits it)"]
+    line: Annotated[list[float], "with --data: calibrate on these lines, in keV"]
+    hold: Annotated[float, "the line of --line on which the core holds its gain"]
+    channels: Annotated[int, "with --data: the spectrum's length, from 1024 to 16384"]
+    full_scale: Annotated[float, "with --line: the spectrum's end, in keV"]
 
 
 class HlsOptions(TypedDict, total=False):
@@ -52,11 +58,12 @@ class RunOptions(TypedDict, total=False):
     method: Annotated[
         str,
         "network (default), or one that needs no training: uncorrected, short-cut, "
-        "inversion, shaped-cut, shaped-inversion",
+        "inversion, shaped-cut, shaped-inversion; with filters, network or classical",
     ]
     known_rate: KnownRate
     frame_samples: Annotated[int, "samples in a frame"]
     summed: Annotated[bool, "write one spectrum, the sum of the frames"]
+    events: Annotated[Path, "with filters: also write each pulse's time, energy and flags as CSV"]
     force: Force
 
 
@@ -64,6 +71,8 @@ class GenerateOptions(TypedDict, total=False):
     seed: Seed
     source: Annotated[str, "nuclides, such as Cs-137 or 2*Co-60+Ba-133"]
     rate: Annotated[float, "pulses a sample"]
+    rate_cps: Annotated[float, "pulses a second, in place of --rate"]
+    detector: Annotated[str, "in place of the design's: hpge, hpge-reset, labr3, labr3-ac or sdd"]
     frames: Annotated[int, "the stream's length in frames"]
     library: Annotated[Path, "take the source from this folder of spectra"]
 
@@ -85,39 +94,41 @@ class Gamma:
         return Config
 
     def build_core(self, design: "Design[Config]", options: HlsOptions) -> "Core":
-        from .firmware.core import PARTS, build_core
+        from .firmware import core, filter_core
 
+        kind = filter_core if design.config.filters else core
         if (only := options.get("only")) is None:
-            return build_core(design)
-        if only not in PARTS:
-            raise PulsegateError(f"--only takes {', '.join(PARTS)} for {design.name}; not {only}")
-        return PARTS[only](design)
+            return kind.build_core(design)
+        if only not in kind.PARTS:
+            parts = ", ".join(kind.PARTS)
+            raise PulsegateError(f"--only takes {parts} for {design.name}; not {only}")
+        return kind.PARTS[only](design)
 
     def prepare_emulator(self, design: "Design[Config]") -> None:
-        from .firmware.core import build_core
+        from .firmware import core, filter_core
 
-        build_core(design, emulation=True)
+        (filter_core if design.config.filters else core).build_core(design, emulation=True)
 
     def train(
         self, design: "Design[Config]", data: "Sequence[Source]", out: Path, options: TrainOptions
     ) -> Summary:
         from .training.train import train
 
-        train(design, data, out, **options)
-        return {}
+        return train(design, data, out, **options)
 
     def sim(
         self, design: "Design[Config]", files: Sequence[Path], options: SimOptions
     ) -> "list[Bench] | Summary":
-        from .verification.benches import benches, full_frames, soak
+        from .verification import benches, filter_benches
 
+        kind = filter_benches if design.config.filters else benches
         if "soak" in options:
             check_long_run("soak", files, options)
-            return soak(design, options["soak"], options.get("seed", 0))
+            return kind.soak(design, options["soak"], options.get("seed", 0))
         if "full_frames" in options:
             check_long_run("full_frames", files, options)
-            return full_frames(design, options["full_frames"])
-        return benches(design, files, channel=options.get("channel"))
+            return kind.full_frames(design, options["full_frames"])
+        return kind.benches(design, files, channel=options.get("channel"))
 
     def compare(
         self, design: "Design[Config]", data: "Sequence[Source]", out: Path, options: CompareOptions
@@ -129,9 +140,16 @@ class Gamma:
     def run(
         self, design: "Design[Config]", data: "Source", out: Path | None, options: RunOptions
     ) -> Summary:
-        from .commands.running import run
+        from .commands import filter_running, running
 
-        return run(design, data, out, **options)
+        if design.config.filters:
+            return filter_running.run(design, data, out, **options)
+        if "events" in options:
+            raise PulsegateError(
+                f"--events needs a design with filters, and {design.name} has views: its pulses "
+                "overlap too much to be listed"
+            )
+        return running.run(design, data, out, **options)  # type: ignore[misc]
 
     def generate(self, design: "Design[Config]", out: Path, options: GenerateOptions) -> Summary:
         from .commands.generation import generate

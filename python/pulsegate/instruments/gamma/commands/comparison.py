@@ -21,6 +21,7 @@ from ..firmware.frames import Frame
 from ..settings import Tuning
 from ..signals.streams import SampleStream, open_stream
 from .baselines import METHODS
+from .filter_comparison import compare_streams
 from .generation import Truth, generated_stream, read_truth
 from .report import FIXED, FLOAT, UNCORRECTED, Comparison, bin_width, report_page
 from .running import describe_flags
@@ -47,12 +48,15 @@ def compare(
     config = design.config
     methods = list(METHODS) if baselines else [UNCORRECTED]
     with atomic_folder(out, "compare", writes=REPORT_FILES, inputs=files) as folder:
-        inputs = [(open_stream(design, f, channel, force), read_truth(f)) for f in files]
-        spectrometer = Spectrometer(design)
-        comparisons = [
-            _compare_stream(design, spectrometer, stream, truth, methods, known_rate, force)
-            for stream, truth in inputs or generated_inputs(design)
-        ]
+        inputs = [(open_stream(design, f, channel, force), read_truth(f, config)) for f in files]
+        if config.filters:
+            comparisons = compare_streams(design, inputs, baselines, known_rate, force)
+        else:
+            spectrometer = Spectrometer(design)
+            comparisons = [
+                _compare_stream(design, spectrometer, stream, truth, methods, known_rate, force)
+                for stream, truth in inputs or generated_inputs(design)
+            ]
         summary = _summary(config, comparisons)
         report_page(design, comparisons, summary).write(folder, summary)
     return summary
@@ -183,7 +187,9 @@ def _stream_summary(config: Config, comparison: Comparison) -> dict[str, Any]:
                 "kl": metrics.kl(standard, counts),
                 "mse_1e-7": metrics.mse(standard, counts),
                 "peaks": [
-                    asdict(peak) | _area(comparison, name, peak, bin_width(config))
+                    asdict(peak)
+                    | {"energy_kev": config.kev_offset + peak.energy_kev}
+                    | _area(comparison, name, peak, bin_width(config))
                     for peak in metrics.peaks(standard, counts, bin_width(config))
                 ],
             }

@@ -176,7 +176,7 @@ def _plot_peaks(page: Page, config: Config, comparison: Comparison, peaks: Seque
     caption = "The same spectra around the peaks of highest energy."
     with page.figure(caption, columns=len(shown), height=2.4, squeeze=False) as (row,):
         for axes, peak in zip(row, shown, strict=True):
-            centre = int(peak["energy_kev"] / bin_width(config))
+            centre = int((peak["energy_kev"] - config.kev_offset) / bin_width(config))
             reach = max(6, round(2 * peak["true_fwhm_bins"]))
             _draw(axes, config, comparison, slice(max(0, centre - reach), centre + reach + 1))
             axes.set_xlabel(f"Energy ({_unit(config)})")
@@ -185,7 +185,7 @@ def _plot_peaks(page: Page, config: Config, comparison: Comparison, peaks: Seque
 
 def _draw(axes: Any, config: Config, comparison: Comparison, bins: slice) -> None:
     # Each bin's two corners, as a line: `Axes.stairs` takes several times as long.
-    edges = np.arange(len(comparison.variance) + 1) * bin_width(config)
+    edges = config.kev_offset + np.arange(len(comparison.variance) + 1) * bin_width(config)
     edges = np.repeat(edges[bins.start : bins.stop + 1], 2)[1:-1]
     colours = cycle(_OTHER_COLOURS)
     if (truth := comparison.true_counts) is not None:
@@ -244,12 +244,14 @@ def _plot_matrices(page: Page, config: Config, comparison: Comparison) -> None:
             image = axes.imshow(
                 np.ma.masked_equal(matrix.T, 0),
                 norm=LogNorm(1, max(10, matrix.max())),
-                extent=(0, config.energy_bins * bin_width(config), *span),
+                extent=(0, max(config.energy_bins, config.channels) * bin_width(config), *span),
                 origin="lower",
                 aspect="auto",
                 interpolation="nearest",
             )
-            axes.axhline(view.single_samples + 0.5, color="tab:red", linestyle="--")
+            axes.axhline(
+                (config.filters or view).single_samples + 0.5, color="tab:red", linestyle="--"
+            )
             axes.set(title=f"View: {view.name}", ylabel="Duration (samples)", ylim=span)
             axes.grid(False)
             axes.figure.colorbar(image, label="Segments", pad=0.01)

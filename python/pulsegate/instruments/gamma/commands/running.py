@@ -14,6 +14,7 @@ from pulsegate.errors import PulsegateError
 from pulsegate.files.inputs import Source
 from pulsegate.files.spectra import Spectrum, spectra_columns, write_spectra
 
+from .. import filter_settings
 from ..config import Config
 from ..firmware.back_end import FLAGS
 from ..firmware.emulation import Spectrometer, front_end, rate_code
@@ -97,9 +98,10 @@ def record(
             "tallest peaks; use shorter frames"
         )
     if totals["clipped"]:
+        fate = "the pulses that hold them count as above full scale"
         log.warning(
             f"{name}: {totals['clipped']:,} of {totals['samples']:,} samples clipped the ADC; "
-            "the pulses that hold them count as above full scale"
+            + ("they are left out of the live time" if design.config.filters else fate)
         )
     rate = float(totals["pulses"] / (totals["live"] or 1))
     return {
@@ -126,7 +128,8 @@ def describe_flags(flagged: dict[str, list[int]]) -> str:
         numbers = ", ".join(map(str, frames[:_NAMED_FRAMES]))
         return f"frame{'s' * (len(frames) > 1)} {numbers}{f' and {more:,} more' * (more > 0)}"
 
-    return "; ".join(f"in {named(at)}, {FLAGS.get(flag, flag)}" for flag, at in flagged.items())
+    meanings = FLAGS | filter_settings.FLAGS
+    return "; ".join(f"in {named(at)}, {meanings[flag]}" for flag, at in flagged.items())
 
 
 def _counted(frame: Frame, left_out: bool) -> dict[str, float]:

@@ -57,7 +57,9 @@ def build_core(design: Design[Config], *, emulation: bool = False) -> Core:
     [logits] = network.attach(core, scaled, clocks=int(NETWORK_SHARE * clocks))
     spectrum = back_end.add_spectrum(core, tuning, meter, logits, fraction, clocks)
     if config.kev_per_bin:
-        core.notes.append(f"Bin k of `counts` starts at k x {config.kev_per_bin:.6g} keV.")
+        core.notes.append(
+            f"Bin k of `counts` starts at {config.kev_offset:.6g} + {config.kev_per_bin:.6g} k keV."
+        )
     add_port(core, "results", 64, for_results, spectrum, back_end.RESULT_FIELDS)
     return core
 

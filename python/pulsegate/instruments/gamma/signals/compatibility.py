@@ -10,6 +10,7 @@ from pulsegate.errors import PulsegateError
 from .. import reference
 from ..config import Config
 from .detector import detector_of
+from .readout_misfit import readout_misfit
 
 CHECKED_SAMPLES = 1 << 18
 _MOST_VOLTS = 20  # from a stream's lowest sample to its highest
@@ -35,19 +36,25 @@ def check_units(design: Design[Config], values: np.ndarray, name: str) -> None:
         )
 
 
-def check_recording_fits(design: Design[Config], codes: np.ndarray, name: object) -> None:
-    if fault := misfit(design, codes):
+def check_recording_fits(
+    design: Design[Config], codes: np.ndarray, name: object, sample_period_s: float | None = None
+) -> None:
+    if fault := misfit(design, codes, sample_period_s):
         raise PulsegateError(
             f"{name} does not fit {design.name}: {fault}. Train on a low-rate recording of this "
             f"detector: `pulsegate train {design.name} --data LOW_RATE_RECORDING --out FOLDER`"
         )
 
 
-def misfit(design: Design[Config], codes: np.ndarray) -> str | None:
+def misfit(
+    design: Design[Config], codes: np.ndarray, sample_period_s: float | None = None
+) -> str | None:
     """How the stream's polarity or pulse length is plainly not the design's, if it is not.
 
     Each test holds at any rate and baseline, steady or not, and passes a stream of noise alone.
     """
+    if design.config.filters:
+        return readout_misfit(design.config, codes[:CHECKED_SAMPLES], sample_period_s)
     adc, detector = design.config.adc, detector_of(design)
     codes, length = np.asarray(codes[:CHECKED_SAMPLES]), detector.shapes.shape[1]
     if len(codes) < 100 * length:

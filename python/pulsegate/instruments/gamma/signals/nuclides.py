@@ -39,3 +39,5 @@ LINES: dict[str, dict[float, float]] = {
     "Zn-65": {511.0: 2.8, 1115.54: 50.0},
 }
 # fmt: on
+
+X_RAYS: dict[str, dict[float, float]] = {"Fe-55": {5.895: 24.4, 6.49: 2.85}}  # for a drift detector

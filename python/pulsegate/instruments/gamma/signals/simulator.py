@@ -54,7 +54,7 @@ def pile_up(
     # Whole vectors of 8 samples let the compiler drop its scalar loop.
     shapes = np.pad(detector.shapes.astype(np.float32), ((0, 0), (0, -lead % 8)))
     draws = rng.bit_generator.random_raw((samples + lead + shapes.shape[1]) // 4 + 1)
-    stream = _look_up(_normal_quantiles() * np.float32(detector.noise), draws.view(np.uint16))
+    stream = _look_up(normal_quantiles() * np.float32(detector.noise), draws.view(np.uint16))
     if detector.noise_filter:
         poles = np.array([1, *(-a for a in detector.noise_filter)], np.float32)
         stream = signal.lfilter(np.ones(1, np.float32), poles, stream)
@@ -68,7 +68,7 @@ def pile_up(
 
 
 @cache
-def _normal_quantiles() -> np.ndarray:
+def normal_quantiles() -> np.ndarray:
     """Noise is looked up here, five times as fast as drawing it. It ends at 4.3 sigma."""
     return special.ndtri((np.arange(_QUANTILES) + 0.5) / _QUANTILES).astype(np.float32)
 

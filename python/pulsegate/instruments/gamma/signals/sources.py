@@ -1,6 +1,6 @@
 """True spectra to simulate: from line lists and a detector response, or from a library."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,10 +11,12 @@ from pulsegate.errors import PulsegateError
 from pulsegate.files.spectra import read_library, rebin
 
 from ..config import SPECTRUM_BINS, Config
-from .nuclides import LINES
+from ..detector_config import Readout
+from .nuclides import LINES, X_RAYS
 
 ELECTRON_KEV = 511.0
 FULL_SCALE_KEV = 1666.0  # of the random spectra, which are shapes and fit any calibration
+FINE_BINS = 16384
 _BINS = np.arange(SPECTRUM_BINS)
 
 
@@ -46,12 +48,14 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def synthesize(lines: Mapping[float, float], response: Response, kev_per_bin: float) -> np.ndarray:
+def synthesize(
+    lines: Mapping[float, float], response: Response, kev_per_bin: float, bins: int = SPECTRUM_BINS
+) -> np.ndarray:
     """Counts in each bin, in proportion to the intensities: photopeaks, tails and continua."""
     line = np.array(list(lines), float)[:, None]
     detected = np.array(list(lines.values()))[:, None] / np.sqrt(1 + line / 200)
     detected *= 1e-4 + np.exp(-((response.window_kev / line) ** 3))
-    edges = np.arange(SPECTRUM_BINS + 1) * kev_per_bin
+    edges = np.arange(bins + 1) * kev_per_bin
     energy = edges[1:] - kev_per_bin / 2
     sigma = np.hypot(response.noise_fwhm_kev, response.fwhm_at_1_mev_kev * np.sqrt(line / 1e3))
     sigma /= 2.355
@@ -77,15 +81,23 @@ def synthesize(lines: Mapping[float, float], response: Response, kev_per_bin: fl
     return (detected * (in_peak * peak + (1 - in_peak) * continuum * kev_per_bin)).sum(axis=0)
 
 
+def simulated_kev_per_bin(config: Config) -> float:
+    """A design that is not calibrated still simulates sources, on a nominal scale."""
+    if config.filters and config.readout:
+        return config.filters.codes_per_channel / config.readout.codes_per_kev
+    return config.kev_per_bin or FULL_SCALE_KEV / SPECTRUM_BINS
+
+
 def load_library(folder: Path, config: Config) -> dict[str, np.ndarray]:
     """A folder's spectra in the design's bins. Counts that a subtraction left negative are zero."""
-    library = {}
+    library, width = {}, simulated_kev_per_bin(config)
+    edges = np.arange(config.channels + 1) * width
     for name, spectrum in read_library(folder).items():
-        counts = rebin(replace(spectrum, counts=np.maximum(spectrum.counts, 0)), config.edges_kev)
+        counts = rebin(replace(spectrum, counts=np.maximum(spectrum.counts, 0)), edges)
         if not counts[1:].sum() > 0:
             raise PulsegateError(
-                f"{folder}: {name} has no counts between {config.kev_per_bin:.3g} and "
-                f"{config.edges_kev[-1]:.0f} keV, the design's range (kev_per_bin)"
+                f"{folder}: {name} has no counts between {width:.3g} and "
+                f"{edges[-1]:.0f} keV, the design's range (kev_per_bin)"
             )
         library[name] = np.maximum(counts, 0) / counts.sum()
     return library
@@ -95,8 +107,32 @@ def named_spectrum(
     source: str, config: Config, library: Mapping[str, np.ndarray] | None = None
 ) -> np.ndarray:
     """The spectrum of `Cs-137`, of `Cs-137+Co-60` (equal counts) or of `3*Cs-137+Co-60`."""
-    known = {name.lower(): name for name in library or LINES}
-    total = np.zeros(SPECTRUM_BINS)
+    width = simulated_kev_per_bin(config)
+    if library:
+        return mixture(source, library, library.__getitem__)
+    return mixture(source, LINES, lambda name: synthesize(LINES[name], Response(), width))
+
+
+def emitted_spectrum(source: str, readout: Readout) -> tuple[np.ndarray, float]:
+    """Likewise for a readout, on a grid that resolves its lines, and that grid's keV a bin."""
+    nuclides, named = LINES | X_RAYS, source.lower()
+    top = max(max(nuclides[name]) if name.lower() in named else 1 for name in nuclides)
+    width = (1.05 * top + 4 * readout.fwhm_at_1_mev_kev * np.sqrt(top / 1000)) / FINE_BINS
+    response = Response(
+        noise_fwhm_kev=width,  # the readout adds its own
+        fwhm_at_1_mev_kev=readout.fwhm_at_1_mev_kev,
+        window_kev=min(Response.window_kev, top / 4),
+    )
+
+    def spectrum(name: str) -> np.ndarray:
+        return synthesize(nuclides[name], response, width, FINE_BINS)
+
+    return mixture(source, nuclides, spectrum), float(width)
+
+
+def mixture(source: str, names: Iterable[str], spectrum: Callable[[str], np.ndarray]) -> np.ndarray:
+    """The spectra that `source` names, in its proportions, summing to 1."""
+    known, parts = {name.lower(): name for name in names}, []
     for term in source.split("+"):
         factor, _, given = term.rpartition("*")
         name = known.get(given.strip().lower())
@@ -108,14 +144,11 @@ def named_spectrum(
             weight = np.nan
         if not 0 < weight < np.inf:
             raise PulsegateError(f"the weight in {term!r} must be a positive number")
-        if library:
-            counts = library[name]
-        else:
-            counts = synthesize(LINES[name], Response(), config.kev_per_bin)
+        counts = spectrum(name)
         if not counts[1:].sum() > 0:
             raise PulsegateError(f"{name} has no counts in this design's energy range")
-        total += weight * counts / counts.sum()
-    return total / total.sum()
+        parts.append(weight * counts / counts.sum())
+    return np.sum(parts, axis=0) / np.sum(parts)
 
 
 def random_spectrum(rng: np.random.Generator, zoom: float = 1.0) -> np.ndarray:

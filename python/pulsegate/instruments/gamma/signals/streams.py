@@ -63,24 +63,24 @@ def open_stream(
                 f"rate. `pulsegate train {design.name} --data` can learn the detector from them"
             )
         recording = replace(recording, samples=recording.samples[0])
-    if recording.samples.dtype.kind == "f":
+    if recording.samples.dtype.kind == "f" and not config.filters:
         check_units(design, recording.samples[:CHECKED_SAMPLES], str(path))
     stream = SampleStream(
         path.name,
         len(recording.samples),
         recording.sample_period_s or config.sample_period_s,
-        lambda rows: _codes(recording, rows, config.adc),
+        lambda rows: adc_codes(recording, rows, config.adc),
     )
     head = stream.codes(slice(CHECKED_SAMPLES))
     if not force:
-        check_recording_fits(design, head, str(path))
-    elif fault := misfit(design, head):
+        check_recording_fits(design, head, str(path), recording.sample_period_s)
+    elif fault := misfit(design, head, recording.sample_period_s):
         log.warning(f"{path}: --force took it, though it does not fit {design.name}: {fault}")
         return replace(stream, misfit=fault)
     return stream
 
 
-def _codes(recording: Recording, rows: slice, adc: Adc) -> np.ndarray:
+def adc_codes(recording: Recording, rows: slice, adc: Adc) -> np.ndarray:
     if recording.samples.dtype.kind == "f":
         codes = recording.codes(
             rows, signed=adc.signed, scale=adc.float_scale, offset=adc.float_offset, clip=True
@@ -99,7 +99,7 @@ def _codes(recording: Recording, rows: slice, adc: Adc) -> np.ndarray:
 
 
 def _refuse_absurd_floats(recording: Recording, rows: slice, adc: Adc) -> None:
-    values = recording.samples[rows]
+    values = recording.samples[rows].ravel()
     ends = sorted((code - adc.float_offset) / adc.float_scale for code in (adc.lowest, adc.highest))
     margin = np.float64(_ABSURD_RANGES * (ends[1] - ends[0]))
     for index in (values.argmin(), values.argmax()):

@@ -12,10 +12,16 @@ from pulsegate.files.recordings import Recording
 from .. import reference
 from ..config import GAIN_FRACTION, MAX_DURATION, SPECTRUM_BINS, Adc, Config, View
 from ..signals.detector import Detector
+from ..signals.readout_survey import survey
 from ..signals.simulator import pile_up
+from .filter_calibration import Wishes, filter_config
+from .filter_choice import Traces
+from .lines import LineError, fit_lines
 from .pulses import Measured, measure
 
-READ_SAMPLES = 1 << 23  # of each recording
+READ_SAMPLES = 1 << 27  # of each recording
+VIEW_SAMPLES = 1 << 23  # of those, for a design with views
+FRONT_ENDS = ("filters", "views")
 DICTIONARY_SHAPES = 512
 HEADROOM = 1.15  # full scale, over the largest pulses
 HIGHEST_DUTY = 4.0  # rate times pulse length, trained up to
@@ -26,18 +32,27 @@ TRIAL_PULSES = 200
 @dataclass(frozen=True)
 class Calibration:
     config: Config
-    detector: Detector
+    detector: Detector | None  # a design with filters has its own in `config.readout`
     pulses: int  # that were measured
+    findings: str
 
 
-def calibrate(config: Config, recordings: Sequence[Recording]) -> Calibration:
-    """`config` with the ADC, the views and the training rates that suit these recordings."""
+def calibrate(
+    config: Config,
+    recordings: Sequence[Recording],
+    wishes: Wishes | None = None,
+    front_end: str | None = None,
+) -> Calibration:
+    """`config` with the ADC, the front end and the training rates that suit these recordings."""
+    if front_end not in (None, *FRONT_ENDS):
+        raise PulsegateError(f"--front-end takes {' or '.join(FRONT_ENDS)}, not {front_end}")
     floats = {recording.samples.dtype.kind == "f" for recording in recordings}
     names = ", ".join(str(recording.path) for recording in recordings)
     if len(floats) > 1:
         raise PulsegateError(f"{names}: some hold ADC codes and some floats; give one kind")
     heads = [slice(max(1, READ_SAMPLES // r.samples[0].size)) for r in recordings]
-    half_range = 1 << config.adc.bits - 1
+    bits = config.adc.bits
+    half_range = 1 << bits - 1
     signed = all(r.samples.dtype.kind != "u" and r.value_range[1] < half_range for r in recordings)
     scale, offset = None, 0.0
     if floats == {True}:
@@ -49,8 +64,10 @@ def calibrate(config: Config, recordings: Sequence[Recording]) -> Calibration:
         for recording, head in zip(recordings, heads, strict=True)
         for trace in np.atleast_2d(recording.codes(head, signed=signed, scale=scale, offset=offset))
     ]
+    period, triggered = recordings[0].sample_period_s, len(traces) > len(recordings)
+    data = Traces(traces, Adc(bits=bits, signed=signed), period, triggered)
     try:
-        found = _calibrate_traces(config, traces, signed)
+        found = _calibrate_traces(config, data, wishes or Wishes(), front_end)
     except PulsegateError as error:
         raise PulsegateError(f"{names}: {error}") from error
 
@@ -59,25 +76,61 @@ def calibrate(config: Config, recordings: Sequence[Recording]) -> Calibration:
         units_per_float = adc.sign * scale / adc.codes_per_unit
         mapping = {"float_baseline": (adc.baseline - offset) / scale}
         adc = adc.model_copy(update=mapping | {"units_per_float": units_per_float})
-    period = recordings[0].sample_period_s or config.sample_period_s
-    logging.getLogger("pulsegate").warning(
-        "%s: %d %s pulses of %d samples, on a baseline of %d codes. Energies are in bins until you "
-        "set kev_per_bin in the trained config.yaml%s",
-        names,
-        found.pulses,
-        adc.polarity,
-        found.detector.shapes.shape[1],
-        adc.baseline,
-        "" if recordings[0].sample_period_s else f", and sample_period_s stays {period:g}",
-    )
-    config = found.config.model_copy(update={"adc": adc, "sample_period_s": period})
-    return replace(found, config=config)
+    notes = [found.findings]
+    if found.config.kev_per_bin is None:
+        notes.append("Spectra are in channels: --line calibrates them")
+    if not period:
+        notes.append(
+            f"The file gives no sample rate, so a sample stays {config.sample_period_s:g} s"
+        )
+    logging.getLogger("pulsegate").warning("%s: %s", names, ". ".join(notes))
+    changes = {"adc": adc, "sample_period_s": period or config.sample_period_s}
+    return replace(found, config=found.config.model_copy(update=changes))
 
 
-def _calibrate_traces(config: Config, traces: Sequence[np.ndarray], signed: bool) -> Calibration:
-    limits = Adc(bits=config.adc.bits, signed=signed)
-    if min(map(np.min, traces)) < limits.lowest or max(map(np.max, traces)) > limits.highest:
+def _calibrate_traces(
+    config: Config, data: Traces, wishes: Wishes, front_end: str | None
+) -> Calibration:
+    """Filters for whatever has an edge and an exponential tail, and views for other pulses."""
+    limits = data.limits
+    if (
+        min(map(np.min, data.codes)) < limits.lowest
+        or max(map(np.max, data.codes)) > limits.highest
+    ):
         raise PulsegateError(f"the samples do not fit an ADC of {limits.bits} bits (adc.bits)")
+    if config.filters and front_end == "views":
+        raise PulsegateError("this design has filters: train `gamma` for one with views")
+    refusal, insist = None, front_end == "filters" or config.filters is not None
+    if front_end != "views":
+        try:
+            found = survey(data.codes, (limits.lowest, limits.highest))
+            insist |= found.kind(data.sample_period_s) != "photomultiplier"
+            # Where a pulse rises within a sample, as the paper's does, the views go faster.
+            if insist or (found.exponential and found.rise > 1):
+                config, pulses, findings = filter_config(config, found, data, wishes)
+                return Calibration(config, None, pulses, findings)
+        except PulsegateError as error:
+            if insist or isinstance(error, LineError):
+                raise
+            refusal = error
+    try:
+        return _with_views(config, data, wishes)
+    except LineError:
+        raise
+    except PulsegateError as error:
+        raise refusal or error from None
+
+
+def _with_views(config: Config, data: Traces, wishes: Wishes) -> Calibration:
+    if wishes.channels not in (None, SPECTRUM_BINS) or wishes.hold_kev or wishes.full_scale_kev:
+        raise LineError(
+            "these pulses get a design with views, which has 1024 channels and cannot take --hold "
+            "or --full-scale; --front-end filters insists on the other kind"
+        )
+    limits, signed = data.limits, data.limits.signed
+    traces = [
+        trace[:VIEW_SAMPLES] for trace in data.codes[: -(-VIEW_SAMPLES // len(data.codes[0])) + 16]
+    ]
     measured = measure(traces, (limits.lowest, limits.highest))
     full_scale = HEADROOM * np.quantile(measured.areas, 0.995)
     unit = max(float(full_scale) / SPECTRUM_BINS, 1.01)  # a gain register holds less than 1
@@ -96,14 +149,22 @@ def _calibrate_traces(config: Config, traces: Sequence[np.ndarray], signed: bool
         offset=measured.sign * (measured.baseline - adc.baseline) / unit,
         areas=measured.areas[chosen] / unit,
     )
-    config = config.model_copy(update={"adc": adc, "kev_per_bin": 1.0})
+    scale = fit_lines(measured.areas, wishes.lines_kev) if wishes.lines_kev else None
+    width = scale.kev_per_height * unit if scale else None
+    # A view rounds a pulse to the nearest bin, so bin 0 starts half a bin below zero.
+    offset = scale.offset_kev - scale.kev_per_height * unit / 2 if scale else 0.0
+    config = config.model_copy(update={"adc": adc, "kev_per_bin": width, "kev_offset": offset})
     highest = min(HIGHEST_DUTY / measured.lobe_samples, 0.3)
     training = {"highest_rate": highest, "lowest_rate": highest / 300}
     changes = {
         "views": _choose_views(config, detector, measured),
         "training": config.training.model_copy(update=training),
     }
-    return Calibration(config.model_copy(update=changes), detector, len(measured.pulses))
+    findings = (
+        f"{len(measured.pulses)} {adc.polarity} pulses of {detector.shapes.shape[1]} samples, on "
+        f"a baseline of {adc.baseline} codes" + (f". It puts {scale.describe()}" if scale else "")
+    )
+    return Calibration(config.model_copy(update=changes), detector, len(measured.pulses), findings)
 
 
 @dataclass(frozen=True)

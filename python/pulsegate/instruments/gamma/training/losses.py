@@ -12,6 +12,7 @@ from ..metrics import KL_FLOOR, MSE_UNIT
 
 MSE_WEIGHT = 0.05
 RATE_WEIGHT = 0.5
+COUNTS_UNIT = 100  # of a log-likelihood, which keeps its gradients near the clipping norm
 
 
 def spectrum_loss(truth: Any, logits: Any) -> Any:
@@ -27,3 +28,20 @@ def spectrum_loss(truth: Any, logits: Any) -> Any:
 
 def rate_loss(truth: Any, correction: Any) -> Any:
     return RATE_WEIGHT * ops.sqrt(ops.square(truth - correction)[:, 0] + 1e-3)
+
+
+def pairs_loss(truth: Any, factors: Any) -> Any:
+    """With filters: `truth` is each row's estimated pairs, then its true ones.
+
+    A Poisson loss makes the factor right on average. A squared one would shrink a sparse estimate.
+    """
+    estimated, true = truth[..., 0], truth[..., 1]
+    scale = ops.maximum(1 + factors, 0.1)
+    deviance = estimated * (scale - 1) - true * ops.log(scale)
+    beyond = ops.relu(ops.abs(factors) - 0.9)
+    return ops.sum(deviance + 0.02 * factors**2 + beyond**2, axis=-1) / COUNTS_UNIT
+
+
+def lost_loss(truth: Any, factor: Any) -> Any:
+    """With filters: `truth` is the factor that gives the frame its true total, then its weight."""
+    return (truth[:, 1] * (factor[:, 0] - truth[:, 0]) ** 2 + factor[:, 0] ** 2) / 2 / COUNTS_UNIT

@@ -17,6 +17,7 @@ from pulsegate.network.keras_models import load_model
 
 from .. import reference
 from ..config import SPECTRUM_BINS, Config
+from ..filter_reference import RATIOS
 
 COLUMNS = 2  # what the stems leave of each matrix's duration axis
 ENERGY_STRIDE = 4  # from one level to the next
@@ -113,7 +114,8 @@ def _connect(config: Config, make: _Layers) -> keras.Model:
         span = view.duration_bins // COLUMNS
         ports.append(port)
         stems.append(make.conv(x, f"{view.name}_stem", channels[0], (3, span), (1, span), "linear"))
-    port, counters = make.input("counters", (reference.counter_inputs(config),), signed=True)
+    ratios = len(RATIOS) if config.filters else reference.counter_inputs(config)
+    port, counters = make.input("counters", (ratios,), signed=True)
     x = make.add(stems, "stem")
 
     skips = []
@@ -170,6 +172,9 @@ def new_model(config: Config) -> keras.Model:
     bins = np.arange(SPECTRUM_BINS)
     ramps = [bins / SPECTRUM_BINS, np.log2(1 + bins) / 5 - 1.5, np.exp(-bins / 3), 0 * bins]
     model.get_layer("position").set_weights([np.stack(ramps, axis=1).reshape(1, -1)])
+    if config.filters:  # its outputs are corrections, which start at none
+        for layer in map(model.get_layer, ("bins", "correction")):
+            layer.set_weights([0 * weights for weights in layer.get_weights()])
     return model
 
 
@@ -192,7 +197,14 @@ def predict(
     path: Path, frames: Sequence[Sequence[reference.Histogram]]
 ) -> tuple[np.ndarray, np.ndarray]:
     """A saved model's logits (frames x bins) and rate corrections (frames) for these frames."""
-    inputs = [np.stack(rows) for rows in zip(*map(reference.network_inputs, frames), strict=True)]
+    return predict_from(path, [reference.network_inputs(views) for views in frames])
+
+
+def predict_from(
+    path: Path, frames: Sequence[Sequence[np.ndarray]]
+) -> tuple[np.ndarray, np.ndarray]:
+    """A saved model's two outputs, given each frame's inputs."""
+    inputs = [np.stack(rows) for rows in zip(*frames, strict=True)]
     logits, correction = _loaded(path, path.stat().st_mtime_ns).predict(
         inputs, batch_size=16, verbose=0
     )

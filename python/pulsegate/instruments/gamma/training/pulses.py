@@ -125,7 +125,7 @@ def _extent(x: np.ndarray, edges: np.ndarray, width: int) -> tuple[int, int, int
     if abs(template[-1]) > 0.1 or last - first > LONGEST_PULSE:
         raise PulsegateError(
             f"the pulses do not return to the baseline within {min(len(template), LONGEST_PULSE)} "
-            "samples: shape a preamplifier's steps, lengthen the records, or sample more slowly"
+            "samples, which views need: lengthen the records, or use --front-end filters"
         )
     below = np.flatnonzero(template[lead : last + 1] <= 0)
     after = int(last) + 1 - lead

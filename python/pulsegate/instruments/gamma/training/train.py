@@ -17,12 +17,14 @@ from pulsegate.files.inputs import Source
 from pulsegate.files.output import atomic_folder, work_folder
 from pulsegate.files.recordings import open_recording
 
-from ..config import MAX_FRAMES, MIN_FRAMES, Config
-from ..firmware.emulation import front_end
+from ..config import MAX_FRAMES, MIN_FRAMES, Adc, Config
+from ..firmware import emulation
 from ..signals.detector import DETECTOR_FILE, detector_of
 from ..signals.sources import load_library
+from . import correction
 from .calibration import calibrate
 from .dataset import Frames, make_frames
+from .filter_calibration import Wishes
 
 QUANTIZED_LEARNING_RATE = 0.02  # of the float stage's
 RANGE_FRAMES = 256  # these set each activation's integer bits
@@ -42,33 +44,62 @@ def train(
     frames: int | None = None,
     steps: int | None = None,
     fresh: bool = False,
-) -> None:
+    front_end: str | None = None,
+    line: Sequence[float] = (),
+    hold: float | None = None,
+    channels: int | None = None,
+    full_scale: float | None = None,
+    adc_bits: int | None = None,
+) -> dict[str, object]:
     """Train, from the design's weights where they fit. Run again after an interrupt to resume."""
     started = time.process_time()
-    config = _with_budget(design.config, frames, steps)
-    start = None if fresh or not design.folder or design.weights_fault else design.float_model
-    spectra = load_library(library, config) if library else {}
-    learned = dict(design.learned)
+    config, learned = design.config, dict(design.learned)
+    _with_budget(config, frames, steps)  # refuses a bad one before any work
+    wishes = Wishes(tuple(line), hold, channels, full_scale)
+    summary: dict[str, object] = {}
     if data:
-        calibration = calibrate(config, [open_recording(path, channel) for path in data])
-        config, detector = calibration.config, calibration.detector
+        recordings = [open_recording(path, channel) for path in data]
+        if adc_bits is not None:
+            if not 8 <= adc_bits <= 16:
+                raise PulsegateError(f"--adc-bits must be from 8 to 16, not {adc_bits}")
+            config = config.model_copy(update={"adc": Adc(bits=adc_bits)})
+        calibration = calibrate(config, recordings, wishes, front_end)
+        config, detector, learned["findings"] = (
+            calibration.config,
+            calibration.detector,
+            calibration.findings,
+        )
         learned["measured_pulses"] = calibration.pulses
-        if [v.duration_bins for v in config.views] != [
-            v.duration_bins for v in design.config.views
-        ]:
-            start = None
+    elif front_end or adc_bits or wishes != Wishes():
+        raise PulsegateError(
+            "--adc-bits, --front-end, --line, --hold, --channels and --full-scale need --data"
+        )
     else:
-        detector = detector_of(design)
+        detector = None if config.filters else detector_of(design)
+    config = _with_budget(config, frames, steps)
+    fits = design.folder and not design.weights_fault and _shape(config) == _shape(design.config)
+    start = design.float_model if fits and not fresh else None
+    spectra = load_library(library, config) if library else {}
 
     with atomic_folder(out, "train", writes=_FILES, inputs=data) as folder:
-        job = [config.model_dump_json(), str(seed), start or "", detector.shapes.tobytes()]
+        shapes = detector.shapes.tobytes() if detector else b""
+        job = [config.model_dump_json(), str(seed), start or "", shapes]
         work = work_folder(out, "train") / digest([*job, *(s.tobytes() for s in spectra.values())])
         work.mkdir(exist_ok=True)
         if (work / "frames.npz").exists():
             _log.warning("resuming the interrupted training in %s", out)
             simulated = Frames.load(work / "frames.npz")
         else:
-            simulated = make_frames(config, detector, front_end(config), spectra, seed)
+            if detector:
+                simulated = make_frames(
+                    config,
+                    detector,
+                    emulation.front_end(config),
+                    spectra,
+                    seed,
+                )
+            else:
+                simulated = correction.make_frames(config, spectra, seed)
             simulated.save(work / "partial.npz")
             (work / "partial.npz").replace(work / "frames.npz")
 
@@ -78,11 +109,25 @@ def train(
             "library": list(spectra),
             "started_from": dict(design.provenance) if start else None,
             **_fit_models(config, simulated, start, seed, work, folder),
-            "cpu_seconds": round(time.process_time() - started),
         }
-        if detector.measured:
+        if config.filters:
+            learned["held_out_error"] = errors = correction.held_out_errors(
+                config, folder / QUANTIZED_FILE, spectra, seed
+            )
+            method = min(errors, key=errors.__getitem__)
+            filters = config.filters.model_copy(update={"method": method})
+            config = config.model_copy(update={"filters": filters})
+            summary |= {"held_out_error_sigmas": errors, "method": method}
+        elif detector and detector.measured:
             detector.save(folder)
+        provenance["cpu_seconds"] = round(time.process_time() - started)
         save_design(folder, config, learned, provenance)
+    return summary
+
+
+def _shape(config: Config) -> tuple[object, ...]:
+    """What must be the same for one design's weights to start another's training."""
+    return bool(config.filters), config.network, [view.duration_bins for view in config.views]
 
 
 def _with_budget(config: Config, frames: int | None, steps: int | None) -> Config:
@@ -106,6 +151,7 @@ def _fit_models(
     from pulsegate.network.keras_models import load_model
 
     from . import fitting, model
+    from .losses import lost_loss, pairs_loss, rate_loss, spectrum_loss
 
     keys, (kind, count) = config.training, fitting.devices()
     model.keras.utils.set_random_seed(seed)
@@ -125,6 +171,7 @@ def _fit_models(
                 learning_rate=learning_rate,
                 seed=seed,
                 checkpoints=work / name,
+                losses=(pairs_loss, lost_loss) if config.filters else (spectrum_loss, rate_loss),
             )
         if not math.isfinite(losses[f"{name}_loss"]):
             raise PulsegateError("training diverged: lower training.learning_rate")

@@ -1,0 +1,97 @@
+instrument: gamma
+target:
+  part: xc7z020clg400-1
+  clock_mhz: 125.0
+  sample_rate_hz: 250000000.0
+frame_samples: 2500000
+sample_period_s: 4.0e-09
+kev_per_bin: 1.5
+kev_offset: 0.0
+adc:
+  bits: 16
+  signed: false
+  baseline: 15000
+  polarity: negative
+  codes_per_unit: 1.0
+  float_baseline: 0.0
+  units_per_float: 1.0
+energy_bins: 1024
+count_bits: 16
+views:
+- name: piled
+  pole_zero: 0.0
+  cancel_twice: false
+  threshold: 0
+  hold_samples: 0
+  gain: 0.03125
+  min_duration: 12
+  duration_bins: 8
+  duration_shift: 3
+  single_samples: 22
+  noise_bins: 6
+filters:
+  decay_samples: 4.505
+  track_decay: false
+  leakage_codes: 0.0
+  baseline_samples: 8192
+  trigger_samples: 1
+  noise_codes: 3.2
+  threshold_codes: 20.0
+  hold_samples: 1
+  lead_samples: 0
+  overlap_samples: 2
+  gap_samples: 1
+  mean_samples: 6
+  single_samples: 11
+  typical_samples: 7.0
+  resets: false
+  recovery_samples: 9
+  ceiling: 8800
+  channels: 2048
+  codes_per_channel: 5.992
+  held_line: null
+  method: network
+signal:
+  pulse_samples: 19
+  decay_samples: 3.0
+  decay_spread_samples: 0.1
+  rise_samples: 0.1
+  rise_spread_samples: 0.001
+  noise_units: 0.1
+readout:
+  kind: photomultiplier
+  codes_per_kev: 4.0
+  fwhm_at_1_mev_kev: 23.6
+  shortest_rise_samples: 1.5
+  longest_rise_samples: 1.5
+  smoothing_samples: 1.0
+  decay_samples: 4.5
+  coupling_samples: null
+  noise_codes: 2.5
+  current_noise_codes: 0.0
+  leakage_codes: 0.0
+  reset_codes: null
+  reset_samples: 1.0
+network:
+  channels:
+  - 4
+  - 8
+  - 8
+  head_channels:
+  - 8
+  - 8
+  attention: true
+  rate_embedding: true
+  weight_bits: 12
+  activation_bits: 14
+training:
+  frames: 600
+  float_steps: 1500
+  quantized_steps: 100
+  batch_frames: 8
+  learning_rate: 0.005
+  lowest_rate: 0.0014
+  highest_rate: 0.14
+tolerance:
+  spectrum_kl: 0.02
+  rate_fraction: 0.02

@@ -1,0 +1,52 @@
+// Follows one line as the detector's gain drifts, and says what gain puts it back in its place.
+//
+// A pulse within C::line_reach of the line's centre pulls the centre three steps towards itself, and
+// one within twice that pushes it a step away, so that a sloping continuum has no net pull. A step is
+// 2^-C::drift_shift of the line's height C::line. The drift is followed as far as a sixteenth.
+//
+// Rate: a pulse a clock.
+// Cost: five multipliers.
+#ifndef PG_GAMMA_GAIN_HOLDER_HPP
+#define PG_GAMMA_GAIN_HOLDER_HPP
+#include "pulse_beats.hpp"
+
+namespace pg {
+
+template <class C> struct gain_holder {
+  static const int fraction = 24, finer = 12;
+  static_assert(C::drift_shift >= 8 && C::drift_shift <= fraction, "a step is 2^-8 to 2^-24 of the line");
+  static const int most = 1 << (C::drift_shift - 4);
+  static const long long origin = (long long)C::line << finer, stride = origin >> C::drift_shift;
+
+  ap_int<height_t::width + finer> centre = origin;
+  ap_int<C::drift_shift - 2> steps = 0;
+  ap_int<3> vote = 0;  // of the pulse before, which shortens the feedback path
+  bool too_low = false, too_high = false;
+  count_t inside = 0, beside = 0;
+
+  void follow(height_t height) {
+#pragma HLS INLINE
+    const ap_int<height_t::width + 1> distance = height - (centre >> finer);
+    const bool near = distance < C::line_reach && distance >= -C::line_reach;
+    const bool around = distance < 2 * C::line_reach && distance >= -2 * C::line_reach;
+    const ap_int<3> taken = (vote < 0 ? too_low : too_high) ? ap_int<3>(0) : vote;
+    too_low = steps <= -most;
+    too_high = steps >= most;
+    steps += taken;
+    centre += taken == 3 ? 3 * stride : taken == -3 ? -3 * stride : taken == 1 ? +stride : taken == -1 ? -stride : 0;
+    vote = !around ? 0 : distance < 0 ? (near ? -3 : 1) : (near ? 3 : -1);
+    inside += near;
+    beside += around && !near;
+  }
+
+  // gain / (1 + drift), to second order.
+  gain_t corrected(gain_t gain) const {
+#pragma HLS INLINE
+    const auto drift = shl<fraction - C::drift_shift>(steps);
+    const ap_int<fraction - 1> loss = drift - ((drift * drift) >> fraction);
+    return saturate<gain_t>(gain - ((gain * loss) >> fraction));
+  }
+};
+
+}  // namespace pg
+#endif

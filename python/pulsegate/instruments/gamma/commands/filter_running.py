@@ -1,0 +1,166 @@
+"""`run` for a design with filters: a stream's spectra and events, or those of triggered records."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pulsegate.designs import Design
+from pulsegate.errors import PulsegateError
+from pulsegate.files.inputs import Source
+from pulsegate.files.recordings import Recording, open_recording
+from pulsegate.files.results import Columns, ResultTable, result_table
+from pulsegate.files.spectra import Spectrum, spectra_columns, write_spectra
+
+from .. import filter_settings as fixed
+from ..config import Config
+from ..filter_reference import Events
+from ..firmware.filter_emulation import Processor, events_in, record_settings
+from ..firmware.filter_frames import frames_in
+from ..firmware.frames import Frame
+from ..signals.readout_misfit import check_rails
+from ..signals.streams import adc_codes, open_stream
+from .running import record
+
+METHODS = ("network", "classical")
+_DECIMALS = {"time_s": 12, "channel": 3, "energy_kev": 4}
+_BATCH_RECORDS = 1024
+
+log = logging.getLogger(__name__)
+
+
+def run(
+    design: Design[Config],
+    file: Source,
+    out: Path | None,
+    *,
+    channel: str | None = None,
+    jobs: int | None = None,
+    method: str | None = None,
+    known_rate: float | None = None,
+    frame_samples: int | None = None,
+    summed: bool = False,
+    force: bool = False,
+    events: Path | None = None,
+) -> dict[str, object]:
+    """Write the spectra to `out`, and the list of events to `events`. Frames go in order."""
+    config = design.config
+    method = method or fixed.filters_of(config).method
+    if method not in METHODS:
+        raise PulsegateError(
+            f"no method {method} in a design with filters: choose from {', '.join(METHODS)}"
+        )
+    refuse_known_rate(known_rate)
+    if (
+        events
+        and out
+        and events.resolve() in (out.resolve(), out.resolve().with_suffix(".frames.csv"))
+    ):
+        raise PulsegateError(f"{events}: --events needs a file of its own")
+    recording = open_recording(file, channel=channel)
+    listed = result_table(events, [file], _DECIMALS) if events or not out else nullcontext()
+    with listed as table:
+        if recording.triggered and len(recording.samples) > 1:
+            summary = _run_records(config, recording, file, out, table)
+        else:
+            length = config.frame_samples if frame_samples is None else frame_samples
+            framed = replace(design, config=config.model_copy(update={"frame_samples": length}))
+            stream, processor = open_stream(design, file, channel, force), Processor.whole(framed)
+            totals: Counter[str] = Counter()
+            codes = stream.map_frames(
+                lambda codes: check_rails(codes, config, stream.name), length, 1
+            )
+            frames = _frames(processor, codes, method, stream.sample_period_s, table, totals)
+            period, options = stream.sample_period_s, {"summed": summed, "force": force}
+            summary = record(design, frames, out, stream.name, period, [file], **options)
+            _check_held_line(config, totals, stream.name)
+            summary |= {"method": method, "events": totals["events"], "resets": totals["resets"]}
+            summary |= {"overridden_misfit": stream.misfit} if stream.misfit else {}
+        return summary | (
+            {"event_columns": table.summary["columns"]} if table and not events else {}
+        )
+
+
+def refuse_known_rate(known_rate: float | None) -> None:
+    if known_rate is not None:
+        raise PulsegateError(
+            "a design with filters measures its live time, and takes no known rate"
+        )
+
+
+def _frames(
+    processor: Processor,
+    stream: Iterator[np.ndarray],
+    method: str,
+    sample_period_s: float,
+    table: ResultTable | None,
+    totals: Counter[str],
+) -> Iterator[Frame]:
+    config, feed, end = processor.config, processor.start(corrected=int(method == "network")), 0
+    for codes in stream:
+        beats, end = feed(codes), end + len(codes)
+        if len(codes) < processor.lanes:
+            break
+        [frame] = frames_in(config, processor.core, beats["results"])
+        totals.update(
+            {name: frame.columns[name] for name in ("resets", "line_inside", "line_beside")}
+        )
+        totals["events"] += len(beats["events"])
+        if table:
+            found = events_in(beats["events"], end)
+            table.add({"time_s": found.time * sample_period_s, **_columns(config, found)})
+        yield frame
+
+
+def _columns(config: Config, events: Events) -> Columns:
+    columns = {"sample": events.time, "channel": events.channel}
+    if config.kev_per_bin is not None:
+        columns["energy_kev"] = config.kev_offset + config.kev_per_bin * events.channel
+    return columns | {"flags": events.reasons}
+
+
+def _check_held_line(config: Config, totals: Counter[str], name: str) -> None:
+    inside, beside = totals["line_inside"], totals["line_beside"]
+    if fixed.filters_of(config).held_line and inside - beside < 3 * np.sqrt(inside + beside + 1):
+        log.warning(
+            f"{name}: the line on which the gain is held is not there, so the gain is not held: "
+            f"its window has {inside:,} pulses, and as wide a one around it {beside:,}"
+        )
+
+
+def _run_records(
+    config: Config, recording: Recording, file: Source, out: Path | None, table: ResultTable | None
+) -> dict[str, object]:
+    """Each record starts from a reset. The time between them is not known, so there is no rate."""
+    processor, counts = Processor.front_end(config), np.zeros(config.channels)
+    totals = Counter(records=len(recording.samples), events=0, records_without_event=0)
+    for rows in recording.slices(_BATCH_RECORDS):
+        parts = []
+        for number, codes in enumerate(adc_codes(recording, rows, config.adc), rows.start):
+            beats = processor.start((), hold_gain=0, **record_settings(codes))(codes)["events"]
+            found = events_in(beats, len(codes))
+            parts.append({"record": np.full(len(beats), number), **_columns(config, found)})
+            totals.update(events=len(beats), records_without_event=not len(beats))
+        columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        lone = columns["channel"][columns["flags"] == 0]
+        counts += np.histogram(lone, config.channels, (0, config.channels))[0]
+        if table:
+            table.add(columns)
+    if not totals["events"]:
+        filters = fixed.filters_of(config)
+        raise PulsegateError(
+            f"{recording.path}: no record holds a {config.adc.polarity} pulse with the "
+            f"{filters.mean_samples} samples after it that the design's filters take"
+        )
+    log.warning(
+        f"{recording.path}: triggered records have no live time, so the spectrum is a plain count "
+        "of their lone pulses, with times of 0"
+    )
+    spectra = [Spectrum(counts, config.edges_kev, 0.0, 0.0, columns=dict(totals), variance=counts)]
+    if out is not None:
+        write_spectra(out, spectra, summed=True, inputs=[file])
+    return {**totals, "counts": round(counts.sum()), **({} if out else spectra_columns(spectra))}

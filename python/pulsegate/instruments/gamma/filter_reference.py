@@ -1,0 +1,133 @@
+"""What a design with filters must compute, in NumPy.
+
+Events are exact, on integers, while the gain is not held. The network's inputs and the spectrum are
+in floating point, and the firmware approximates them.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from pulsegate.firmware.dsp import reference as dsp
+
+from . import filter_settings as fixed
+from .config import Config
+from .reference import LOG2_TYPICAL_SAMPLES, LOG_SCALE, is_clipped, scale_matrix
+
+# The counters whose ratios the network reads. None stands for a frame of typical length.
+RATIOS = (
+    ("piled_segments", "idle_samples"),
+    ("samples", None),
+    ("piled_segments", "live_samples"),
+    ("idle_samples", "live_samples"),
+    ("counted", "piled_segments"),
+    ("live_samples", "samples"),
+)
+LOST_SHARE = 1 / 8  # the most by which the network changes the pulses that a weight makes up for
+
+
+@dataclass(frozen=True)
+class Events:
+    """A row for each segment, in order."""
+
+    time: np.ndarray  # of its start, in samples since reset
+    position: np.ndarray  # its channel, times 2^POSITION_FRACTION
+    reasons: np.ndarray  # a bit for each of REASONS; 0 if it is in the spectrum
+
+    @property
+    def channel(self) -> np.ndarray:
+        """With its fraction: channel k runs from k to k + 1."""
+        return (self.position + 0.5) / 2**fixed.POSITION_FRACTION
+
+
+@dataclass(frozen=True)
+class Sums:
+    """What a frame's tallies leave in each channel or row, in counts."""
+
+    weights: np.ndarray
+    squares: np.ndarray
+    pairs: np.ndarray
+
+    def in_rows(self, rows: int) -> "Sums":
+        parts = self.weights, self.squares, self.pairs
+        return Sums(*(part.reshape(*part.shape[:-1], rows, -1).sum(axis=-1) for part in parts))
+
+    @property
+    def variance(self) -> np.ndarray:
+        return self.squares + self.pairs / 8
+
+    def counts(
+        self, row_factors: np.ndarray | None = None, factor: np.ndarray | float = 0.0
+    ) -> np.ndarray:
+        """The classical spectrum or, given the network's two outputs, the corrected one."""
+        if row_factors is None:
+            return self.weights - self.pairs
+        rows = np.repeat(row_factors, self.pairs.shape[-1] // row_factors.shape[-1], axis=-1)
+        lost = LOST_SHARE * np.clip(factor, -1, 1) * (self.squares - self.weights)
+        return self.weights + lost - (1 + np.clip(rows, -1, 1)) * self.pairs
+
+
+def events(codes: np.ndarray, config: Config) -> Events:
+    """Every segment of a stream that starts at a reset."""
+    keys, designed, sign = fixed.finder_constants(config), fixed.settings(config), config.adc.sign
+    x, zero = sign * codes.astype(np.int64), sign * designed.baseline
+    current = dsp.pole_zero(x, designed.leak, zero)
+    coarse = current >> dsp.CURRENT_FRACTION - fixed.TRIGGER_FRACTION
+    fast = dsp.trapezoid(coarse, keys["trigger_samples"], 0)
+
+    clipped = dsp.stretch(is_clipped(codes, config.adc), keys["recovery_samples"])
+    falling = (fast < -keys["reset_drop"]) & (keys["reset_drop"] > 0)
+    lead, overlap = keys["lead_samples"], keys["overlap"]
+    settling_blocks = (2 * keys["trigger_samples"] + lead + overlap) // dsp.BLOCK_SAMPLES + 1
+    falling[: settling_blocks * dsp.BLOCK_SAMPLES] = True
+    reset = dsp.stretch(falling, keys["recovery_samples"])
+    trigger = {name: keys[name] for name in ("hold", "follow", "first")}
+    busy = dsp.discriminator(fast, designed.threshold, **trigger) | clipped | reset
+
+    late = dsp.delay(current, lead)
+    restored = dsp.baseline_restorer(late, busy, keys["baseline_shift"], keys["leakage"])
+    if keys["most_trim"]:
+        names = ("baseline_shift", "shift", "dead_zone", "most_trim")
+        tracker = {name: keys[name] for name in names}
+        restored = dsp.decay_tracker(restored, dsp.delay(x - zero, lead), busy, **tracker)
+    found = dsp.gap_filter(restored, busy, keys["longest"], overlap)
+
+    def within(flags: np.ndarray) -> np.ndarray:
+        running = np.append(0, np.cumsum(flags))
+        return running[found.stop] > running[found.start]
+
+    reasons = (
+        within(clipped),
+        within(reset),
+        x[found.start - 1] > sign * keys["ceiling"],
+        found.start - np.roll(found.stop, 1) < keys["gap_samples"],
+        found.after < overlap + keys["gap_samples"],
+        found.stop - found.start > keys["single_samples"],
+    )
+    excess = dsp.HEIGHT_FRACTION + fixed.GAIN_FRACTION - fixed.POSITION_FRACTION
+    position = (found.height * designed.gain >> excess).clip(0, 2**fixed.POSITION_BITS - 1)
+    bits = np.sum([reason << bit for bit, reason in enumerate(reasons)], axis=0)
+    return Events(found.start[1:], position[1:], bits[1:])  # the first is the filters' settling
+
+
+def first_difference(expected: Events, got: Events) -> str | None:
+    """Where the firmware's events first depart from the reference's."""
+    for name in ("time", "reasons", "position"):
+        want, have = getattr(expected, name), getattr(got, name)
+        shared = min(len(want), len(have))
+        for row in np.flatnonzero(want[:shared] != have[:shared])[:1]:
+            return f"the {name} of event {row} is {have[row]}, not {want[row]}"
+    if len(got.time) != len(expected.time):
+        return f"there are {len(got.time)} events, not {len(expected.time)}"
+    return None
+
+
+def network_inputs(matrix: np.ndarray, counters: Mapping[str, int]) -> list[np.ndarray]:
+    """In the model's order: the matrix of piled-up segments, then the counters."""
+    logs = [
+        np.log2(1 + counters[above])
+        - (np.log2(1 + counters[below]) if below else LOG2_TYPICAL_SAMPLES)
+        for above, below in RATIOS
+    ]
+    return [scale_matrix(matrix), LOG_SCALE * np.array(logs, np.float32)]

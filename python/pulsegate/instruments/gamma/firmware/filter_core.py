@@ -1,0 +1,216 @@
+"""The spectrometer with filters as an IP core, and its front end alone."""
+
+from collections.abc import Callable
+from dataclasses import asdict, replace
+
+from pulsegate.designs import Design
+from pulsegate.errors import PulsegateError
+from pulsegate.firmware.core import Core, Field, Kernel, Register, Stream, Word
+from pulsegate.firmware.dsp.kernels import LEAK, LEAK_MEANING, THRESHOLD
+from pulsegate.firmware.dsp.reference import CURRENT_BITS, reciprocals
+from pulsegate.firmware.plumbing import fork, gate
+
+from .. import filter_settings as fixed
+from ..config import Config
+from ..filter_reference import RATIOS
+from . import back_end
+from .front_end import (
+    COUNT,
+    COUNTER,
+    SEGMENT,
+    Counter,
+    add_collector,
+    add_histogram,
+    add_matrix_port,
+    add_port,
+    counter,
+    frame_clocks,
+)
+
+NETWORK_SHARE = 0.3  # of a frame's time for each layer, which leaves time to send the spectrum
+MOST_LANES = 4
+BUFFERED_EVENTS = 512
+FLAG, GAIN, _LEAKAGE = Word(1), Word(28), Word(CURRENT_BITS)
+_WEIGHT = 2**-fixed.TALLY_FRACTION
+_EVENT = (
+    "from bit 0: the sample at which a segment starts, modulo 2^36; its channel times 2^7, in 22 "
+    f"bits; and a bit for each reason that it is not in the spectrum: {', '.join(fixed.REASONS)}"
+)
+
+
+def build_core(design: Design[Config], *, emulation: bool = False) -> Core:
+    from pulsegate.network import load_network
+
+    config, network = design.config, load_network(design.quantized_model)
+    core = _empty_core(config, "gamma", "Gamma spectrometer with filters", emulation)
+    counted, matrix, tallies, corrected = _add_front_end(core, config)
+    saturated = counter("saturated", "tallies that found their channel full")
+    counters = add_collector(core, [*counted, saturated])
+    for_network, for_results, for_host = (
+        replace(counters, stream=copy) for copy in fork(core, counters.stream, 3)
+    )
+    to_network, to_host = fork(core, matrix, 2)
+    core.kernels[-1].fork = False  # these branches never meet again
+    add_matrix_port(core, config.views[0], for_host, to_host)
+    scaled = [
+        back_end.add_matrix_scaler(core, config.views[0], to_network, network.inputs[0]),
+        back_end.add_ratio_scaler(core, for_network, RATIOS, network.inputs[1]),
+    ]
+    rows, whole = network.attach(core, scaled, clocks=int(NETWORK_SHARE * frame_clocks(config)))
+
+    constants = core.config(
+        "channel_histogram_config",
+        channels=config.channels,
+        rows=config.energy_bins,
+        row_t=rows.word,
+        row_fraction=network.outputs[0].fraction,
+        frame_t=whole.word,
+        frame_fraction=network.outputs[1].fraction,
+    )
+    # Deep enough to wait while the packet's counters go first.
+    spectrum = Stream("spectrum", Word(32, signed=True), 128, item_beats=2 * config.channels)
+    kernel = "channels", f"pg::channel_histogram<{constants}>", "gamma/channel_histogram.hpp"
+    inputs, outputs = [tallies, corrected, whole, rows], [spectrum, saturated[1]]
+    core.add(Kernel(*kernel, inputs, outputs, multipliers=3, memory_bits=120 * config.channels))
+    meaning, scale = "each channel's counts, then their variance", 2**-fixed.SPECTRUM_FRACTION
+    field = Field("spectrum", meaning, spectrum.item_beats, signed=True, scale=scale)
+    add_port(core, "results", 32, for_results, spectrum, [field])
+    return core
+
+
+def front_end_core(config: Config, *, emulation: bool = False) -> Core:
+    """Samples in; events, tallies and the matrix out. It needs no weights."""
+    core = _empty_core(config, "gamma_front_end", "Pulse processor with filters", emulation)
+    counted, matrix, tallies, corrected = _add_front_end(core, config)
+    tallies.meaning = "for each segment and each frame's end, a `channel_tally` of pulse_beats.hpp"
+    chosen = Field("corrected", "the setting of that name"), corrected
+    add_matrix_port(core, config.views[0], add_collector(core, [*counted, chosen]), matrix)
+    return core
+
+
+PARTS: dict[str, Callable[[Design[Config]], Core]] = {
+    "front-end": lambda design: front_end_core(design.config)
+}
+
+
+def startup_clocks(config: Config) -> int:
+    """After a reset `samples` waits this long, while the histograms are cleared."""
+    return max(2 * config.channels, config.energy_bins * config.views[0].duration_bins) + 16
+
+
+def _empty_core(config: Config, top: str, summary: str, emulation: bool) -> Core:
+    if not emulation:
+        _check_pace(config)
+    core = Core(top, config.target, summary, emulation, item_samples=config.frame_samples)
+    core.startup_clocks = startup_clocks(config)
+    if (width := config.kev_per_bin) is not None:
+        core.notes.append(f"Channel k starts at {config.kev_offset:.6g} + {width:.6g} k keV.")
+    return core
+
+
+def _check_pace(config: Config) -> None:
+    if fault := _lanes_fault(config, config.samples_per_beat):
+        raise PulsegateError(fault)
+    if (clocks := frame_clocks(config)) < (least := 4 * startup_clocks(config)):
+        raise PulsegateError(
+            f"frame_samples: a frame lasts {clocks:,} clocks, and correcting and sending its "
+            f"spectrum needs {least:,}; lengthen the frame or lower filters.channels"
+        )
+
+
+def _lanes_fault(config: Config, lanes: int) -> str | None:
+    filters, beat = fixed.filters_of(config), f"with {lanes} samples a clock"
+    if lanes > MOST_LANES:
+        return f"target.sample_rate_hz: the core takes at most {MOST_LANES} samples a clock"
+    if config.frame_samples % lanes:
+        return f"frame_samples: {beat}, it must be a multiple of {lanes}"
+    if min(filters.hold_samples, filters.recovery_samples) < lanes - 1:
+        return f"filters: {beat}, hold_samples and recovery_samples must be at least {lanes - 1}"
+    if filters.mean_samples < filters.overlap_samples + lanes:
+        return f"filters.mean_samples: {beat}, it must be at least overlap_samples + {lanes}"
+    return None
+
+
+def lanes_of(config: Config, emulation: bool) -> int:
+    """Samples in a beat. They change no result, and a CPU is fastest with the most."""
+    if emulation:
+        return next(lanes for lanes in (4, 2, 1) if not _lanes_fault(config, lanes))
+    return config.samples_per_beat
+
+
+def _add_front_end(core: Core, config: Config) -> tuple[list[Counter], Stream, Stream, Stream]:
+    """Returns the counters, the matrix, the tallies, and whether each frame is to be corrected."""
+    measured = [
+        Stream("pulses", Word(50)),
+        Stream("traffic", Word(35)),
+        Stream("times", Word(fixed.TIME_BITS)),
+        Stream("gains", Word(GAIN.bits + 1), depth=4, item_beats=1),
+    ]
+    corrected = Stream("frame_corrected", FLAG, depth=4, item_beats=1)
+    counters = _add_finder(core, config, [*measured, corrected])
+
+    tallies, segments = Stream("tallies", Word(49)), Stream("piled_found", SEGMENT)
+    events = Stream("event_packets", Word(64), fields=[Field("event", _EVENT)])
+    weighed = [
+        counter("counted", "pulses that are lone and in live time, those over range included"),
+        counter("overflow", "the weights of those over range", COUNTER, _WEIGHT),
+        counter("overflow_pairs", "and of the pairs among them", COUNTER, _WEIGHT),
+        counter("gain_in_use", "channels a code", GAIN, 2**-fixed.GAIN_FRACTION),
+        counter("line_inside", "pulses in the held line's window"),
+        counter("line_beside", "and in as wide a window around that"),
+        counter("gain_lost", "1 if the held line has moved by a sixteenth", FLAG),
+    ]
+    constants = core.config("weigher_config", **fixed.weigher_constants(config))
+    cpp_type = f"pg::pulse_weigher<{constants}, {back_end.chords(core)}>"
+    outputs = [tallies, segments, events, *(stream for _, stream in weighed)]
+    core.add(Kernel("weigher", cpp_type, "gamma/pulse_weigher.hpp", measured, outputs, (), 22))
+    gate(core, events, "events", BUFFERED_EVENTS).meaning = "list mode: a packet for each segment"
+
+    binned, matrix = add_histogram(core, config, config.views[0], segments)
+    return [*counters, *weighed, *binned], matrix, tallies, corrected
+
+
+def _add_finder(core: Core, config: Config, outputs: list[Stream]) -> list[Counter]:
+    lanes, code = lanes_of(config, core.emulation), Word(16, config.adc.signed)
+    designed, longest = asdict(fixed.settings(config)), fixed.filters_of(config).mean_samples
+    constants = core.config(
+        "finder_config",
+        lanes=lanes,
+        startup_clocks=core.startup_clocks,
+        code_t=code,
+        reciprocal=reciprocals(longest),
+        **designed,
+        **fixed.finder_constants(config),
+    )
+    meanings = {
+        "apply": (FLAG, "while 1, the settings are adopted at each frame's start"),
+        "frame_samples": (COUNT, "samples in a frame, in whole beats; 0 for the design's"),
+        "baseline": (code, "the code that tails decay to"),
+        "leak": (LEAK, LEAK_MEANING),
+        "threshold": (THRESHOLD, "in codes, times 16 and the trigger's rise in samples"),
+        "gain": (GAIN, "channels a code, times 2^22"),
+        "hold_gain": (FLAG, "1 keeps the design's held line in its channel"),
+        "corrected": (FLAG, "1 for the network's spectrum, 0 for the classical one"),
+    }
+    registers = [Register(name, *meanings[name], True, designed.get(name, 1)) for name in meanings]
+    counters = [
+        counter("frame", "frames since reset, from 0; wraps at 2^32", Word(32)),
+        counter("samples", "the frame's length"),
+        counter("live_samples", "those in no reset or overload: the time that the counts are for"),
+        counter("idle_samples", "live samples in no segment"),
+        counter("clipped", "samples at either end of the ADC's range"),
+        counter("resets", "of the preamplifier"),
+        counter("leakage", "the restorer's, in codes a sample times 2^16, plus 2^35", _LEAKAGE),
+        counter("leak_in_use", "the setting `leak`, as the decay tracker has corrected it", LEAK),
+        counter("decay_lost", "1 if that correction is at its limit", FLAG),
+        counter("too_fast", "1 if under a third of the live samples were idle", FLAG),
+        counter("overloaded", "1 if under an eighth of the samples were live", FLAG),
+    ]
+    samples = Stream("samples", Word(16 * lanes, code.signed and lanes == 1), framed=True)
+    samples.item_beats = config.frame_samples // lanes
+    codes = "an ADC code" if lanes == 1 else f"{lanes} ADC codes, the oldest in the low bits,"
+    samples.meaning = f"{codes} a beat; TLAST is ignored"
+    kernel = "finder", f"pg::pulse_finder<{constants}>", "gamma/pulse_finder.hpp"
+    streams = [*outputs, *(stream for _, stream in counters)]
+    core.add(Kernel(*kernel, [samples], streams, registers, 18 + 3 * lanes, 55 * longest))
+    return counters

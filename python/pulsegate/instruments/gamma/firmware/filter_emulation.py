@@ -1,0 +1,121 @@
+"""A design with filters on a CPU. Its state runs on from frame to frame, so frames go in order."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from pulsegate.designs import Design
+from pulsegate.firmware.core import Core
+from pulsegate.firmware.dsp.reference import (
+    HEIGHT_BITS,
+    HEIGHT_FRACTION,
+)
+from pulsegate.firmware.emulator import Emulator
+from pulsegate.firmware.packets import decode
+
+from .. import filter_settings as fixed
+from ..config import Config
+from ..filter_reference import Events, Sums
+from .filter_core import build_core, front_end_core, lanes_of
+from .front_end import matrix_port
+
+Beats = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the front end makes of one frame."""
+
+    counters: dict[str, int]
+    matrix: np.ndarray
+    sums: Sums
+    events: Events
+    weights: np.ndarray  # of each event; 0 if it is not in the spectrum
+
+
+class Processor:
+    """The whole core or its front end, compiled for this CPU."""
+
+    def __init__(self, config: Config, core: Core) -> None:
+        self.config, self.core, self.emulator = config, core, Emulator(core)
+        self.lanes = lanes_of(config, core.emulation)
+
+    @classmethod
+    def whole(cls, design: Design[Config]) -> "Processor":
+        return cls(design.config, build_core(design, emulation=True))
+
+    @classmethod
+    def front_end(cls, config: Config) -> "Processor":
+        return cls(config, front_end_core(config, emulation=True))
+
+    def start(self, taps: Iterable[str] = (), **settings: int) -> Callable[[np.ndarray], Beats]:
+        """From a reset: a function from each next frame to the ports' beats.
+
+        A frame has any length of a beat or more. Samples that do not fill a last beat are left out.
+        """
+        session = self.emulator.start(list(taps))
+
+        def feed(codes: np.ndarray) -> Beats:
+            registers = settings | {"frame_samples": len(codes)}
+            return session.feed(
+                {"samples": as_beats(codes, self.lanes)}, settings=registers
+            ).streams
+
+        return feed
+
+    def evidence(self, frames: Iterable[np.ndarray], **settings: int) -> Iterator[Evidence]:
+        feed, end = self.start(["tallies"], **settings), 0
+        for codes in frames:
+            end += len(codes)
+            yield self.evidence_in(feed(codes), end)
+
+    def evidence_in(self, beats: Beats, end: int) -> Evidence:
+        """From the beats, `tallies` among them, of the frame that ends at that sample."""
+        port, config = matrix_port(self.config.views[0]), self.config
+        packet = decode(self.core.stream(port), beats[port])
+        matrix = packet.pop("matrix").reshape(config.energy_bins, -1)
+        events, tallies = events_in(beats["events"], end), beats["tallies"]
+        channel, pair_channel = tallies & 0x3FFF, tallies >> 14 & 0x3FFF
+        weight, pair_weight, one = (
+            tallies >> 28 & 0x3FF,
+            tallies >> 38 & 0x3FF,
+            2**fixed.TALLY_FRACTION,
+        )
+        parts = (
+            (channel, weight),
+            (channel, (weight**2 + one // 2) // one),
+            (pair_channel, pair_weight),
+        )
+        sums = (
+            np.bincount(at, part / one, config.channels)[: config.channels] for at, part in parts
+        )
+        counters = {name: int(values[0]) for name, values in packet.items()}
+        return Evidence(counters, matrix, Sums(*sums), events, weight[: len(events.time)] / one)
+
+
+def as_beats(codes: np.ndarray, lanes: int) -> np.ndarray:
+    """The beats of a `samples` port that takes so many codes at a time."""
+    whole = np.ascontiguousarray(codes[: len(codes) - len(codes) % lanes])
+    return whole if lanes == 1 else whole.view("<u4" if lanes == 2 else "<i8")
+
+
+def events_in(beats: np.ndarray, end: int) -> Events:
+    """The beats of the `events` port, whose times lie in the 2^36 samples before `end`."""
+    time = end - (end - beats) % 2**fixed.TIME_BITS
+    position = beats >> fixed.TIME_BITS & 2**fixed.POSITION_BITS - 1
+    reasons = beats >> fixed.TIME_BITS + fixed.POSITION_BITS & 2 ** len(fixed.REASONS) - 1
+    return Events(time, position, reasons)
+
+
+def pulses_in(beats: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From the `pulses` stream, the height in codes and the duration of those that are counted."""
+    duration, reasons = beats >> HEIGHT_BITS & 0xFFF, beats >> HEIGHT_BITS + 12 & 0x3F
+    counted = (duration > 0) & (reasons == 0)
+    height = beats[counted] << 64 - HEIGHT_BITS >> 64 - HEIGHT_BITS
+    return height / 2**HEIGHT_FRACTION, duration[counted]
+
+
+def record_settings(record: np.ndarray) -> dict[str, int]:
+    """A triggered record is too short for the restorer, so its start gives the baseline."""
+    return {"baseline": round(float(record[: max(4, len(record) // 16)].mean()))}

@@ -1,0 +1,155 @@
+"""With filters: the frames that teach the network its correction, and its test."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+from tqdm import tqdm
+
+from pulsegate.parallel import in_order
+
+from .. import filter_settings as fixed
+from ..config import Config
+from ..filter_reference import LOST_SHARE, Sums, network_inputs
+from ..firmware.filter_emulation import Processor
+from ..signals import sources
+from ..signals.readout import Emission, Simulation
+from .dataset import LIBRARY_SHARE, Frames
+
+SHORTEST_FRAME = 1 / 32  # of the design's
+HELD_OUT_SHARE = 0.25  # as many frames again, which training never sees
+RATE_GROUPS = 4
+REGION_ROWS = 16
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """One simulated frame, in the matrix's rows."""
+
+    rate: float
+    inputs: list[np.ndarray]
+    sums: Sums
+    piled: np.ndarray  # the weights of the counted events that held more than one pulse
+    truth: np.ndarray  # the pulses of the live time
+    trusted: bool
+
+
+def make_frames(config: Config, library: Mapping[str, np.ndarray], seed: int) -> Frames:
+    """The network's inputs, and the truth for `losses.pairs_loss` and `losses.lost_loss`."""
+    matrices, counters, pairs, totals = [], [], [], []
+    for trial in _trials(config, library, [seed, 0], config.training.frames):
+        lost = float((trial.sums.squares - trial.sums.weights).sum())
+        missing = trial.truth.sum() - (trial.sums.weights - trial.piled).sum()
+        matrices.append(trial.inputs[0].astype(np.float16))
+        counters.append(trial.inputs[1])
+        pairs.append(trial.trusted * np.stack([trial.sums.pairs, trial.piled], axis=-1))
+        totals.append(
+            [missing / LOST_SHARE / max(lost, 1), trial.trusted * LOST_SHARE**2 * max(lost, 0)]
+        )
+    return Frames(
+        [np.array(matrices)], *(np.array(x, np.float32) for x in (counters, pairs, totals))
+    )
+
+
+def held_out_errors(
+    config: Config, model: Path, library: Mapping[str, np.ndarray], seed: int
+) -> dict[str, float]:
+    """Each method's rms error in sigmas, over regions of new frames summed by rate.
+
+    Summing shows a bias, which is what harms a long measurement. A tie goes to the first.
+    """
+    from .model import predict_from
+
+    count = max(RATE_GROUPS, round(HELD_OUT_SHARE * config.training.frames))
+    trials = [trial for trial in _trials(config, library, [seed, 1], count) if trial.trusted]
+    if not trials:
+        return {"classical": 0.0, "network": 0.0}
+    trials.sort(key=lambda trial: trial.rate)
+    rows, factors = predict_from(model, [trial.inputs for trial in trials])
+    spectra = {
+        "classical": [trial.sums.counts() for trial in trials],
+        "network": [t.sums.counts(r, c) for t, r, c in zip(trials, rows, factors, strict=True)],
+    }
+
+    def regions(frames: list[np.ndarray]) -> np.ndarray:
+        sums = [part.sum(axis=0) for part in np.array_split(frames, min(RATE_GROUPS, len(frames)))]
+        # Soft edges, so that it hardly matters on which side of one a line falls.
+        return REGION_ROWS * ndimage.gaussian_filter1d(sums, REGION_ROWS / 3)[:, ::REGION_ROWS]
+
+    truth, variance = regions([t.truth for t in trials]), regions([t.sums.variance for t in trials])
+    return {
+        method: round(float(np.sqrt(np.mean((regions(counts) - truth) ** 2 / (variance + 1)))), 3)
+        for method, counts in spectra.items()
+    }
+
+
+def _trials(
+    config: Config, library: Mapping[str, np.ndarray], seed: list[int], count: int
+) -> Iterator[_Trial]:
+    """On all cores. Each has its own seed, so the order is immaterial."""
+    processor = Processor.front_end(config)
+    rngs = (np.random.default_rng([*seed, row]) for row in range(count))
+    trials = in_order(lambda rng: _trial(processor, library, rng), rngs)
+    yield from tqdm(trials, "simulating", count, unit="frame", disable=None)
+
+
+def _trial(
+    processor: Processor, library: Mapping[str, np.ndarray], rng: np.random.Generator
+) -> _Trial:
+    config = processor.config
+    filters, readout, keys = fixed.filters_of(config), config.readout, config.training
+    assert readout
+    emission = _emission(config, library, rng)
+    rate = keys.lowest_rate + (keys.highest_rate - keys.lowest_rate) * rng.random() ** 1.5
+    memory = readout.coupling_samples or readout.decay_samples or 0
+    if readout.kind == "rc":  # at a higher rate the tails would hold it over the ceiling
+        room = abs(filters.ceiling - config.adc.baseline)
+        rate = min(
+            rate,
+            rng.uniform(0.4, 0.8) * room / (memory * emission.mean_kev * readout.codes_per_kev),
+        )
+    settling = 4 * min(round(1.25 * memory), 1 << 16) + (
+        12 << fixed.finder_constants(config)["rate_shift"]
+    )
+    samples = 4 * int(1 + config.frame_samples * sources.log_uniform(rng, SHORTEST_FRAME, 1) / 4)
+
+    simulation = Simulation(readout, config.adc, rng)
+    pieces = [simulation.next(length, rate, emission) for length in (settling, samples)]
+    _, found = processor.evidence((piece.codes for piece in pieces), hold_gain=0)
+    arrivals = np.concatenate([piece.times for piece in pieces])
+    since = np.searchsorted(arrivals, found.events.time - filters.trigger_samples - 1)
+    until = np.searchsorted(arrivals, found.events.time + filters.single_samples)
+    piled = np.minimum(until, np.append(since[1:], len(arrivals))[: len(until)]) - since > 1
+
+    def in_rows(channel: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        return np.histogram(channel, config.energy_bins, (0, config.channels), weights=weights)[0]
+
+    live = found.counters["live_samples"] / samples
+    return _Trial(
+        rate,
+        network_inputs(found.matrix, found.counters),
+        found.sums.in_rows(config.energy_bins),
+        in_rows(found.events.channel, found.weights * piled),
+        live * in_rows(pieces[1].energies_kev / sources.simulated_kev_per_bin(config)),
+        trusted=not any(found.counters.get(flag) for flag in fixed.FLAGS),
+    )
+
+
+def _emission(
+    config: Config, library: Mapping[str, np.ndarray], rng: np.random.Generator
+) -> Emission:
+    """A random spectrum, without the pulses that the trigger might miss."""
+    filters, readout = fixed.filters_of(config), config.readout
+    assert readout
+    width = sources.simulated_kev_per_bin(config)
+    if library and rng.random() < LIBRARY_SHARE:
+        counts = sources.random_mixture(library, rng)
+    else:
+        counts = sources.random_spectrum(rng)
+        width *= config.channels / len(counts) * sources.log_uniform(rng, 0.25, 1)
+    slowest = readout.longest_rise_samples + 2 * readout.smoothing_samples
+    least = filters.threshold_codes * max(1, slowest / filters.trigger_samples) * 1.3
+    seen = np.arange(len(counts)) >= min(least / readout.codes_per_kev / width, len(counts) / 2)
+    return Emission.of((counts + 1e-9) * seen, width)

@@ -1,0 +1,196 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from pulsegate.errors import PulsegateError
+from pulsegate.firmware.depths import size_fifos
+from pulsegate.instruments.gamma import filter_reference
+from pulsegate.instruments.gamma.commands.filter_comparison import numpy_fault
+from pulsegate.instruments.gamma.firmware.filter_core import build_core, front_end_core
+from pulsegate.instruments.gamma.firmware.filter_emulation import Processor
+from pulsegate.instruments.gamma.firmware.filter_frames import frames_in
+from pulsegate.instruments.gamma.signals.readouts import SETUPS
+from pulsegate.instruments.gamma.training.model import predict_from
+from pulsegate.instruments.gamma.verification.filter_benches import rough_stream, soak_core
+from support.hpge import LINES, front_end, net, pieces, with_filters
+from support.spectrometer import builtin, changed
+
+HPGE, LABR3 = builtin("gamma-hpge").config, builtin("gamma-labr3").config
+# A reset preamplifier with a held line, at four samples a clock.
+RESETTING = with_filters(
+    "gamma-hpge",
+    {
+        "target": {"sample_rate_hz": 4e8},
+        "frame_samples": 800_000,
+        "readout": SETUPS["hpge-reset"].readout,
+    },
+    decay_samples=None,
+    track_decay=False,
+    leakage_codes=0.002,
+    resets=True,
+    ceiling=53_400,
+    held_line={"height_codes": 1324, "fwhm_codes": 2.6},
+).config
+
+
+def summed(processor, stream, **settings):
+    """The classical spectrum, its variance and the truth, without the first piece."""
+    found = list(processor.evidence((piece.codes for piece in stream), **settings))[1:]
+    edges, truth = processor.config.edges_kev, 0
+    for piece, frame in zip(stream[1:], found, strict=True):
+        live = frame.counters["live_samples"] / len(piece.codes)
+        truth += live * np.histogram(piece.energies_kev, edges)[0]
+    return sum(f.sums.counts() for f in found), sum(f.sums.variance for f in found), truth, found
+
+
+def width_kev(found, config, line):
+    kev = (
+        np.concatenate([f.events.channel[f.events.reasons == 0] for f in found])
+        * config.kev_per_bin
+    )
+    return 1.75 * np.subtract(*np.quantile(kev[np.abs(kev - line) < 5], [0.75, 0.25]))
+
+
+@pytest.mark.parametrize("config", [HPGE, LABR3, RESETTING], ids=["hpge", "labr3", "reset"])
+def test_events_equal_numpy(config):
+    processor = Processor.front_end(config)
+    codes = rough_stream(config, 200_000, np.random.default_rng(1))
+    assert numpy_fault(processor, codes) is None
+    events = filter_reference.events(codes, config)
+    assert np.bitwise_or.reduce(events.reasons) & 0b100001 == 0b100001
+    wrong = replace(events, position=events.position + (np.arange(len(events.time)) == 7))
+    assert "position of event 7" in filter_reference.first_difference(events, wrong)
+
+
+def test_rtl_at_four_samples_a_clock_equals_the_cpp_at_one_under_stalls_resets_and_overloads():
+    core, slow = front_end_core(RESETTING), changed(replace(builtin(), config=RESETTING), target={})
+    size_fifos(core)
+    totals = soak_core(core, Processor(slow.config, front_end_core(slow.config)), 400_000, seed=0)
+    assert min(totals[f"events_{name}"] for name in ("clipped", "reset", "no_headroom")) > 0
+    assert totals["core_resets"] > 1
+
+
+def test_at_500_kcps_areas_are_right_and_sum_peaks_are_gone():
+    counts, _, truth, found = summed(
+        front_end("gamma-hpge"), pieces("hpge", 5e5, [10**5, 12 * 10**6])
+    )
+    for line in LINES:
+        assert net(counts, HPGE, line, 3) == pytest.approx(net(truth, HPGE, line, 3), rel=0.025)
+    piled, left = (
+        sum(net(x, HPGE, kev, 3) for kev in (244, 784, 1994))
+        for x in (found[0].sums.weights, counts)
+    )
+    assert abs(left) < 0.15 * piled > 80
+    assert width_kev(found, HPGE, 662) < 1.3
+
+
+def test_a_pulsed_beam_and_a_changing_rate_keep_their_counts():
+    stream = pieces("labr3", [1e7, 0, 2e5, 5e6] * 6, [200_000] * 24)
+    counts, _, truth, _ = summed(front_end("gamma-labr3"), stream)
+    assert net(counts, LABR3, 662, 25) == pytest.approx(net(truth, LABR3, 662, 25), rel=0.03)
+
+
+def test_sigma_is_the_scatter_of_counts_also_at_a_few_counts_a_frame():
+    for cps, samples in (8e6, 40_000), (1e5, 8000):
+        stream = pieces("labr3", cps, [samples] * 241)
+        *_, found = summed(front_end("gamma-labr3"), stream)
+        counts = np.array([f.sums.counts()[200:480].sum() for f in found])
+        variance = np.mean([f.sums.variance[200:480].sum() for f in found])
+        assert counts.std() / np.sqrt(variance) == pytest.approx(1, abs=0.15)
+        assert counts.mean() == pytest.approx(cps * samples * 4e-9 * 0.43, rel=0.02, abs=0.2)
+
+
+def test_resets_leave_the_live_time_and_take_no_more_of_the_large_pulses():
+    stream = pieces("hpge-reset", 3e5, [10**5, 12 * 10**6], lines={122: 0.5, 1332: 0.5})
+    counts, _, truth, [frame] = summed(Processor.front_end(RESETTING), stream, hold_gain=0)
+    assert frame.counters["resets"] == pytest.approx(36_000 * 1454 / 58_000, rel=0.05)
+    assert 0.8 < frame.counters["live_samples"] / frame.counters["samples"] < 0.9
+    for line in 122, 1332:
+        assert net(counts, HPGE, line, 3) == pytest.approx(net(truth, HPGE, line, 3), rel=0.015)
+
+
+def test_an_overload_leaves_the_live_time():
+    stream = pieces("hpge", 1e5, [10**5, 4 * 10**6])
+    stream[1].codes[10**6 : 2 * 10**6] = 65_535
+    counts, _, _, [frame] = summed(front_end("gamma-hpge"), stream)
+    assert frame.counters["live_samples"] == pytest.approx(3e6, abs=200)
+    assert counts.sum() / frame.counters["live_samples"] == pytest.approx(1e-3, rel=0.05)
+
+
+def test_the_decay_time_is_tracked():
+    stream = pieces("hpge", 3e5, [8 * 10**6, 10**6], decay_samples=4700)
+    *_, found = summed(front_end("gamma-hpge"), stream)
+    assert 2**28 / found[0].counters["leak_in_use"] == pytest.approx(4700, rel=0.005)
+    assert width_kev(found, HPGE, 662) < 1.4
+
+
+@pytest.mark.parametrize(("hold_gain", "kev"), [(1, 1332), (0, 1332 * 1.0015)])
+def test_the_gain_is_held_on_a_line(hold_gain, kev):
+    stream = pieces("hpge-reset", 5e5, [2 * 10**6] * 2, codes_per_kev=2 * 1.0015)
+    counts, *_ = summed(Processor.front_end(RESETTING), stream, hold_gain=hold_gain)
+    near = slice(6630, 6700)
+    assert np.average(HPGE.edges_kev[near] + 0.1, weights=counts[near]) == pytest.approx(
+        kev, abs=0.2
+    )
+
+
+@pytest.mark.parametrize(
+    ("flag", "detector", "options"),
+    [
+        ("too_fast", "labr3", {"cps": 6e7}),
+        ("overloaded", "hpge", {"cps": 2e6}),
+        ("decay_lost", "hpge", {"cps": 5e5, "decay_samples": 3500}),
+    ],
+)
+def test_what_the_core_cannot_follow_is_flagged(flag, detector, options):
+    stream = pieces(detector, lengths=[3 * 10**6, 10**5], **options)
+    assert summed(front_end(f"gamma-{detector}"), stream)[3][0].counters[flag]
+
+
+def test_the_whole_core_gives_what_numpy_makes_of_its_tallies_and_the_network():
+    design = builtin("gamma-labr3")
+    processor, [piece] = Processor.whole(design), pieces("labr3", 2e7, [10**6])
+    truth, errors = np.histogram(piece.energies_kev, LABR3.edges_kev)[0], []
+    for corrected in 0, 1:
+        beats = processor.start(["tallies"], corrected=corrected)(piece.codes)
+        [frame], found = (
+            frames_in(LABR3, processor.core, beats["results"]),
+            processor.evidence_in(beats, 10**6),
+        )
+        inputs = filter_reference.network_inputs(found.matrix, found.counters)
+        factors = [x[0] for x in predict_from(design.quantized_model, [inputs])] * corrected
+        expected = found.sums.counts(*factors)
+        assert frame.counts == pytest.approx(
+            expected, abs=0.002 + 0.01 * corrected * found.sums.pairs.max()
+        )
+        assert frame.variance == pytest.approx(found.sums.variance, abs=0.002)
+        errors.append(np.abs((frame.counts - truth).reshape(16, -1).sum(axis=1)).sum())
+    assert errors[1] < errors[0] / 2
+
+
+def test_a_full_channel_is_flagged_and_does_not_wrap():
+    processor = Processor.whole(builtin("gamma-labr3"))
+    codes = np.tile(
+        np.rint(15_000 - 2000 * np.exp(-np.arange(60) / 4.505)).astype(np.uint16), 70_000
+    )
+    [frame] = frames_in(LABR3, processor.core, processor.start()(codes)["results"])
+    assert frame.flags == ("saturated",)
+    assert frame.counts.max() > 60_000
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        (
+            {"target": {"sample_rate_hz": 4e8}},
+            "hold_samples and recovery_samples must be at least 3",
+        ),
+        ({"target": {"sample_rate_hz": 8e8}}, "at most 4 samples a clock"),
+        ({"frame_samples": 2_500_001}, "a multiple of 2"),
+        ({"frame_samples": 20_000}, "lengthen the frame"),
+    ],
+)
+def test_a_pace_that_the_core_cannot_keep_is_refused(keys, words):
+    with pytest.raises(PulsegateError, match=words):
+        build_core(changed(builtin("gamma-labr3"), **keys))
