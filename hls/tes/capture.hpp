@@ -34,10 +34,8 @@ template <class C> struct capture {
     }
     if (takes) {
       const framed sample = frame.take(samples.read());
-      const code_t code = sample.code ^ code_t(frame.negative ? 0xffff : 0);
-      const sum_t rest = add_to_block<C>(sum, code, sample.position, 0,
-                                         sample.kept && sample.ends == sample.whole, sums);
-      sum = sample.ends || !sample.kept ? sum_t(0) : rest;
+      add(sample.code, sample.position, sample.kept && sample.ends == sample.whole, sums);
+      if (frame.first) sum = 0;
       if (sample.ends) {
         headers.write(header::pack(frame.flags(sample), frame.negative, 0, frame.threshold));
       }
@@ -46,6 +44,21 @@ template <class C> struct capture {
     records_taken = frame.records;
     records_misframed = frame.misframed;
     return takes || told;
+  }
+
+  void add(code_t code, length_t position, bool wanted, hls::stream<block_sum::beat_t>& sums) {
+#pragma HLS INLINE
+    const code_t positive = code ^ code_t(frame.negative ? 0xffff : 0);
+    sum = add_to_block<C>(sum, positive, position, 0, wanted, sums);
+  }
+
+  // The emulator runs the middle of a record as a plain loop.
+  int plain_steps() const { return frame.middle_samples(); }
+  static bool is_plain(const sample_t& beat) { return !beat.last; }
+  void plain_step(hls::stream<sample_t>& samples, hls::stream<word_t>&,
+                  hls::stream<block_sum::beat_t>& sums, hls::stream<header::beat_t>&) {
+    const length_t position = frame.position;
+    add(frame.go_on(samples.read()), position, true, sums);
   }
 };
 

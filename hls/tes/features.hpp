@@ -36,7 +36,8 @@ template <class C> struct features {
 #pragma HLS INLINE
     if (first && points.empty()) return false;
     if (first) point = points.read();
-    const feature_t of_place = chebyshev<4>(point >> feature_t::width, C::place_degree(feature.index));
+    const feature_t place = point >> feature_t::width;
+    const feature_t of_place = chebyshev<4>(place, C::place_degree(feature.index));
     const feature_t of_phase = chebyshev<6>(point, C::phase_degree(feature.index));
     out.write(rounded<FEATURE_FRACTION>(of_place * of_phase));
     first = feature.advance();

@@ -47,9 +47,8 @@ template <class C> struct framer {
 
   framed take(sample_t beat) {
 #pragma HLS INLINE
-    const bool last = beat.last, ends = !discarding && (last || final_sample);
-    const framed sample = {!discarding, ends, last && final_sample, beat.data ^ OFFSET, position};
-    ++taken;
+    const bool last = beat.last, kept = !discarding, ends = kept && (last || final_sample);
+    const bool whole = last && final_sample, next_is_final = position == C::SAMPLES - 2;
     if (first) {
       threshold = next_threshold;
       negative = next_negative;
@@ -57,21 +56,29 @@ template <class C> struct framer {
       high_rail = next_high;
       flat_span = next_flat_span;
     }
-    codes.include(sample.code, first);
-    if (ends || discarding) {
+    const length_t at = position;
+    const code_t code = go_on(beat, first);
+    first = ends || !kept;
+    final_sample = next_is_final && !first;
+    if (first) {
       records += ends;
-      misframed += ends && !sample.whole;
+      misframed += ends && !whole;
       discarding = !last;
-      first = true;
-      final_sample = false;
       position = 0;
-    } else {
-      first = false;
-      final_sample = position == C::SAMPLES - 2;
-      position = known<length_t>(position + 1);
     }
-    return sample;
+    return {kept, ends, whole, code, at};
   }
+
+  // All that a sample in the middle of a record needs.
+  code_t go_on(sample_t beat, bool begins = false) {
+#pragma HLS INLINE
+    const code_t code = beat.data ^ OFFSET;
+    codes.include(code, begins);
+    position = known<length_t>(position + 1);
+    ++taken;
+    return code;
+  }
+  int middle_samples() const { return first ? 0 : C::SAMPLES - 2 - position.to_int(); }
 
   // Of the record that this sample has ended.
   flags_t flags(const framed& sample) const {

@@ -3,8 +3,10 @@
 // Each term meets the weights of BANKS words as it arrives. The vector is replayed for the rest.
 // In:   jobs; the words of loads; TERMS values a record.
 // Out:  OUTPUTS values a record: the sums over 2^SHIFT, rounded and saturated.
-// Rate: ROW_WORDS / BANKS passes of max(TERMS, lanes) clocks. Cost: BANKS x (64 / BITS) multipliers.
-// C:    in_t, out_t; CHANNELS, TERMS, OUTPUTS, SHIFT; BITS of a weight; ROW_WORDS for a term; BANKS.
+// Rate: ROW_WORDS / BANKS passes of max(TERMS, lanes) clocks.
+// Cost: a multiplier for each of BANKS x (64 / BITS) lanes, and every channel's words in RAM.
+// C:    in_t, out_t; CHANNELS, TERMS, OUTPUTS, SHIFT; BITS of a weight; ROW_WORDS for a term;
+//       BANKS, the words that a step reads.
 #ifndef PG_TES_LAYER_HPP
 #define PG_TES_LAYER_HPP
 #include "weight_store.hpp"
@@ -42,7 +44,8 @@ template <class C> struct layer {
 
     if (sends) {
       const total_t total = finished[leaving_lane.index];
-      if (output.index < C::OUTPUTS) out.write(saturate<typename C::out_t>(rounded<C::SHIFT>(total)));
+      const typename C::out_t value = saturate<typename C::out_t>(rounded<C::SHIFT>(total));
+      if (output.index < C::OUTPUTS) out.write(value);
       output.advance();
       leaving = !leaving_lane.advance();
     }

@@ -1,8 +1,8 @@
 // From the encoder's outputs to the latent point: a pulse's place and its phase, by two divisions.
 //
-// place = size / (size + middle size), and phase = lag / size, limited to +-1. A channel's constants
-// are its middle size, the places between its segments, its range of heights, its threshold, and
-// whether it is unloaded.
+// place = size / (size + middle size), and phase = lag / size, limited to +-1. A channel's
+// constants are its middle size, the places between its segments, its range of heights, its
+// threshold, and whether it is unloaded.
 // In:   jobs; the words of loads; size, lag, baseline, height and pre-trigger delta.
 // Out:  a point (2 x place - 1 above the phase), a segment and a limit; and the inputs but the lag.
 // Rate: 34 clocks a record. Cost: a RAM of 16 x 21 bits a channel.
@@ -33,6 +33,7 @@ template <class C> struct locator {
   enum { SIZE, LAG, HEIGHT = 3, LAST_INPUT, FIRST_EDGE = LAG + 1 + FEATURE_FRACTION };
   enum { LOW = FIRST_EDGE + SEGMENTS - 1, HIGH, THRESHOLD, LAST };
   static const int FIRST_ROW = FIRST_EDGE - 1, HEIGHT_FRACTION = 2;
+  static const int LARGEST_SIZE = (1 << pulse_size_t::width) - 1;
 
   weight_store<C::CHANNELS, LAST + 1 - FIRST_ROW, 1, constant_t> store;
   cycle<LAST + 1> time;
@@ -54,9 +55,7 @@ template <class C> struct locator {
       const constant_t constant = store.read(0, now < FIRST_EDGE ? 0 : now - FIRST_ROW);
       latent_t value = 0;
       if (reading) value = in.read();
-      if (now == SIZE) {
-        size = clamp<pulse_size_t, 1, (1 << pulse_size_t::width) - 1>(rounded<MEAN_FRACTION>(value));
-      }
+      if (now == SIZE) size = clamp<pulse_size_t, 1, LARGEST_SIZE>(rounded<MEAN_FRACTION>(value));
       if (now == HEIGHT) height = value;
       if (reading && now != LAG) measures.write(now == SIZE ? latent_t(size) : value);
       if (now == LAG) start(value, constant);

@@ -1,4 +1,4 @@
-// Brings each filter's answer to sigmas, by its gain for the pulse's segment, and finds the largest.
+// Brings each filter's answer to sigmas, by a gain for the pulse's segment, and finds the largest.
 //
 // A gain is (16 + its low four bits) / 2^(9 + its high four). Each fault with a name adds to a
 // record, so the reason for a negative answer is OTHER.

@@ -211,7 +211,8 @@ template <class C> struct trigger {
     codes.greatest = tally;
     codes.include(code, first);
     const code_t positive = code ^ code_t(now.negative ? 0xffff : 0);
-    const sum_t sum = add_to_block<C>(tally >> 32, positive, now.position, channel.index, true, sums);
+    const sum_t before = tally >> 32;
+    const sum_t sum = add_to_block<C>(before, positive, now.position, channel.index, true, sums);
     tallies.write(channel.index, concat(sum, concat(codes.least, codes.greatest)));
     if (ends) {
       const flags_t flags = codes.flags(set.low_rail(), set.high_rail(), set.flat_span());

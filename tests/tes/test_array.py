@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from pulsegate.flows.harness import Harness
 from pulsegate.flows.hls_project import run_test_bench, write_hls_project
 from pulsegate.flows.stimulus import random_stimulus
 from pulsegate.instruments.tes.firmware.core import build_core, on_part
-from pulsegate.instruments.tes.firmware.tagging import FirmwareArray, Tags
+from pulsegate.instruments.tes.firmware.tagging import FirmwareArray, ParallelArray, Tags
 from pulsegate.instruments.tes.verification.array import ArrayTrial, channel_records
 from pulsegate.lowering import vitis_advice
 from support.off import read_off
@@ -80,6 +81,20 @@ def test_the_array_core_measures_a_record_as_the_single_core_does(array):
         alone = pulsegate.run(array / f"designs/run_chan{number}", records)["columns"]
         for name in ("score", "good", "flags", "height", "arrival_samples", "baseline", "reason"):
             assert np.array_equal(columns[name][own], alone[name])
+
+
+def test_threads_give_what_one_core_gives(array, tmp_path):
+    design = dispatch.design_for("run", array / "designs")
+    own = list(design.channels.values())
+    design = replace(design, channels={str(n): own[n % 3] for n in range(32)})
+    stream = np.load(array / "stream.npy")[:64_000]
+    frames = np.stack([np.roll(stream[:, n % 3], n // 6 * 999) for n in range(32)], axis=1)
+    whole, split = FirmwareArray(design), ParallelArray(design, jobs=2)
+    for part in np.array_split(frames, 3):
+        wanted, got = whole.tag(part), split.tag(part)
+        assert len(wanted.flags) > 50 and wanted.fields.keys() == got.fields.keys()
+        assert all(np.array_equal(wanted[name], got[name]) for name in wanted.fields)
+    assert split.counters(31).items() <= whole.counters(31).items()
 
 
 def test_off_files_come_from_a_folder_with_its_states_and_from_a_stream(array, tmp_path):
@@ -169,7 +184,7 @@ def test_each_trigger_can_be_used_alone():
 
 def test_a_folder_too_large_for_the_default_part_gets_the_k26(caplog):
     design = tes_design()
-    many = type(design)(**{**vars(design), "channels": {str(n): design for n in range(240)}})
+    many = replace(design, channels={str(n): design for n in range(240)})
     assert on_part(many, None).config.target.part.startswith("xck26") and "xck26" in caplog.text
     assert on_part(many, "xczu7ev").config.target.part == "xczu7ev"
     assert on_part(design, None).config.target == design.config.target

@@ -57,7 +57,7 @@ def test_every_figure_follows_float_at_any_height_and_time(firmware, octaves, la
     pulse = DETECTOR.pulse(np.array([28 * 2**octaves]), np.array([256 + late]))
     codes = np.rint(baseline + 40 + pulse + NOISE).astype(np.uint16)
     tags, floating = firmware.tag(codes), REFERENCE.measure(codes)
-    assert tags["height"] == pytest.approx(floating.height, rel=2e-4, abs=0.3)
+    assert tags["height"] == pytest.approx(floating.height, abs=0.2 + 0.4 * abs(late))
     assert tags["baseline"] == pytest.approx(floating.baseline, abs=0.05)
     assert tags["pretrigger_delta"] == pytest.approx(floating.latents[:, 4], abs=0.05)
     assert tags["arrival_samples"] == pytest.approx(

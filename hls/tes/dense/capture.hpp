@@ -31,7 +31,8 @@ template <class C> struct capture {
       if (sample.ends) {
         const code_t span = frame.codes.span();
         const code_t origin = frame.negative ? frame.codes.greatest : frame.codes.least;
-        extents.write(extent::pack(sample.whole, frame.negative, sample.position + 1, origin, span));
+        const length_t length = sample.position + 1;
+        extents.write(extent::pack(sample.whole, frame.negative, length, origin, span));
         headers.write(header::pack(frame.flags(sample), span, frame.threshold));
       }
     }

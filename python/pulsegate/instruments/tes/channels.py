@@ -1,11 +1,14 @@
 """The channels of an array's core, in the order in which their samples are interleaved."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
 
-from .config import MOST_CHANNELS, Config
+from .config import MOST_CHANNELS, Array, Config
 from .layout import Layout
 from .settings import Settings, channel_load
 
@@ -23,6 +26,14 @@ def channel_designs(design: Design[Config]) -> dict[int, Design[Config]]:
             f"{design.name} has {len(design.channels)} channels, and a core takes {MOST_CHANNELS}"
         )
     return {int(number): own for number, own in design.channels.items()}
+
+
+def some_channels(design: Design[Config], numbers: Sequence[int]) -> Design[Config]:
+    """A smaller array, of the channels with these numbers."""
+    if design.channels:
+        return replace(design, channels={str(n): design.channels[str(n)] for n in numbers})
+    config = design.config.model_copy(update={"array": Array(channels=len(numbers))})
+    return replace(design, config=config)
 
 
 def shared_layout(design: Design[Config]) -> Layout:

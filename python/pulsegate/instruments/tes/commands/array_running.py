@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from pulsegate.files.results import Columns, result_table
 
 from ..channels import channel_designs
 from ..config import Config
-from ..firmware.tagging import FirmwareArray, Tags
+from ..firmware.tagging import ParallelArray, Tags
 from ..settings import Settings
 from ..signals.records import CHUNK_SAMPLES
 from ..signals.streams import as_frames
@@ -33,7 +34,7 @@ def array_columns(tags: Tags, numbers: np.ndarray, period_s: float | None) -> Co
 
 
 def run_array(
-    design: Design[Config], data: Recording, out: Path | None, **options: object
+    design: Design[Config], data: Recording, out: Path | None, **options: Any
 ) -> dict[str, object]:
     """Write a row for each record, or an OFF file for each channel; and NAME.channels.csv."""
     if stray := options.keys() - {"jobs", "format"}:
@@ -43,12 +44,12 @@ def run_array(
     stream, settings = as_frames(design, data), Settings.of(design)
     period_s = stream.sample_period_s or settings.learned.sample_period_s
     summary: dict[str, object] = {}
-    writer = _off_writer if is_off(out, str(options.get("format", "")) or None) else _table_writer
+    writer = _off_writer if is_off(out, options.get("format")) else _table_writer
     with (
         writer(design, stream, out, period_s, summary) as write,
         result_table(out and out.with_suffix(".channels.csv"), [stream.path]) as table,
     ):
-        core, totals = FirmwareArray(design), Totals()
+        core, totals = ParallelArray(design, options.get("jobs")), Totals()
         channels = len(core.numbers)
         counts = np.zeros((channels, len(_COUNTERS)), np.int64)
         judged, good, read_at = np.zeros(channels, int), np.zeros(channels, int), 0

@@ -1,5 +1,6 @@
 """The natively compiled firmware, applied to records or to an array's frames."""
 
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,14 +10,16 @@ from pulsegate.designs import Design
 from pulsegate.firmware.core import Core
 from pulsegate.firmware.emulator import Emulation, Emulator
 from pulsegate.firmware.packets import decode
+from pulsegate.parallel import available_cores, in_order
 
-from ..channels import channel_designs, loads
+from ..channels import channel_designs, loads, some_channels
 from ..config import Config
 from ..settings import FLAGS, Settings, channel_load
 from .core import array_core, single_core
 from .network import framed_load
 
 OUT_OF_RANGE = 1 << FLAGS.index("out_of_range")
+_FEWEST_IN_A_THREAD = 16  # channels
 
 
 @dataclass(frozen=True)
@@ -111,3 +114,40 @@ class FirmwareArray:
     def counters(self, channel: int = 0) -> dict[str, int]:
         """The core's, with those of the channel at this place in a frame."""
         return self._session.feed({}, settings={"counted_channel": channel}).counters
+
+
+class ParallelArray:
+    """The same results sooner: channels do not affect each other, so threads take some each."""
+
+    def __init__(self, design: Design[Config], jobs: int | None = None) -> None:
+        designs = channel_designs(design)
+        self.numbers = np.array(list(designs))
+        count = max(min(jobs or available_cores(), len(designs) // _FEWEST_IN_A_THREAD), 1)
+        self._firsts = [part[0] for part in np.array_split(np.arange(len(designs)), count)]
+        self._parts = [
+            FirmwareArray(some_channels(design, numbers.tolist()))
+            for numbers in np.split(self.numbers, self._firsts[1:])
+        ]
+        self._delays = np.array([Settings.of(own).delay for own in designs.values()])
+        self._records = 0
+
+    def tag(self, frames: np.ndarray) -> Tags:
+        def of_part(index: int) -> Tags:
+            part, first = self._parts[index], self._firsts[index]
+            tags = part.tag(frames[:, first : first + len(part.numbers)])
+            return Tags({**tags.fields, "channel": tags["channel"] + first})
+
+        tags = Tags.joined(list(in_order(of_part, range(len(self._parts)), len(self._parts))))
+        # One core would give them in the order of their triggers.
+        tags = tags.only(
+            np.lexsort((tags["channel"], tags["frame"] + self._delays[tags["channel"]]))
+        )
+        numbers = (self._records + np.arange(len(tags.flags))) % 2**32
+        self._records += len(numbers)
+        return Tags({**tags.fields, "record": numbers})
+
+    def counters(self, channel: int) -> dict[str, int]:
+        """Of the channel at this place in a frame."""
+        index = bisect_right(self._firsts, channel) - 1
+        counters = self._parts[index].counters(channel - self._firsts[index])
+        return {name: count for name, count in counters.items() if name.startswith("channel_")}
