@@ -48,8 +48,9 @@ template <class C> struct framer {
   framed take(sample_t beat) {
 #pragma HLS INLINE
     const bool last = beat.last, kept = !discarding, ends = kept && (last || final_sample);
-    const bool whole = last && final_sample, next_is_final = position == C::SAMPLES - 2;
+    const bool whole = last && final_sample, next_is_final = !first && position == C::SAMPLES - 2;
     if (first) {
+      position = 0;  // here, and not at the last record's end, so that it does not wait for TLAST
       threshold = next_threshold;
       negative = next_negative;
       low_rail = next_low;
@@ -64,7 +65,6 @@ template <class C> struct framer {
       records += ends;
       misframed += ends && !whole;
       discarding = !last;
-      position = 0;
     }
     return {kept, ends, whole, code, at};
   }

@@ -124,8 +124,8 @@ template <class C> struct loader {
         const count_t sum = part[1] ? second_sum : first_sum;
         sound = sound && value == (part[0] ? ap_uint<16>(sum >> 16) : ap_uint<16>(sum));
       } else {
+        second_sum += first_sum;  // of the pieces before, so that the two adders work side by side
         first_sum += value;
-        second_sum += first_sum;
       }
       in_sums = in_sums || gathered == 4 * (C::WORDS - 1) - 1;
       complete = gathered == 4 * C::WORDS - 1;

@@ -182,6 +182,22 @@ def test_each_trigger_can_be_used_alone():
     assert list(tags(auto_samples=3500).flags) == [0, 0]
 
 
+def test_pulses_that_go_down_trigger_alike():
+    stream = stream_of(*simulate(3, fault_fraction=0).codes)
+    up = FirmwareArray(one_channel(level_code=9000)).tag(stream)
+    design = tes_design(
+        array={"channels": 1}, adc={"polarity": "negative"}, trigger={"level_code": 65535 - 9000}
+    )
+    down = FirmwareArray(design).tag(~stream)
+    assert len(up.flags) >= 2 and np.array_equal(down["baseline"], 65535 - up["baseline"])
+    assert all(np.array_equal(up[name], down[name]) for name in ("frame", "score", "height"))
+
+
+def test_a_stream_is_not_taken_for_training_records(tmp_path):
+    with pytest.raises(PulsegateError, match="training takes triggered records"):
+        pulsegate.train("tes-array", np.ones((500, 240), np.uint16), out=tmp_path)
+
+
 def test_a_folder_too_large_for_the_default_part_gets_the_k26(caplog):
     design = tes_design()
     many = replace(design, channels={str(n): design for n in range(240)})

@@ -180,4 +180,5 @@ def load_pieces(weights: Weights, settings: ChannelSettings, layout: Layout) -> 
 def _checksum(words: np.ndarray, layout: Layout) -> np.uint64:
     """Fletcher's two sums, of 32 bits. They see any one or two wrong words, and any exchange."""
     first = np.cumsum(words.view(np.uint16), dtype=np.uint64) + np.uint64(layout.identity)
-    return np.uint64(int(first[-1]) % 2**32 | int(first.sum()) % 2**32 << 32)
+    second = int(first[:-1].sum()) + layout.identity
+    return np.uint64(int(first[-1]) % 2**32 | second % 2**32 << 32)

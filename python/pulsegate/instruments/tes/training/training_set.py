@@ -72,12 +72,18 @@ def training_set(
     if not data:
         count = min(config.training.records, _MOST_SAMPLES // config.generator.record_samples)
         recordings = [generated_recording(replace(design, folder=None), count, seed)]
+    first = recordings[0]
+    if first.presamples is None and first.samples.shape[1] == config.array.channels:
+        raise PulsegateError(
+            f"{first.path} has a column for each channel, like an array's stream, and training "
+            "takes triggered records: give a folder with a file for each channel"
+        )
     codes = _codes(recordings, config.training.records)
     polarity: Polarity = config.adc.polarity or ("negative" if goes_negative(codes) else "positive")
     digitizer = Digitizer.of(config.adc, codes.dtype == np.int16, polarity, 0)
     source = ", ".join(file.name for file in data) or "generated records"
     pulses = digitizer.pulses(codes[digitizer.scorable(codes)])
-    result = TrainingSet(source, recordings[0], len(codes), digitizer.signed, polarity, pulses)
+    result = TrainingSet(source, first, len(codes), digitizer.signed, polarity, pulses)
     result.require(len(pulses))
     if _holds_no_pulse(pulses):
         raise PulsegateError(f"{source}: the records hold no triggered pulse; are they noise?")
