@@ -108,7 +108,7 @@ class Acquisition:
                     f"{error}: is the bitstream loaded, and built for {self._baud} baud?"
                 ) from error
             self._connection = Connection(self._core, self._link, self._kept)
-            self.driver = self._connection.driver
+            self.driver: Any = self._connection.driver
             self.driver.load()
             self._display = Display()
             stack.callback(self._display.close)
