@@ -17,7 +17,7 @@ from .options import divided
 if TYPE_CHECKING:
     from .designs import Design
 
-_FOR_A_WHOLE_ARRAY = ("hls", "sim", "run", "generate")
+_FOR_A_WHOLE_ARRAY = ("hls", "sim", "run", "acquire", "generate")
 
 
 def is_folder(source: Source) -> bool:

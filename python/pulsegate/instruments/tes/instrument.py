@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypedDict
 
 from pulsegate.instruments.protocol import Channel, Jobs, Seed, Soak, Summary, check_long_run
 
@@ -45,6 +45,11 @@ class RunOptions(TypedDict, total=False):
     format: Annotated[str, "of the results for a folder of channels: csv (default) or off"]
 
 
+class AcquireOptions(TypedDict, total=False):
+    channel: Channel
+    good_records: Annotated[Path, "also write the good records to this LJH file"]
+
+
 class GenerateOptions(TypedDict, total=False):
     seed: Seed
     records: Annotated[int, "how many records"]
@@ -59,6 +64,7 @@ class Tes:
         "sim": SimOptions,
         "compare": CompareOptions,
         "run": RunOptions,
+        "acquire": AcquireOptions,
         "generate": GenerateOptions,
     }
 
@@ -115,6 +121,18 @@ class Tes:
             if not holds_records(design, recording := open_array_data(data)):
                 return run_array(design, recording, out, **options)
         return run(design, data, out, **options)
+
+    def acquire(
+        self,
+        design: "Design[Config]",
+        replay: "Source | None",
+        out: Path | None,
+        link: Mapping[str, Any],
+        options: AcquireOptions,
+    ) -> Summary:
+        from .commands.acquisition import acquire
+
+        return acquire(design, replay, out, link, **options)
 
     def generate(self, design: "Design[Config]", out: Path, options: GenerateOptions) -> Summary:
         from .commands.generation import generate

@@ -1,6 +1,6 @@
 """`run` on an array's continuous stream: trigger, tag and measure every channel."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
+from pulsegate.files.inputs import Source
 from pulsegate.files.output import atomic_file
 from pulsegate.files.recordings import Recording
 from pulsegate.files.results import Columns, result_table
@@ -22,7 +23,7 @@ from ..signals.streams import as_frames
 from .results import DECIMALS, Totals, off_model, off_records, result_columns, warn_of_misfit
 from .running import is_off
 
-_COUNTERS = ("records", "missed", "live_frames")
+COUNTERS = ("records", "missed", "live_frames")
 _FRAMES_UNREAD = 1 << 31  # the counters have 32 bits
 
 
@@ -43,54 +44,76 @@ def run_array(
         )
     stream, settings = as_frames(design, data), Settings.of(design)
     period_s = stream.sample_period_s or settings.learned.sample_period_s
+    core = ParallelArray(design, options.get("jobs"))
+    channels = len(core.numbers)
+    tagged = (
+        (rows.stop, core.tag(stream.codes(rows, signed=settings.digitizer.signed)))
+        for rows in stream.slices(max(4 * CHUNK_SAMPLES // channels, 1))
+    )
+
+    def counters() -> list[list[int]]:
+        each = map(core.counters, range(channels))
+        return [[counted[f"channel_{name}"] for name in COUNTERS] for counted in each]
+
+    return record_array(design, [data.path], period_s, tagged, counters, out, options.get("format"))
+
+
+def record_array(
+    design: Design[Config],
+    inputs: Sequence[Source],
+    period_s: float | None,
+    tagged: Iterable[tuple[int, Tags]],
+    counters: Callable[[], list[list[int]] | None],
+    out: Path | None,
+    format: str | None = None,
+) -> dict[str, object]:
+    """`tagged` gives the frames so far with their new results.
+
+    `counters` gives each channel's COUNTERS, or None once a board is out of reach. Live times and
+    missed triggers are then left out.
+    """
     summary: dict[str, object] = {}
-    writer = _off_writer if is_off(out, options.get("format")) else _table_writer
+    writer = _off_writer if is_off(out, format) else _table_writer
+    numbers, totals = np.array(list(channel_designs(design))), Totals()
     with (
-        writer(design, stream, out, period_s, summary) as write,
-        result_table(out and out.with_suffix(".channels.csv"), [stream.path]) as table,
+        writer(design, inputs, out, period_s, summary) as write,
+        result_table(out and out.with_suffix(".channels.csv"), inputs) as table,
     ):
-        core, totals = ParallelArray(design, options.get("jobs")), Totals()
-        channels = len(core.numbers)
-        counts = np.zeros((channels, len(_COUNTERS)), np.int64)
-        judged, good, read_at = np.zeros(channels, int), np.zeros(channels, int), 0
-        for rows in stream.slices(max(4 * CHUNK_SAMPLES // channels, 1)):
-            tags = core.tag(stream.codes(rows, signed=settings.digitizer.signed))
+        channels, frames, read_at = len(numbers), 0, 0
+        counts = np.zeros((channels, len(COUNTERS)), np.int64)
+        judged, good = np.zeros(channels, int), np.zeros(channels, int)
+        for frames, tags in tagged:
             write(tags)
             totals.add(tags)
             judged += np.bincount(tags["channel"], minlength=channels)
             good += np.bincount(tags["channel"][tags.good], minlength=channels)
-            if rows.stop - read_at >= _FRAMES_UNREAD or rows.stop == len(stream.samples):
-                now = [core.counters(place) for place in range(channels)]
-                counts += ([[c[f"channel_{n}"] for n in _COUNTERS] for c in now] - counts) % 2**32
-                read_at = rows.stop
-        started, missed, live = counts.T
-        times = {"live_time_s": live * period_s} if period_s else {}
-        own = {"records": judged, "good": good, "missed": missed, "unfinished": started - judged}
-        table.add({"channel": core.numbers, **own, "live_frames": live, **times})
+            if frames - read_at >= _FRAMES_UNREAD and (now := counters()):
+                counts, read_at = counts + (now - counts) % 2**32, frames
+        columns, figures = {"channel": numbers, "records": judged, "good": good}, {}
+        if now := counters():
+            started, missed, live = (counts + (now - counts) % 2**32).T
+            columns |= {"missed": missed, "unfinished": started - judged, "live_frames": live}
+            columns |= {"live_time_s": live * period_s} if period_s else {}
+            figures = {"missed": int(missed.sum()), "live_fraction": float(live.mean() / frames)}
+        table.add(columns)
     if out is None:
         summary["channel_columns"] = table.summary["columns"]
-    if not totals.fits(settings):
-        warn_of_misfit(data.path, design, "train it on a folder of its channels' records")
-    return {
-        "channels": channels,
-        "frames": len(stream.samples),
-        **totals.summary(),
-        "missed": int(missed.sum()),
-        "live_fraction": float(live.mean() / len(stream.samples)),
-        **summary,
-    }
+    if not totals.fits(Settings.of(design)):
+        data = inputs[0] if inputs else "the ADC"
+        warn_of_misfit(data, design, "train it on a folder of its channels' records")
+    return {"channels": channels, "frames": frames, **totals.summary(), **figures, **summary}
 
 
 @contextmanager
 def _table_writer(
     design: Design[Config],
-    stream: Recording,
+    inputs: Sequence[Source],
     out: Path | None,
     period_s: float | None,
     summary: dict[str, object],
 ) -> Iterator[Callable[[Tags], None]]:
     numbers = np.array(list(channel_designs(design)))
-    with result_table(out, [stream.path], DECIMALS | {"timestamp_s": 9}) as table:
+    with result_table(out, inputs, DECIMALS | {"timestamp_s": 9}) as table:
         yield lambda tags: table.add(array_columns(tags, numbers, period_s))
     summary |= table.summary
 
@@ -98,7 +121,7 @@ def _table_writer(
 @contextmanager
 def _off_writer(
     design: Design[Config],
-    stream: Recording,
+    inputs: Sequence[Source],
     out: Path | None,
     period_s: float | None,
     summary: dict[str, object],
@@ -116,7 +139,7 @@ def _off_writer(
 
     with ExitStack() as stack:
         names = [out.with_stem(f"{out.stem}_chan{model.channel}") for model in models]
-        files = [stack.enter_context(atomic_file(name, inputs=[stream.path])) for name in names]
+        files = [stack.enter_context(atomic_file(name, inputs=inputs)) for name in names]
         for file, model in zip(files, models, strict=True):
             file.write_bytes(model.header())
         yield write

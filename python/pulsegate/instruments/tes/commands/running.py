@@ -1,6 +1,6 @@
 """`run` on triggered records: tag and measure every record of a file."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from pulsegate.parallel import in_order
 
 from ..config import Config
 from ..firmware.tagging import FirmwareTagger, Tags
+from ..settings import Settings
 from ..signals.records import CHUNK_SAMPLES, open_for_design, retraining_advice
 from .results import DECIMALS, Totals, off_model, off_records, result_columns, warn_of_misfit
 
@@ -51,6 +52,29 @@ def run(
 ) -> dict[str, object]:
     """Write a CSV row or an OFF record for each record."""
     recording = open_for_design(design, file, channel)
+
+    def tagged() -> Iterator[Tags]:
+        tagger = FirmwareTagger(design)
+        signed, length = tagger.settings.digitizer.signed, tagger.settings.record_samples
+        chunks = recording.slices(CHUNK_SAMPLES // length)
+        yield from in_order(
+            lambda rows: tagger.tag(recording.codes(rows, signed=signed)), chunks, jobs
+        )
+
+    return record(design, file, recording, tagged(), out, good_records, format)
+
+
+def record(
+    design: Design[Config],
+    file: Source,
+    recording: Recording,
+    tagged: Iterable[Tags],
+    out: Path | None,
+    good_records: Path | None = None,
+    format: str | None = None,
+) -> dict[str, object]:
+    """Write the results of a recording's records, which come in order, and sum them up."""
+    settings = Settings.of(design)
     if good_records is not None:
         require_ljh(recording)
         if out is not None and good_records.resolve() == out.resolve():
@@ -62,15 +86,9 @@ def run(
         else _table_writer(recording, file, out, summary) as write,
         atomic_file(good_records, inputs=[file]) if good_records else nullcontext() as copy,
     ):
-        tagger = FirmwareTagger(design)
-        settings = tagger.settings
-
-        def tag(rows: slice) -> tuple[slice, Tags]:
-            return rows, tagger.tag(recording.codes(rows, signed=settings.digitizer.signed))
-
-        good, totals = np.zeros(len(recording.samples), bool), Totals()
-        chunks = recording.slices(CHUNK_SAMPLES // settings.record_samples)
-        for rows, tags in in_order(tag, chunks, jobs):
+        good, totals, rows = np.zeros(len(recording.samples), bool), Totals(), slice(0, 0)
+        for tags in tagged:
+            rows = slice(rows.stop, rows.stop + len(tags.flags))
             write(rows, tags)
             good[rows] = tags.good
             totals.add(tags)
