@@ -129,7 +129,7 @@ def describe_flags(flagged: dict[str, list[int]]) -> str:
         return f"frame{'s' * (len(frames) > 1)} {numbers}{f' and {more:,} more' * (more > 0)}"
 
     meanings = FLAGS | filter_settings.FLAGS
-    return "; ".join(f"in {named(at)}, {meanings[flag]}" for flag, at in flagged.items())
+    return "; ".join(f"in {named(at)}, {meanings.get(flag, flag)}" for flag, at in flagged.items())
 
 
 def _counted(frame: Frame, left_out: bool) -> dict[str, float]:
