@@ -6,9 +6,9 @@ import pytest
 
 import pulsegate
 from pulsegate.arguments import source_of
+from pulsegate.firmware.emulator import Emulator
 from pulsegate.firmware.packets import decode
-from pulsegate.instruments.gamma.commands import acquisition
-from pulsegate.instruments.gamma.firmware.emulation import Spectrometer
+from pulsegate.instruments.gamma.commands import acquisition, filter_running
 from support.spectrometer import builtin, changed, stream
 
 FRAME, LINK = 50_000, {"port": "none"}
@@ -18,9 +18,8 @@ class EmulatedBoard:
     """Has the methods of `Acquisition`. Its ADC's second and third frames are dropped."""
 
     def __init__(self, core, port, outputs):
-        self.spectrometer = Spectrometer(builtin())
-        self.session = self.spectrometer.emulator.start()
-        self.driver, self.summary = self, {}
+        self.core, self.session, self.outputs = core, Emulator(core).start(), outputs
+        self.driver, self.summary, self.samples = self, {}, 0
 
     def __enter__(self):
         return self
@@ -34,12 +33,14 @@ class EmulatedBoard:
     def replay(self, chunks, samples):
         for chunk in chunks:
             codes = chunk.pop("samples", ())
-            yield self.session.feed({"samples": codes}, settings=chunk).streams
+            streams = self.session.feed({"samples": codes}, settings=chunk).streams
+            self.samples += len(codes)
+            yield {name: streams[name] for name in self.outputs}
 
     def sample(self, period_s, signed, item):
         frames = stream()[: 4 * item].reshape(4, item)
         for beats in self.replay(({"samples": codes} for codes in frames), None):
-            packet = decode(self.spectrometer.core.stream("results"), beats["results"])
+            packet = decode(self.core.stream("results"), beats["results"])
             if packet["frame"][0] not in (1, 2):
                 yield beats
 
@@ -63,6 +64,21 @@ def test_a_replay_writes_the_files_of_run_with_its_short_last_frame(tmp_path):
     assert ran["frames"] == 3
     for suffix in (".csv", ".frames.csv"):
         assert (tmp_path / f"b{suffix}").read_text() == (tmp_path / f"run{suffix}").read_text()
+
+
+def test_a_design_with_filters_and_two_samples_a_beat_gives_the_events_of_run(tmp_path):
+    design, files = builtin("gamma-labr3"), {}
+    pulsegate.generate("gamma-labr3", out=tmp_path / "stream.npy", frames=1)
+    codes = source_of("replay", np.load(tmp_path / "stream.npy")[: 2 * FRAME + 30_000])
+    for name in ("run", "board"):
+        files[name] = [tmp_path / f"{name}{end}.csv" for end in ("", ".frames", "-events")]
+    out, _, events = files["run"]
+    ran = filter_running.run(design, codes, out, frame_samples=FRAME, events=events)
+    out, _, events = files["board"]
+    got = acquisition.acquire(design, codes, out, LINK, frame_samples=FRAME, events=events)
+    assert ran["events"] > 100
+    assert ran.items() <= got.items()
+    assert [path.read_text() for path in files["board"]] == [p.read_text() for p in files["run"]]
 
 
 def test_dropped_frames_keep_their_numbers_and_have_no_live_time():

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypedDict
 
 from pulsegate.errors import PulsegateError
 from pulsegate.instruments.protocol import Channel, Jobs, Seed, Soak, Summary, check_long_run
@@ -67,6 +67,15 @@ class RunOptions(TypedDict, total=False):
     force: Force
 
 
+class AcquireOptions(TypedDict, total=False):
+    channel: Channel
+    known_rate: KnownRate
+    frame_samples: Annotated[int, "samples in a frame"]
+    summed: Annotated[bool, "write one spectrum, the sum of the frames"]
+    events: Annotated[Path, "with filters: also write each pulse's time, energy and flags as CSV"]
+    force: Force
+
+
 class GenerateOptions(TypedDict, total=False):
     seed: Seed
     source: Annotated[str, "nuclides, such as Cs-137 or 2*Co-60+Ba-133"]
@@ -85,6 +94,7 @@ class Gamma:
         "sim": SimOptions,
         "compare": CompareOptions,
         "run": RunOptions,
+        "acquire": AcquireOptions,
         "generate": GenerateOptions,
     }
 
@@ -150,6 +160,18 @@ class Gamma:
                 "overlap too much to be listed"
             )
         return running.run(design, data, out, **options)  # type: ignore[misc]
+
+    def acquire(
+        self,
+        design: "Design[Config]",
+        replay: "Source | None",
+        out: Path | None,
+        link: Mapping[str, Any],
+        options: AcquireOptions,
+    ) -> Summary:
+        from .commands.acquisition import acquire
+
+        return acquire(design, replay, out, link, **options)
 
     def generate(self, design: "Design[Config]", out: Path, options: GenerateOptions) -> Summary:
         from .commands.generation import generate

@@ -2,8 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,11 +15,12 @@ from pulsegate.files.inputs import Source
 from pulsegate.files.recordings import Recording, open_recording
 from pulsegate.files.results import Columns, ResultTable, result_table
 from pulsegate.files.spectra import Spectrum, spectra_columns, write_spectra
+from pulsegate.firmware.core import Core
 
 from .. import filter_settings as fixed
 from ..config import Config
 from ..filter_reference import Events
-from ..firmware.filter_emulation import Processor, events_in, record_settings
+from ..firmware.filter_emulation import Beats, Processor, events_in, record_settings
 from ..firmware.filter_frames import frames_in
 from ..firmware.frames import Frame
 from ..signals.readout_misfit import check_rails
@@ -49,21 +50,9 @@ def run(
 ) -> dict[str, object]:
     """Write the spectra to `out`, and the list of events to `events`. Frames go in order."""
     config = design.config
-    method = method or fixed.filters_of(config).method
-    if method not in METHODS:
-        raise PulsegateError(
-            f"no method {method} in a design with filters: choose from {', '.join(METHODS)}"
-        )
-    refuse_known_rate(known_rate)
-    if (
-        events
-        and out
-        and events.resolve() in (out.resolve(), out.resolve().with_suffix(".frames.csv"))
-    ):
-        raise PulsegateError(f"{events}: --events needs a file of its own")
+    method = checked_method(config, method, known_rate)
     recording = open_recording(file, channel=channel)
-    listed = result_table(events, [file], _DECIMALS) if events or not out else nullcontext()
-    with listed as table:
+    with event_table(events, out, [file]) if events or not out else nullcontext() as table:
         if recording.triggered and len(recording.samples) > 1:
             summary = _run_records(config, recording, file, out, table)
         else:
@@ -74,15 +63,34 @@ def run(
             codes = stream.map_frames(
                 lambda codes: check_rails(codes, config, stream.name), length, 1
             )
-            frames = _frames(processor, codes, method, stream.sample_period_s, table, totals)
             period, options = stream.sample_period_s, {"summed": summed, "force": force}
+            pieces = _emulated(processor, codes, method)
+            frames = listed_frames(config, processor.core, pieces, period, table, totals)
             summary = record(design, frames, out, stream.name, period, [file], **options)
-            _check_held_line(config, totals, stream.name)
-            summary |= {"method": method, "events": totals["events"], "resets": totals["resets"]}
+            summary |= {"method": method, **concluded(config, totals, stream.name)}
             summary |= {"overridden_misfit": stream.misfit} if stream.misfit else {}
         return summary | (
             {"event_columns": table.summary["columns"]} if table and not events else {}
         )
+
+
+def checked_method(config: Config, method: str | None, known_rate: float | None) -> str:
+    method = method or fixed.filters_of(config).method
+    if method not in METHODS:
+        raise PulsegateError(
+            f"no method {method} in a design with filters: choose from {', '.join(METHODS)}"
+        )
+    refuse_known_rate(known_rate)
+    return method
+
+
+def event_table(
+    events: Path | None, out: Path | None, inputs: Sequence[Source]
+) -> AbstractContextManager[ResultTable]:
+    taken = (out.resolve(), out.resolve().with_suffix(".frames.csv")) if out else ()
+    if events and events.resolve() in taken:
+        raise PulsegateError(f"{events}: --events needs a file of its own")
+    return result_table(events, inputs, _DECIMALS)
 
 
 def refuse_known_rate(known_rate: float | None) -> None:
@@ -92,28 +100,34 @@ def refuse_known_rate(known_rate: float | None) -> None:
         )
 
 
-def _frames(
-    processor: Processor,
-    stream: Iterator[np.ndarray],
-    method: str,
+def _emulated(
+    processor: Processor, stream: Iterator[np.ndarray], method: str
+) -> Iterator[tuple[int, Beats]]:
+    feed, end = processor.start(corrected=int(method == "network")), 0
+    for codes in stream:
+        if len(codes) >= processor.lanes:
+            end += len(codes)
+            yield end, feed(codes)
+
+
+def listed_frames(
+    config: Config,
+    core: Core,
+    pieces: Iterable[tuple[int, Beats]],
     sample_period_s: float,
     table: ResultTable | None,
     totals: Counter[str],
 ) -> Iterator[Frame]:
-    config, feed, end = processor.config, processor.start(corrected=int(method == "network")), 0
-    for codes in stream:
-        beats, end = feed(codes), end + len(codes)
-        if len(codes) < processor.lanes:
-            break
-        [frame] = frames_in(config, processor.core, beats["results"])
-        totals.update(
-            {name: frame.columns[name] for name in ("resets", "line_inside", "line_beside")}
-        )
-        totals["events"] += len(beats["events"])
+    """The frames in `pieces`: the samples so far, with the ports' new beats. Lists the events."""
+    for end, beats in pieces:
+        if "events" in beats:
+            totals["events"] += len(beats["events"])
         if table:
             found = events_in(beats["events"], end)
             table.add({"time_s": found.time * sample_period_s, **_columns(config, found)})
-        yield frame
+        for frame in frames_in(config, core, beats["results"]):
+            totals.update({n: frame.columns[n] for n in ("resets", "line_inside", "line_beside")})
+            yield frame
 
 
 def _columns(config: Config, events: Events) -> Columns:
@@ -123,13 +137,15 @@ def _columns(config: Config, events: Events) -> Columns:
     return columns | {"flags": events.reasons}
 
 
-def _check_held_line(config: Config, totals: Counter[str], name: str) -> None:
+def concluded(config: Config, totals: Counter[str], name: str) -> dict[str, int]:
+    """What the summary gains, with a warning if the held line is missing."""
     inside, beside = totals["line_inside"], totals["line_beside"]
     if fixed.filters_of(config).held_line and inside - beside < 3 * np.sqrt(inside + beside + 1):
         log.warning(
             f"{name}: the line on which the gain is held is not there, so the gain is not held: "
             f"its window has {inside:,} pulses, and as wide a one around it {beside:,}"
         )
+    return {key: totals[key] for key in ("events", "resets") if key in totals}
 
 
 def _run_records(
