@@ -16,6 +16,7 @@ from onnx import TensorProto, helper, numpy_helper, save
 import pulsegate
 from pulsegate import PulsegateError
 from pulsegate.network import load_network
+from pulsegate.network.loading import ModelFile
 from support.topologies import with_random_weights
 
 VALUES = np.random.default_rng(0).normal(0, 1, (40, 6))
@@ -78,6 +79,19 @@ def test_keras_files_of_both_versions_equal_keras(model, tmp_path, name):
     np.testing.assert_array_equal(np.transpose(columns), model(VALUES))
     verdict = pulsegate.compare(tmp_path / name, VALUES, out=tmp_path / "report")["verdict"]
     assert ("as hls4ml reads it" in verdict) == name.startswith("old")
+
+
+@pytest.mark.parametrize("name", ["folded.keras", "folded.h5"])
+def test_folded_layers_that_qkeras_cannot_load_again_keep_their_weights(tmp_path, name):
+    stack = [
+        qkeras.QDepthwiseConv2DBatchnorm(2, depthwise_quantizer="quantized_bits(6,1,alpha=1)"),
+        layers.Flatten(),
+        qkeras.QDenseBatchnorm(2, kernel_quantizer="quantized_bits(6,1,alpha=1)"),
+    ]
+    model = with_random_weights(keras.Sequential([keras.Input((2, 3, 1)), *stack]))
+    model.save(tmp_path / name)
+    graph, values = ModelFile(tmp_path / name).layer_graph(), VALUES.reshape(-1, 2, 3, 1)
+    np.testing.assert_allclose(graph.evaluate([values])[graph.outputs[0]], model(values), atol=1e-5)
 
 
 def test_code_in_a_file_and_options_that_would_be_dropped_are_refused_together(tmp_path):

@@ -26,7 +26,14 @@ class _DenseBatchnormReader:
         return qkeras.QDenseBatchnorm(**{k: v for k, v in config.items() if k not in for_training})
 
 
+def _load_depthwise_batchnorm(layer: keras.Layer, store: Any) -> None:
+    """QKeras saves this layer's step count twice, and its own method refuses the second."""
+    keys = [key for key in store.keys() if key != "iteration"]  # noqa: SIM118
+    qkeras.QDepthwiseConv2D.load_own_variables(layer, {key: store[key] for key in keys})
+
+
 CUSTOM_OBJECTS = {"QDenseBatchnorm": _DenseBatchnormReader}
+qkeras.QDepthwiseConv2DBatchnorm.load_own_variables = _load_depthwise_batchnorm
 
 
 def load_model(path: Path) -> keras.Model:
