@@ -1,4 +1,4 @@
-"""Three real recordings through `train`, `hls`, `sim` and `compare`: docs/tes.md.
+"""Three real recordings through `train`, `sim` and `compare`: docs/tes.md.
 
 python benchmarks/tes_recordings.py DATA_FOLDER
 """
@@ -27,21 +27,13 @@ def pulsegate(*arguments: str | Path) -> float:
 def examine(file: Path, scratch: Path) -> dict[str, object]:
     design = scratch / "design"
     seconds = pulsegate("train", "tes", "--data", file, "--out", design)
-    pulsegate("hls", design, "--out", scratch / "ip")
     pulsegate("sim", design, file, "--out", scratch / "sim")
     pulsegate("compare", design, file, "--out", scratch / "report")
-    learned, report, summary = (
-        json.loads(path.read_text())
-        for path in (
-            design / "trained.json",
-            scratch / "ip/report.json",
-            scratch / "report/summary.json",
-        )
-    )
+    learned = json.loads((design / "trained.json").read_text())
+    summary = json.loads((scratch / "report/summary.json").read_text())
     return {
         "Records x samples": f"{summary['records']} x {learned['learned']['record_samples']}",
         "`train` (CPU s)": f"{seconds:.1f}",
-        "DSP (Yosys, xc7)": report["resources"]["dsp"],
         "RTL tests passed": (scratch / "sim/junit.xml").read_text().count("<testcase"),
         "Tagged good": f"{summary['good'] / summary['records']:.1%}",
         "Verdicts as in float": f"{summary['verdict_agreement']:.1%}",

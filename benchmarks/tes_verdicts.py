@@ -19,6 +19,7 @@ from tes_sensitivity import tail_of
 
 PAGE = "tes-verdicts.md"
 Train = Callable[[np.ndarray, int], Trained]
+DENSE_RECORDINGS = ("regress_chan3", "nsls2 chan1")  # those with several lines
 FAST_SAMPLES = 512  # a generated detector with records of this length rises in 6 samples
 
 
@@ -125,22 +126,22 @@ def shares_kept(channel: Channel, whole: Trained, train: Train) -> dict[str, flo
 def main(data: Path) -> None:
     channels = {name: Channel.recorded(data, name) for name in RECORDINGS}
     channels["generated"] = Channel.generated(1000, record_samples=FAST_SAMPLES, fault_fraction=0)
-    networks: dict[str, Train] = {"blocks": Trained, "dense": partial(Trained, model=DENSE)}
-    kept = {}
-    for network, train in networks.items():
-        whole = {name: train(c.pulses, c.presamples) for name, c in channels.items()}
-        kept[network] = {name: shares_kept(c, whole[name], train) for name, c in channels.items()}
-        if network == "blocks":
-            publish(PAGE, "tails", tails_and_bad_data(channels, whole))
+    whole = {name: Trained(c.pulses, c.presamples) for name, c in channels.items()}
+    publish(PAGE, "tails", tails_and_bad_data(channels, whole))
+    kept = {name: shares_kept(c, whole[name], Trained) for name, c in channels.items()}
+    dense = partial(Trained, model=DENSE)
+    for name in DENSE_RECORDINGS:
+        channel = channels[name]
+        kept[f"{name}, dense"] = shares_kept(
+            channel, dense(channel.pulses, channel.presamples), dense
+        )
     publish(PAGE, "kept", [
-        {"Share kept": test, "Network": network}
-        | {name: f"{shares[test]:.0%}" for name, shares in kept[network].items()}
-        for test in kept["blocks"]["generated"]
-        for network in networks
+        {"Share kept": test} | {name: f"{shares[test]:.0%}" for name, shares in kept.items()}
+        for test in kept["generated"]
     ])  # fmt: skip
     publish(PAGE, "lines", [
-        {"Height over Mn K-alpha's": network, **other_lines(train)}
-        for network, train in networks.items()
+        {"Height over Mn K-alpha's": "default", **other_lines()},
+        {"Height over Mn K-alpha's": "dense", **other_lines(dense)},
     ])  # fmt: skip
 
 

@@ -47,6 +47,13 @@ def test_after_one_line_others_are_kept_within_the_range_and_flagged_beyond_it()
     assert min(int(share.rstrip("%")) for share in shares.values()) >= 90
 
 
+@pytest.mark.parametrize("ratio", [0.15, 2.5])
+def test_a_line_far_from_the_rest_is_learned_from_1_percent_of_the_data(ratio):
+    channel = Channel.generated(600, source="mn-kalpha", fault_fraction=0.3)
+    line = verdicts.generated_line(ratio * np.median(channel.peaks), 106)
+    assert Trained(np.vstack([channel.pulses, line[:6]]), 256).kept(line[6:]) >= 0.9
+
+
 def test_a_narrow_line_is_as_narrow_as_a_float_filter_makes_it():
     channel = Channel.generated(500, source="mn-kalpha")
     fixed, floating = energies.line_widths(channel, Trained(channel.pulses, 256), 1000)

@@ -124,7 +124,7 @@ def _shares_kept(page: Page, findings: Findings, settings: Settings) -> None:
             axes.set(xlabel=label, ylabel="Kept (%)", ylim=(-3, 103))
             counts = axes.twinx()
             counts.stairs(count, edges, color="0.7")
-            counts.set(yscale="log", ylabel="Records")
+            counts.set(yscale="log", ylabel="Records", ylim=(0.5, 2 * count.max()))
             counts.grid(False)
 
 

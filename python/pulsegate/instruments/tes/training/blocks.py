@@ -23,7 +23,7 @@ _HEIGHT_RANGE, _SIZE_RANGE = np.array([0.28, 1.55]), np.array([0.25, 2.0])
 _FOLDS = 5
 _STRICT_SHARE = 0.8
 _CUT_MEDIANS = 2.6
-_LONE_SIZE = 1.6  # times the second greatest: such a record is more likely two pulses
+_FAR_SIZE, _LINE_RECORDS, _LINE_SIZES = 1.6, 3, (0.99, 1.01)
 _GREATEST_PHASE = 0.9
 _BORNE_SHIFT = 2
 _ROUNDING_CODES, _ROUNDING_SHARE = 0.013, 3e-7  # what fixed point adds to a block, as an rms
@@ -47,17 +47,18 @@ def fit_blocks(
     plausible, good = single_pulses(data.pulses)
     data.require(int(plausible.sum()))
     records, good = data.pulses[plausible], good[plausible]
-    for rounds in ((True, True, False), (False, False, False)):
+    for rounds in (("strict", "strict", "open"), ("open", "closed", "closed")):
         if not Pulse.of(records[good]).peak:
             raise PulsegateError(
                 f"{data.source}: the pulses do not rise within their records. Check adc.polarity"
             )
         model = _Model(records, good, noise_records, layout)
-        for strict in rounds:
-            scores = model.held_out_scores(good)
+        for kind in rounds:
+            scores, strict = model.held_out_scores(good), kind == "strict"
             # The first rounds drop more than they need, so that like faults cannot hide each other.
             cut = np.quantile(scores[good], _STRICT_SHARE if strict else 0.5)
-            good = model.possible(good) & (scores <= cut * (1 if strict else _CUT_MEDIANS))
+            explained = scores <= cut * (1 if strict else _CUT_MEDIANS)
+            good = model.admitted(explained, good, new_lines=kind == "open")
             data.require(int(good.sum()), strict)
     weights = model.weights(good)
     threshold = keeping(model.rescored(weights, good) ** 2, keep_fraction) ** 0.5
@@ -111,9 +112,16 @@ class _Model:
         self.sigmas = sigmas[:, 0] / np.sqrt(self.calibration)
         return np.abs(self.sigmas).max(1)
 
-    def possible(self, good: np.ndarray) -> np.ndarray:
+    def admitted(self, explained: np.ndarray, good: np.ndarray, new_lines: bool) -> np.ndarray:
+        """Far above the good records the fit explains almost anything, and a record is most likely
+        two pulses. So it takes several of one size to start a line there, and later rounds then
+        test them against each other.
+        """
         size, phase = self.examples.size[:, 0], self.examples.phase[:, 0]
-        return (np.abs(phase) < _GREATEST_PHASE) & (size < _LONE_SIZE * np.sort(size[good])[-2])
+        explained = explained & (np.abs(phase) < _GREATEST_PHASE)
+        near = size < _FAR_SIZE * np.sort(size[good])[-_LINE_RECORDS]
+        low, high = np.searchsorted(np.sort(size[explained]), np.outer(_LINE_SIZES, size))
+        return explained & (near | new_lines & (high - low >= _LINE_RECORDS))
 
     def weights(self, good: np.ndarray) -> Weights:
         examples = self.examples

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import eigh
+from scipy.sparse import csr_array
 
 from ..layout import BLOCKS, Layout
 from ..reference import features, held_size, place_of
@@ -88,7 +89,7 @@ class Examples:
         noise = np.minimum(self.cell_size, self.middle_size)[held, None] ** -2.0
         weight = 1 / (noise + np.outer((neighbours * unseen)[held], self._strength))
 
-        member = ((self.cell == held[:, None]) & rows).astype(np.float64)
+        member = csr_array((self.cell == held[:, None]) & rows, dtype=np.float64)
         terms = len(FEATURES)
         precision = (weight.T @ (member @ self._squares)).reshape(BLOCKS, terms, terms)
         covariance = np.linalg.inv(precision + np.eye(terms) / self._strength[:, None, None])
