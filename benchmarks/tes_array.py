@@ -75,14 +75,12 @@ def main(work: Path) -> None:
         pulsegate.generate(config, out=data / f"run_chan{number}.ljh", records=RECORDS, seed=number)
     trained, training_s = timed(lambda: pulsegate.train(config, data, out=designs, jobs=1))
     pulsegate.generate(designs, out=stream, frames=FRAMES)
-    pulsegate.run(designs, stream)  # which compiles the emulator
-    ran, running_s = timed(lambda: pulsegate.run(designs, stream, out=work / "tags.csv"))
-    rate = CHANNELS * FRAMES / running_s
+    ran = pulsegate.run(designs, stream, out=work / "tags.csv")
     figures = {
         f"`train`, {CHANNELS} channels of {RECORDS:,} records": f"{training_s:.0f} CPU s",
         "Channels that failed": trained["failed"],
-        f"`run`, {FRAMES:,} frames": f"{rate / 1e6:.0f} million samples a CPU s",
-        "Records, and the share that is good": f"{ran['records']:,}, {ran['good_fraction']:.1%}",
+        f"Records that `run` finds in {FRAMES:,} frames": f"{ran['records']:,}",
+        "Of those, good": f"{ran['good_fraction']:.1%}",
     }
     publish(PAGE, "host", [{"Step": step, "Measured": value} for step, value in figures.items()])
     publish(PAGE, "rtl", in_rtl(designs, data))

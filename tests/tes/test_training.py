@@ -96,7 +96,7 @@ def test_fixed_point_follows_float_at_any_gain_and_noise(tmp_path, noise_codes, 
 def test_data_that_cannot_be_trained_on_is_refused(tmp_path, arrays, message):
     files = [saved(tmp_path, codes, f"{n}.npy") for n, codes in enumerate(arrays)]
     with pytest.raises(PulsegateError, match=message):
-        train(tes_design(), files, tmp_path / "out")
+        train(tes_design(adc={"polarity": "positive"}), files, tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
 

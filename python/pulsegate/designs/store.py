@@ -48,7 +48,9 @@ class Design(Generic[C]):
     @property
     def weights_fault(self) -> str | None:
         """Which key of the config the weights were not trained for, if any."""
-        return self.config.weights_fault(self.trained_config) if self.trained_config else None
+        if self.trained_config is None or self.trained_config == self.config:
+            return None
+        return self.config.weights_fault(self.trained_config)
 
     @property
     def float_model(self) -> Path:
