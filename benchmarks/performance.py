@@ -1,105 +1,86 @@
-"""`make bench`: measure every figure of docs/performance.md, and write its tables."""
+"""`make bench`: measure the figures of docs/performance.md, and write its tables.
+
+Name tables as arguments to measure only those.
+"""
 
 import platform
 import re
+import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import stock_hls4ml
 from commands import Cost, pulsegate, repeated
-from doc_tables import publish, verdict
-from pulsegate import hls
+from doc_tables import ROOT, publish
+from pulsegate import Emulator, hls, load_network
 from pulsegate.firmware.depths import fifo_bits, size_fifos
-from pulsegate.firmware.emulator import Emulator
-from pulsegate.flows.pace import measure_pace
-from pulsegate.flows.stimulus import random_stimulus
-from pulsegate.instruments import INSTRUMENTS, open_design
+from pulsegate.instruments import instrument_of, open_design
 from pulsegate.instruments.custom.inputs import first_codes
-from pulsegate.network import load_network
-from pulsegate.network.diagnosis import bare_core
+from pulsegate.instruments.gamma.firmware.core import NETWORK_SHARE
+from pulsegate.network.standalone import bare_core
+from pulsegate.tools.toolchain import put_compiler_on_path
 
 PAGE = "performance.md"
-SMALL_FILES = {"tes": "pulses.ljh", "gamma": "stream.npy"}
-AREA_TARGETS = {"tes": (180, 15_000, 70), "gamma": (64, 25_000, 120)}
+CORES = ("tes", "tes-array", "gamma", "gamma-hpge", "gamma-labr3")
+ROUTED = ("tes", "gamma", "gamma-hpge")
+# Not `tes-paper`, whose sigmoid stock hls4ml only approximates.
+DENSE_VAE = str(ROOT / "tests" / "tes" / "designs" / "format-1")
 Row = dict[str, object]
 
 
-def row(
-    figure: str, measured: str, target: str = "", met: bool | None = None, peer: str = ""
-) -> Row:
-    outcome = "" if met is None else verdict(met)
-    return {
-        "Figure": figure,
-        "Measured": measured,
-        "Target": target,
-        "": outcome,
-        "Stock hls4ml": peer,
-    }
+def cores(work: Path) -> Iterator[Row]:
+    for name in CORES:
+        report = hls(name, out=work / name, flow="open")
+        used, latency = report["resources"], report["latency_clocks"]
+        yield {
+            "Core": f"`{name}`",
+            "Part": re.split("clg|-", report["part"])[0],
+            "Clocks a sample": f"{report['clocks_per_sample']:.2f}",
+            "Latency in clocks": "" if latency is None else f"{latency:,}",
+            **{k.upper(): f"{used.get(k, 0):,g}" for k in ("dsp", "lut", "bram36", "uram")},
+        }
 
 
-def hardware(work: Path, stock: dict[str, Any]) -> list[Row]:
-    rows, cores = [], {}
-    for name, targets in AREA_TARGETS.items():
-        report = hls(name, out=work / "timed" / name, flow="open", timing=True)
-        core = cores[name] = INSTRUMENTS[name].build_core(open_design(name), {})
+def fmax(work: Path) -> Iterator[Row]:
+    for name in ROUTED:
+        report = hls(name, out=work / name, flow="open", timing=True)
+        yield {
+            "Core": f"`{name}`",
+            "Scheduled for (MHz)": f"{report['clock_mhz']:g}",
+            "Fmax (MHz)": f"{report['fmax_mhz']:.0f}",
+        }
+
+
+def networks(work: Path) -> Iterator[Row]:
+    """Each network in its instrument's core, beside stock hls4ml with as many clocks an item."""
+    import stock_hls4ml
+
+    put_compiler_on_path()
+    frame_clocks = int(NETWORK_SHARE * open_design("gamma").config.frame_samples)
+    for name, label, items, clocks in (
+        (DENSE_VAE, "VAE on 1,024 samples, 32 wide", 500, None),
+        ("gamma", "U-Net of `gamma`", 8, frame_clocks),
+    ):
+        design = open_design(name)
+        stock = stock_hls4ml.convert(design.quantized_model, work / Path(name).name)
+        core = instrument_of(design).build_core(design, {})
         size_fifos(core)
-        # Enough records for the FIFOs to fill, if any kernel were a clock too slow.
-        paced = measure_pace(core, random_stimulus(core, 300 if name == "tes" else 3))
-        pace, latency, fmax = paced.clocks_per_sample, paced.latency_clocks, report["fmax_mhz"]
-        assert latency is not None
-        limit = 2800 if name == "tes" else open_design(name).config.frame_samples
-        used = [report["resources"][kind] for kind in ("dsp", "lut", "bram36")]
-        fits = all(count <= most for count, most in zip(used, targets, strict=True))
-        area, multipliers = (
-            "{:,g} DSP, {:,g} LUT, {:,g} BRAM36",
-            stock_hls4ml.multipliers(stock[name]),
-        )
-        rows += [
-            row(
-                f"`{name}`, clocks a sample",
-                f"{pace:.2f}",
-                "1.00",
-                pace <= 1,
-                "about 2 (read)" * (name == "tes"),
-            ),
-            row(
-                f"`{name}`, last sample in to result out",
-                f"{latency:,} clocks",
-                f"<= {limit:,}",
-                latency <= limit,
-            ),
-            row(
-                f"`{name}`, area",
-                area.format(*used),
-                "<= " + area.format(*targets),
-                fits,
-                f"{multipliers:,} multipliers (read)",
-            ),
-            row(f"`{name}`, Fmax", f"{fmax:.0f} MHz", ">= 100", fmax >= 100),
-        ]
-    slow = hls("tes-138k", out=work / "timed" / "slow", flow="open")["resources"]["dsp"]
-    core = cores["gamma"]
-    ours = fifo_bits(core.only([k.name for k in core.kernels if k.name.startswith("net_")], "unet"))
-    theirs = stock_hls4ml.fifo_bits(stock["gamma"])
-    return [
-        *rows,
-        row("`tes-138k`, area", f"{slow:g} DSP", "<= 16", slow <= 16),
-        row(
-            "U-Net FIFO bits",
-            f"{ours:,} ({ours / theirs:.1%})",
-            "<= 5%",
-            ours <= theirs / 20,
-            f"{theirs:,} (read)",
-        ),
-    ]
+        network = core.only([k.name for k in core.kernels if k.name.startswith("net_")], "network")
+        fast, slow = items_a_second(design.quantized_model, stock, items)
+        multipliers = sum(kernel.multipliers for kernel in network.kernels)
+        yield {
+            "Network (ours / stock)": label,
+            "Multipliers": f"{multipliers:,} / {stock_hls4ml.multipliers(stock, clocks):,}",
+            "FIFO bits": f"{fifo_bits(network):,} / {stock_hls4ml.fifo_bits(stock):,}",
+            "Emulated items a second": f"{fast:,.0f} / {slow:,.1f} ({fast / slow:.0f}x)",
+        }
 
 
-def emulator(name: str, label: str, stock: Any, items: int, factor: int) -> Row:
-    """The network alone on one core, from real values to real values, as `predict` works."""
-    network = load_network(open_design(name).quantized_model)
+def items_a_second(model: Path, stock: Any, items: int) -> tuple[float, float]:
+    """Ours and stock's, on one core, from real values to real values as `predict` works."""
+    network = load_network(model)
     pairs = zip(network.inputs, first_codes(network, [], items), strict=True)
     values = [codes / 2.0**tensor.fraction for tensor, codes in pairs]
     firmware = Emulator(bare_core(network))
@@ -114,16 +95,8 @@ def emulator(name: str, label: str, stock: Any, items: int, factor: int) -> Row:
         return stock.predict(values) if len(values) > 1 else [stock.predict(values[0])]
 
     if any((a != b.ravel()).any() for a, b in zip(ours(), theirs(), strict=True)):
-        raise SystemExit(f"our {label} and stock hls4ml's give different outputs")
-    fast, slow = items / fastest(ours), items / fastest(theirs)
-    measured = f"{fast:,.0f} a second ({fast / slow:.0f}x)"
-    return row(
-        f"emulator, {label}, one core",
-        measured,
-        f">= {factor}x",
-        fast >= factor * slow,
-        f"{slow:,.0f} a second (measured)",
-    )
+        raise SystemExit(f"{model}: our outputs and stock hls4ml's differ")
+    return items / fastest(ours), items / fastest(theirs)
 
 
 def fastest(action: Callable[[], object]) -> float:
@@ -135,124 +108,70 @@ def fastest(action: Callable[[], object]) -> float:
     return min(once() for _ in range(5))
 
 
-def first_and_repeated_use(work: Path, name: str) -> list[Row]:
-    """Each command in the order that a new user types them, from an empty cache and then again."""
-    file = work / SMALL_FILES[name]
-    rows: list[Row] = []
-    commands: dict[str, list[object]] = {
-        "generate": ["--out", file],
-        "run": [file, "--out", work / f"{name}.csv"],
-        "compare": [file, "--out", work / "compare" / name],
-        "hls": ["--flow", "open", "--out", work / "hls" / name],
-        "sim": ["--out", work / "sim" / name],
-    }
-    for command, words in commands.items():
-        cold, warm = (pulsegate(command, name, *words, cache=work / "cache") for _ in range(2))
-        rows.append(
-            {
-                "Command": f"`{command} {name}`",
-                "First use (s)": f"{cold.seconds:.1f}",
-                "Again (s)": f"{warm.seconds:.1f}",
-            }
-        )
-    return rows
+def generated(work: Path, name: str) -> Path:
+    return work / (f"{name}.ljh" if name == "tes" else f"{name}.npy")
 
 
-def start_up(work: Path) -> list[Row]:
-    seconds = pulsegate("--help", repeats=5).seconds
-    rows = [row("`pulsegate --help`", f"{seconds:.2f} s", "< 0.3", seconds < 0.3)]
-    for name, file in SMALL_FILES.items():
-        seconds = pulsegate(
-            "run", name, work / file, "--out", work / f"{name}.csv", repeats=4
-        ).seconds
-        rows.append(
-            row(f"`run {name}`, 4 MB, warm cache", f"{seconds:.2f} s", "< 1.5", seconds < 1.5)
-        )
-    return rows
-
-
-def large_files(work: Path, name: str) -> list[Row]:
-    costs: dict[str, list[Cost]] = {"run": [], "compare": []}
-    file = work / "large.npy"
-    for size_bytes in (0.5e9, 4e9):
-        samples = repeated(work / SMALL_FILES[name], file, size_bytes)
-        for command, out in (("run", "large.csv"), ("compare", "large")):
-            costs[command].append(pulsegate(command, name, file, "--out", work / out))
-    file.unlink()
-    rows = []
-    for command, (small, large) in costs.items():
-        measured = f"{small.seconds:.1f} s, {large.seconds:.1f} s; {large.megabytes:,.0f} MB"
-        linear = large.seconds <= 8 * 1.15 * small.seconds
-        target, met = (
-            ("linear; < 500 MB", large.megabytes < 500) if command == "run" else ("linear", True)
-        )
-        rows.append(row(f"`{command} {name}`, 0.5 GB and 4 GB", measured, target, linear and met))
-    speed = samples / costs["run"][1].seconds / 1e6
-    target_speed: tuple[Any, ...] = (">= 50", speed >= 50) if name == "gamma" else ()
-    return [
-        *rows,
-        row(f"`run {name}`, throughput", f"{speed:.0f} million samples/s", *target_speed),
-    ]
-
-
-def training_and_generation(work: Path) -> list[Row]:
-    large = work / "many.ljh"
-    commands: dict[str, list[object]] = {
-        "`generate tes`, 100,000 records": [
-            "generate",
-            "tes",
-            "--records",
-            100_000,
-            "--out",
-            large,
-        ],
-        "`generate gamma`, 100 frames": [
-            "generate",
-            "gamma",
-            "--frames",
-            100,
-            "--out",
-            work / "long.npy",
-        ],
-        "`train tes`, 2,000 records": [
-            "train",
-            "tes",
-            "--data",
-            work / SMALL_FILES["tes"],
-            "--out",
-            work / "few",
-        ],
-        "`train tes`, 100,000 records": ["train", "tes", "--data", large, "--out", work / "many"],
-    }
-    return [row(label, f"{pulsegate(*words).seconds:.1f} s") for label, words in commands.items()]
-
-
-def main() -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        work = Path(scratch)
-        models = {name: open_design(name).quantized_model for name in SMALL_FILES}
-        stock = {
-            name: stock_hls4ml.convert(file, work / "stock" / name) for name, file in models.items()
+def throughput(work: Path) -> Iterator[Row]:
+    large, out = work / "large.npy", work / "result.csv"
+    for name in CORES:
+        small = generated(work, name)
+        pulsegate("generate", name, "--out", small)
+        start_up = pulsegate("run", name, small, "--out", out, repeats=4)
+        costs: list[Cost] = []
+        for size_bytes in (0.5e9, 4e9):
+            samples = repeated(small, large, size_bytes)
+            costs.append(pulsegate("run", name, large, "--out", out))
+        yield {
+            "`run`": f"`{name}`",
+            "Small file": f"{start_up.seconds:.2f} s for {small.stat().st_size / 1e6:.0f} MB",
+            "0.5 GB (s)": f"{costs[0].seconds:.1f}",
+            "4 GB (s)": f"{costs[1].seconds:.1f}",
+            "Million samples a second": f"{samples / costs[1].seconds / 1e6:.0f}",
+            "Memory (MB)": f"{costs[1].megabytes:.0f}",
         }
-        publish(
-            PAGE, "commands", [r for name in models for r in first_and_repeated_use(work, name)]
-        )
-        software = [
-            emulator("tes", "VAE", stock["tes"], items=500, factor=25),
-            emulator("gamma", "U-Net", stock["gamma"], items=8, factor=10),
-            *start_up(work),
-            *(r for name in models for r in large_files(work, name)),
-            *training_and_generation(work),
-        ]
-        publish(PAGE, "software", software)
-        publish(PAGE, "hardware", hardware(work, stock))
+
+
+def commands(work: Path) -> Iterator[Row]:
+    """Each command in the order that a new user types them, from an empty cache and then again."""
+
+    def timed(label: str, *words: object) -> Row:
+        cold, warm = (pulsegate(*words, cache=work / "cache").seconds for _ in range(2))
+        return {"Command": f"`{label}`", "First use (s)": f"{cold:.1f}", "Again (s)": f"{warm:.1f}"}
+
+    yield timed("--help", "--help")
+    for name in ("tes", "gamma"):
+        file = generated(work, name)
+        arguments: dict[str, list[object]] = {
+            "generate": ["--out", file],
+            "run": [file, "--out", work / f"{name}.csv"],
+            "compare": [file, "--out", work / "compare" / name],
+            "hls": ["--flow", "open", "--out", work / "hls" / name],
+            "sim": ["--out", work / "sim" / name],
+        }
+        for command, words in arguments.items():
+            yield timed(f"{command} {name}", command, name, *words)
+
+
+def machine(work: Path) -> Iterator[Row]:
     processors = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    machine = {
+    yield {
         "Processor": processors[0],
         "Cores": len(processors),
         "Python": platform.python_version(),
     }
-    publish(PAGE, "machine", [machine])
+
+
+TABLES = {t.__name__: t for t in (machine, commands, throughput, networks, cores, fmax)}
+
+
+def main() -> None:
+    names = sys.argv[1:] or list(TABLES)
+    if not set(names) <= set(TABLES):
+        raise SystemExit(f"the tables are {', '.join(TABLES)}")
+    for name in names:
+        with tempfile.TemporaryDirectory() as scratch:
+            publish(PAGE, name, list(TABLES[name](Path(scratch))))
 
 
 if __name__ == "__main__":
