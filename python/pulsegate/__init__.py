@@ -3,10 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .api import compare, doctor, generate, hls, info, run, sim, train
+from .api import acquire, compare, doctor, generate, hls, info, run, sim, train
 from .errors import PulsegateError
 
 if TYPE_CHECKING:
+    from .boards import Acquisition, SimulatedBoard, build_board
     from .firmware.core import Core, Field, Kernel, Stream, Word, counter, setting
     from .firmware.emulator import Emulator
     from .firmware.framing import input_port, output_port
@@ -30,20 +31,25 @@ _MODULES = {
     "flows.equivalence": ("assert_matches_emulator",),
     "flows.stimulus": ("Stimulus",),
     "flows.build": ("build_ip",),
+    "boards": ("build_board", "Acquisition", "SimulatedBoard"),
 }
 
 __all__ = [
+    "Acquisition",
     "Core",
     "Emulator",
     "Field",
     "Kernel",
     "PulsegateError",
+    "SimulatedBoard",
     "Stimulus",
     "Stream",
     "Target",
     "Word",
+    "acquire",
     "add_network",
     "assert_matches_emulator",
+    "build_board",
     "build_ip",
     "compare",
     "counter",

@@ -10,7 +10,7 @@ from . import options as takes
 from .arguments import Data, Datum, File, file_of, path_of, source_of, sources_of
 from .errors import PulsegateError
 from .instruments import instrument_of
-from .instruments.protocol import Summary
+from .instruments.protocol import Summary, flag
 
 Arguments = ParamSpec("Arguments")
 
@@ -79,7 +79,8 @@ def hls(design: File, *, out: File, **options: Unpack[takes.HlsOptions]) -> Summ
     Returns
     -------
     dict
-        The content of ``report.json``: the flow, the resources and the measured clocks.
+        The content of ``report.json``: the flow, the resources and the measured clocks. With
+        `board`, the key ``board`` holds that of ``board/report.json``.
     """
     from .flows.build import build_ip
 
@@ -87,7 +88,17 @@ def hls(design: File, *, out: File, **options: Unpack[takes.HlsOptions]) -> Summ
     opened = dispatch.design_for("hls", design)
     own, its = takes.divided("hls", instrument_of(opened), given)
     core = instrument_of(opened).build_core(opened, its)
-    return build_ip(core, folder, **own)
+    board = {name: own.pop(name) for name in ("board", "baud") if name in own}
+    if not board:
+        return build_ip(core, folder, **own)
+    if "board" not in board:
+        raise PulsegateError("--baud is for a board: add --board")
+    from .boards.build import build_board, check_board
+
+    check_board(core, **board)
+    report = build_ip(core, folder, **own)
+    built = build_board(core, out=folder / "board", vendor=own.get("flow") != "open", **board)
+    return report | {"board": built, "passed": built["passed"]}
 
 
 @_command
@@ -194,6 +205,48 @@ def run(
     return dispatch.on_data(
         "run", design, [source], None if out is None else named("out", out), given
     )
+
+
+@_command
+def acquire(
+    design: File,
+    replay: "Datum | None" = None,
+    *,
+    out: File | None = None,
+    **options: Unpack[takes.AcquireOptions],
+) -> Summary:
+    """Take results from a board that `hls --board` built, and write what `run` writes.
+
+    Parameters
+    ----------
+    design : str or path
+        The design whose bitstream is on the board.
+    replay : path or numpy.ndarray, optional
+        A recording to play through the board, which is then checked against the emulator.
+        If it is not given, the board's ADC is the source.
+    out : path, optional
+        The file for the results. If it is not given, they are returned, as by `run`.
+    **options
+        The flags of ``pulsegate acquire --help``, with underscores. `port` is required.
+
+    Returns
+    -------
+    dict
+        The totals of `run`, how the run ``ended``, and what was lost. ``passed`` is false after
+        a lost link, lost samples or an interrupted replay; what had come is written even so.
+    """
+    given = takes.checked("acquire", options)
+    if "port" not in given:
+        raise PulsegateError("name the board's --port, such as /dev/ttyUSB0 or simulated")
+    source = None if replay is None else source_of("replay", replay)
+    if source is not None and dispatch.is_folder(source):
+        raise PulsegateError(f"{source} is a folder: replay one recording at a time")
+    if source is not None and (unused := given.keys() & {"seconds", "adc_input"}):
+        raise PulsegateError(f"{flag(min(unused))} is for the ADC, and not for --replay")
+    file = None if out is None else file_of("out", out)
+    opened = dispatch.design_for("acquire", design, [] if source is None else [source])
+    link, its = takes.divided("acquire", instrument_of(opened), given)
+    return instrument_of(opened).acquire(opened, source, file, link, its)
 
 
 @_command

@@ -34,6 +34,10 @@ COMMANDS: dict[str, tuple[dict[str, dict[str, Any]], str | None]] = {
         {"file": {"help": "a recording, or a folder of channels"}},
         "RESULT",
     ),
+    "acquire": (
+        {"--replay": {"help": "a recording to play through the board (default: its ADC)"}},
+        "RESULT",
+    ),
     "generate": ({}, "FILE"),
     "info": ({"file": {"help": "a waveform or spectrum file"}}, None),
     "doctor": ({}, None),

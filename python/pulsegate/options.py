@@ -14,6 +14,8 @@ from .instruments.gamma import instrument as gamma
 from .instruments.protocol import Channel, Instrument, Jobs, Seed, flag
 from .instruments.tes import instrument as tes
 
+Baud = Annotated[int, "the rate of the board's serial link (default: 3000000)"]
+
 
 class ArrayOptions(TypedDict, total=False):
     jobs: Jobs
@@ -23,6 +25,16 @@ class ArrayOptions(TypedDict, total=False):
 class BuildOptions(TypedDict, total=False):
     flow: Annotated[str, "open, vendor or a tool's name (default: open, then any on PATH)"]
     timing: Annotated[bool, "also place and route with nextpnr, for fmax_mhz"]
+    board: Annotated[str, "also put the core on a board: ulx3s, redpitaya or pynq-z2"]
+    baud: Baud
+
+
+class LinkOptions(TypedDict, total=False):
+    port: Annotated[str, "a serial device, socket://HOST:PORT, or `simulated`"]
+    baud: Baud
+    timeout: Annotated[float, "seconds of silence after which the link is lost (default: 5)"]
+    seconds: Annotated[float, "how long to run the ADC (default: until Ctrl-C)"]
+    adc_input: Annotated[int, "the ADC's input, 1 or 2 (default: 1)"]
 
 
 class BenchOptions(TypedDict, total=False):
@@ -57,6 +69,10 @@ class RunOptions(ArrayOptions, tes.RunOptions, gamma.RunOptions, custom.RunOptio
     pass
 
 
+class AcquireOptions(LinkOptions, tes.AcquireOptions, gamma.AcquireOptions, custom.AcquireOptions):
+    pass
+
+
 class GenerateOptions(tes.GenerateOptions, gamma.GenerateOptions, custom.GenerateOptions):
     pass
 
@@ -68,6 +84,7 @@ _OWN: dict[str, type] = {
     "sim": BenchOptions,
     "compare": ArrayOptions,
     "run": ArrayOptions,
+    "acquire": LinkOptions,
     "info": InfoOptions,
 }
 # What Python may pass for an option of each type, and its name in an error.

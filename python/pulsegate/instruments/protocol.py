@@ -58,6 +58,16 @@ class Instrument(Protocol):
     def run(self, design: "Design[Any]", data: "Source", out: Path | None, options: Any) -> Summary:
         """With no `out`, nothing is written, and the summary's `columns` holds the results."""
 
+    def acquire(
+        self,
+        design: "Design[Any]",
+        replay: "Source | None",
+        out: Path | None,
+        link: Mapping[str, Any],
+        options: Any,
+    ) -> Summary:
+        """As `run`, from a board. `link` holds the keywords of `boards.Acquisition`."""
+
     def generate(self, design: "Design[Any]", out: Path, options: Any) -> Summary: ...
 
 
