@@ -113,6 +113,7 @@ class Link:
                 if now > ask_at:
                     self._port.write(request)
                     self.retries, ask_at = self.retries + 1, now + silence_s
+                    settle_s *= 2  # a slow path may hold more than the baud rate suggests
         except OSError as error:
             raise LinkError(f"{self._name}: {error}") from error
 
