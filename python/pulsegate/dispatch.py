@@ -81,6 +81,8 @@ def on_data(
         raise PulsegateError("give one folder of channels, or files; not both")
     if out is None:
         raise PulsegateError("a folder of channels gives a folder of results: name it with `out`")
+    if "events" in options:
+        raise PulsegateError("--events writes one channel's list: run each file by itself")
     return _on_array(command, design, Path(str(sources[0])), out, options)
 
 
