@@ -133,7 +133,7 @@ def test_the_hardware_does_not_depend_on_the_weights(array, tmp_path):
         build_core(dispatch.design_for("hls", d)) for d in (array / "designs", designs)
     )
     assert first.definitions == second.definitions and first.design_id == second.design_id
-    assert first.facts == {"channels": 3} and first.host_files != second.host_files
+    assert first.facts["channels"] == 3 and first.host_files != second.host_files
 
 
 def test_the_rtl_passes_on_a_folders_designs_and_recordings(array, tmp_path):

@@ -133,7 +133,8 @@ def array_core(design: Design[Config], *, emulation: bool = False) -> Core:
     ]
     packets = add_network(core, layout, channels, loaded, front, fields)
     gate(core, packets, "results", max(BUFFERED_RESULTS, channels))
-    core.facts["channels"] = channels
+    # Records end anywhere in the stimulus, so the flow cannot time one.
+    core.facts |= {"channels": channels, "latency_clocks": None}
     core.driver_parts = [WeightLoader, ChannelCounters]
     if not emulation:
         np.save(file := io.BytesIO(), loads(design))
@@ -142,6 +143,8 @@ def array_core(design: Design[Config], *, emulation: bool = False) -> Core:
         "Load `host/weights.npy` after each reset. Until a channel is loaded it triggers only on "
         f"steps of {_UNLOADED_EDGE_CODES} codes, and its records are flagged `unloaded`.",
         _LOADING,
+        "The first beat after a reset is taken for channel 0. A result follows its record's last "
+        "sample as in a core for one channel, after any records that ended before it.",
         f"No record starts in the first {history} frames, which fill the pre-triggers.",
     ]
     if design.channels:
