@@ -11,6 +11,7 @@ from gamma_protocol import PAGE, PAPER, Trial, at, best_classical, kl_mse, mean,
 from pulsegate.designs import Design
 from pulsegate.files.reports.figures import styled_figure
 from pulsegate.instruments.gamma import metrics
+from pulsegate.instruments.gamma.commands.report import bin_width
 from pulsegate.instruments.gamma.config import Config
 from pulsegate.instruments.gamma.metrics import kl, mse
 from pulsegate.instruments.gamma.signals.sources import load_library
@@ -78,7 +79,7 @@ def classical_row(results: list[Trial]) -> Row:
 
 
 def table4(design: Design[Config], data: Path) -> list[Row]:
-    library, width = protocol.paper_spectra(data / protocol.LIBRARY), design.config.kev_per_bin
+    library, width = protocol.paper_spectra(data / protocol.LIBRARY), bin_width(design.config)
     results = protocol.trials(design, {n: library[n] for n, _ in TABLE4}, TABLE4_RATES, FRAMES)
     rows: list[Row] = [{"Rate": rate} for rate in TABLE4_RATES]
     for (source, line_kev), paper_errors in TABLE4.items():

@@ -23,6 +23,22 @@ template <int N, class X> ap_int<larger(X::width, N) + 2 - N> rounded(X x) {
   return known<ap_int<larger(X::width, N) + 2 - N> >((x + (ap_uint<N>(1) << (N - 1))) >> N);
 }
 
+// Adds to a sum that cannot wrap. Knowing that, the emulator can add many terms at a time.
+template <class T, class X> void accumulate(T& sum, X term) {
+#pragma HLS INLINE
+  sum = known<T>(sum + term);
+}
+
+// `which ? one : other`, where the emulator would guess a branch wrongly as often as not.
+template <class T> T choose(bool which, T one, T other) {
+#pragma HLS INLINE
+#ifdef PG_NATIVE
+  return T::exactly(__builtin_unpredictable(which) ? one.v : other.v);
+#else
+  return which ? one : other;
+#endif
+}
+
 template <int...> struct indices {};
 // One T for each member of a template's pack.
 template <int, class T> using each = T;
@@ -64,6 +80,24 @@ struct corrected {
 #pragma HLS INLINE
     const ap_uint<17> correction = beat.range(35, 19);
     return {level::unpack(beat.range(18, 0)), ap_int<17>(correction), beat.range(43, 36)};
+  }
+};
+
+// A sample after a view's shaper.
+struct shaped {
+  typedef ap_uint<21> beat_t;
+  ap_int<18> summed;  // what it adds to a segment
+  bool above;         // the threshold
+  bool clipped, last;
+
+  beat_t pack() const {
+#pragma HLS INLINE
+    return concat(summed, ap_uint<3>(above | clipped << 1 | last << 2));
+  }
+  static shaped unpack(beat_t beat) {
+#pragma HLS INLINE
+    const ap_uint<18> summed = beat.range(20, 3);
+    return {ap_int<18>(summed), beat[0], beat[1], beat[2]};
   }
 };
 
@@ -135,7 +169,7 @@ struct tallied {
   }
 };
 
-// What one segmenter works with for one frame.
+// What one view works with for one frame.
 struct shaping {
   typedef ap_uint<64> beat_t;
   ap_uint<16> pole_zero;  // times 2^16

@@ -18,6 +18,7 @@ template <class C, class Views, class Meters> struct intake;
 
 template <class C, int... V, int... M> struct intake<C, indices<V...>, indices<M...> > {
   typedef typename C::code_t code_t;
+  typedef ap_axiu<16, 0, 0, 0> sample_t;
 
   cycle<C::startup_clocks> startup;
   bool started = false;
@@ -42,7 +43,7 @@ template <class C, int... V, int... M> struct intake<C, indices<V...>, indices<M
   bool adopted = false;  // until then the views keep the design's own settings
   shaping::beat_t shapings[sizeof...(V)] = {};
 
-  bool step(hls::stream<ap_axiu<16, 0, 0, 0> >& in, hls::stream<level::beat_t>& levels,
+  bool step(hls::stream<sample_t>& in, hls::stream<level::beat_t>& levels,
             each<V, hls::stream<shaping::beat_t>&>... view_settings,
             each<M, hls::stream<metering::beat_t>&>... meter_settings,
             hls::stream<ap_uint<32> >& frame_out, hls::stream<count_t>& samples_out,
@@ -68,7 +69,6 @@ template <class C, int... V, int... M> struct intake<C, indices<V...>, indices<M
       return true;
     }
     if (in.empty()) return false;
-    const code_t code = in.read().data;
 
     if (first) {
       length = next_length;
@@ -81,14 +81,9 @@ template <class C, int... V, int... M> struct intake<C, indices<V...>, indices<M
     }
     const bool last = first ? single : ending;
     ending = remaining == 2;
-    --remaining;
     first = last;
+    pass_on(in, levels, last);
 
-    const bool clipped = code <= C::lowest || code >= C::highest;
-    const ap_int<17> value = negative ? ap_int<17>(baseline - code) : ap_int<17>(code - baseline);
-    levels.write(level{value, clipped, last}.pack());
-
-    clipped_samples += clipped;
     if (last) {
       frame_out.write(frames);
       samples_out.write(length);
@@ -98,6 +93,24 @@ template <class C, int... V, int... M> struct intake<C, indices<V...>, indices<M
       clipped_samples = 0;
     }
     return true;
+  }
+
+  void pass_on(hls::stream<sample_t>& in, hls::stream<level::beat_t>& levels, bool last) {
+#pragma HLS INLINE
+    const code_t code = in.read().data;
+    const bool clipped = (code <= C::lowest) | (code >= C::highest);
+    const ap_int<17> value = negative ? ap_int<17>(baseline - code) : ap_int<17>(code - baseline);
+    levels.write(level{value, clipped, last}.pack());
+    accumulate(clipped_samples, clipped);
+    accumulate(remaining, -1);
+  }
+
+  // For the emulator: see `glide` in runtime.hpp.
+  int plain_steps() const { return first ? 0 : larger(remaining.to_int() - 2, 0); }
+  static bool is_plain(sample_t) { return true; }
+  template <class... Others>
+  void plain_step(hls::stream<sample_t>& in, hls::stream<level::beat_t>& levels, Others&...) {
+    pass_on(in, levels, false);
   }
 
   static shaping::beat_t designed(unsigned view) {

@@ -20,19 +20,17 @@ template <int Shift> struct live_time {
 
   debt_t debt = one << Shift;
   own_weight_t next = one, weight = one, balance = 0;  // `balance` is one less the weight
+  bool blind = false;                                  // the debt is at its limit
 
-  bool blind() const {
-#pragma HLS INLINE
-    return debt[debt_t::width - 2] & !debt[debt_t::width - 1];
-  }
   void pass(bool counted, bool live, bool tick) {
 #pragma HLS INLINE
-    const own_weight_t owed = debt >> Shift;
-    debt += live ? balance : own_weight_t(counted & !blind() ? one : 0);
+    const own_weight_t owed = known<own_weight_t>(debt >> Shift);
+    accumulate(debt, choose(live, balance, own_weight_t(counted & !blind ? one : 0)));
     if (tick) {
       weight = next;
-      balance = one - next;
+      balance = known<own_weight_t>(one - next);
       next = owed;
+      blind = owed >= one << most_bits;
     }
   }
   void restart() {
@@ -40,6 +38,7 @@ template <int Shift> struct live_time {
     debt = one << Shift;
     next = weight = one;
     balance = 0;
+    blind = false;
   }
 };
 

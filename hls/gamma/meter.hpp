@@ -25,23 +25,25 @@ namespace pg {
 template <class C> struct meter {
   static const int window = C::rise + C::after;
   static const int live_run = C::before + window;
+  static const int block = 1 << C::burst_shift;
+  static_assert(C::response_period <= block, "a block must hold whole periods");
   static_assert(C::before >= 1 && C::rise >= 1 && C::after >= 1, "a window has three parts");
-  static const int sum_bits = 23 + bits_for(window + (C::last_tail + C::earlier_tail) / 128);
+  static_assert(C::response_period >= window, "an empty window must close before the next opens");
   typedef ap_uint<bits_for(live_run)> run_t;
   typedef ap_uint<C::burst_shift + 1> hits_t;
+  // The area of all pulses so far, times 2^8. It wraps, and a window's share of it does not.
+  typedef ap_int<26 + bits_for(window + (C::last_tail + C::earlier_tail) / 128)> area_t;
 
   bool first = true;
   metering given = {0, 0};
-  ap_int<17> previous_y = 0, earlier_y = 0;
+  ap_int<17> previous_y = 0;
+  area_t sum = 0, previous_area = 0;
   run_t calm_run = 0;
   cycle<window> tick_phase;
-  ap_uint<bits_for(C::response_period - 1)> response_phase = 0;
 
-  // The open window.
-  run_t remaining = 0;
-  bool real = false, clipped = false;
-  ap_int<17 + bits_for(window)> sum = 0;
-  ap_int<17> last_before = 0, earlier_before = 0;
+  run_t remaining = 0;  // of a pulse's window
+  bool clipped = false;
+  area_t pulse_start = 0, blank_start = 0;
 
   live_time<C::debt_shift> quick;
   live_time<C::debt_shift + 1> slow;
@@ -65,69 +67,17 @@ template <class C> struct meter {
     if (in.empty() || (first && settings_in.empty())) return false;
     if (first) given = metering::unpack(settings_in.read());
     const probe now = probe::unpack(in.read());
-    const bool calm = now.calm & !now.lost, hit = now.hit & !now.lost;
-
-    const bool ready = calm_run >= C::before, is_live = calm & (calm_run >= live_run - 1);
-    const bool triggered = hit & ready;
-    const bool opens = triggered | (calm & ready & (remaining == 0) & (response_phase == 0) & (previous_hits != 0));
-    const bool spoilt = !calm & (!real | (remaining <= C::after));
-    const bool closes = calm & (remaining == 1);
-    // Clipping spoils a window, but it shows that the pulse was above full scale.
-    const bool too_tall = real & clipped & (remaining != 0) & (spoilt | closes);
-    calm_run = !calm ? run_t(0) : is_live ? calm_run : run_t(calm_run + 1);
-    remaining = opens ? run_t(window - 1) : spoilt | (remaining == 0) ? run_t(0) : run_t(remaining - 1);
-    real = opens ? triggered : real;
-    clipped = now.clipped | (clipped & !opens);
-    sum = opens ? decltype(sum)(now.y) : decltype(sum)(sum + now.y);
-    last_before = opens ? previous_y : last_before;
-    earlier_before = opens ? earlier_y : earlier_before;
-
-    tick pulse = {0, 0, false, now.last}, blank = pulse;
-    const int one = 1 << weight_fraction;
-    weight_t quick_weight = too_tall ? one : 0, slow_weight = quick_weight, above = quick_weight;
-    if (closes & !clipped) {
-      const auto area = shl<8>(sum) + (now.y - last_before) * C::last_tail +
-                        (previous_y - earlier_before) * C::earlier_tail;
-      const ap_int<sum_bits> coarse = area >> 4;
-      const ap_int<12> energy = saturate<ap_int<12> >(rounded<28>(coarse * given.gain));
-      const ap_int<13> spread = energy + C::response_bins / 2;
-      const weight_t weight = shl<1>(quick.weight) - slow.weight;
-      const bool in_range = energy < spectrum_bins;
-      pulse = {energy < 0 ? 0 : energy.to_int(), weight, real && in_range, now.last};
-      blank = {spread, saturate<weight_t>(rounded<weight_fraction>(weight * previous_hits)),
-               !real && spread >= 0 && spread < C::response_bins, now.last};
-      quick_weight = real ? weight_t(quick.weight) : weight_t(0);
-      slow_weight = real ? weight_t(slow.weight) : weight_t(0);
-      above = real && !in_range ? weight : weight_t(0);
-    }
-    if (pulse.present | now.last) pulses.write(pulse.pack());
-    if (blank.present | now.last) blanks.write(blank.pack());
-    quick_total += quick_weight;
-    slow_total += slow_weight;
-    overflow += above;
-
-    ++samples;
-    followed += !now.lost;
-    live += is_live;
-    blind += quick.blind();
-    triggers += triggered;
-    const bool ticks = tick_phase.advance();
-    quick.pass(!now.lost, is_live, ticks);
-    slow.pass(!now.lost, is_live, ticks);
-
+    const bool block_ends = burst_phase == block - 1;
+    follow(now, pulses, blanks);
+    first = false;
     // The hits of neighbouring blocks are alike only as far as the rate varies.
-    hits += hit;
-    block_hits += hit;
-    if (burst_phase == (1 << C::burst_shift) - 1) {
-      hit_products += block_hits * previous_hits;
+    if (block_ends || now.last) {
+      hits += block_hits;
+      if (block_ends) hit_products += block_hits * previous_hits;
       previous_hits = block_hits;
       block_hits = 0;
+      burst_phase = 0;
     }
-    ++burst_phase;
-    ++response_phase;
-    earlier_y = previous_y;
-    previous_y = now.y;
-    first = false;
 
     if (now.last) {
       known_rate_out.write(given.known_rate);
@@ -146,15 +96,90 @@ template <class C> struct meter {
     return true;
   }
 
+  void follow(probe now, hls::stream<tick::beat_t>& pulses, hls::stream<tick::beat_t>& blanks) {
+#pragma HLS INLINE
+    const bool calm = now.calm & !now.lost, hit = now.hit & !now.lost;
+    const bool ready = calm_run >= C::before, is_live = calm & (calm_run >= live_run - 1);
+    const bool triggered = hit & ready, idle = remaining == 0;
+    const bool spoilt = !calm & (remaining <= C::after), closes = calm & (remaining == 1);
+    // Clipping spoils a window, but it shows that the pulse was above full scale.
+    const bool too_tall = clipped & !idle & (spoilt | closes);
+    calm_run = choose(calm, known<run_t>(calm_run + !is_live), run_t(0));
+    const run_t left = choose(spoilt | idle, run_t(0), known<run_t>(remaining - 1));
+    remaining = choose(triggered, run_t(window - 1), left);
+    clipped = now.clipped | (clipped & !triggered);
+
+    sum += shl<8>(now.y);
+    const area_t area = sum + now.y * C::last_tail + previous_y * C::earlier_tail;
+    const int place = burst_phase & (C::response_period - 1);
+    pulse_start = choose(triggered, previous_area, pulse_start);
+    if (place == 0) blank_start = previous_area;
+    const bool blank = place == window - 1 && previous_hits != 0 && is_live;
+    if (closes | blank | too_tall | now.last) {
+      const area_t own = area - choose(blank, blank_start, pulse_start);
+      close(own, closes & !clipped, blank, too_tall, now.last, pulses, blanks);
+    }
+    previous_area = area;
+
+    accumulate(samples, 1);
+    accumulate(followed, !now.lost);
+    accumulate(live, is_live);
+    accumulate(triggers, triggered);
+    accumulate(block_hits, hit);
+    accumulate(burst_phase, 1);
+    previous_y = now.y;
+
+    const bool ticks = tick_phase.advance();
+    if (ticks) accumulate(blind, quick.blind ? window : 0);
+    quick.pass(!now.lost, is_live, ticks);
+    slow.pass(!now.lost, is_live, ticks);
+  }
+
+  void close(area_t area, bool counted, bool empty, bool too_tall, bool last,
+             hls::stream<tick::beat_t>& pulses, hls::stream<tick::beat_t>& blanks) {
+#pragma HLS INLINE
+    const ap_int<area_t::width - 4> coarse = area >> 4;
+    const ap_int<12> energy = saturate<ap_int<12> >(rounded<28>(coarse * given.gain));
+    const weight_t weight = shl<1>(quick.weight) - slow.weight;
+    const bool in_range = energy < spectrum_bins;
+    const tick pulse = {energy < 0 ? 0 : energy.to_int(), weight, counted && in_range, last};
+    if (pulse.present | last) pulses.write(pulse.pack());
+
+    // Weighted as the pulses of this moment are, so that a busy spell has its say.
+    const weight_t say = saturate<weight_t>(rounded<weight_fraction>(weight * previous_hits));
+    const ap_int<13> bin = energy + C::response_bins / 2;
+    const tick blank = {bin, say, empty && bin >= 0 && bin < C::response_bins, last};
+    if (blank.present | last) blanks.write(blank.pack());
+
+    const weight_t otherwise = too_tall ? 1 << weight_fraction : 0;
+    accumulate(quick_total, choose(counted, weight_t(quick.weight), otherwise));
+    accumulate(slow_total, choose(counted, weight_t(slow.weight), otherwise));
+    accumulate(overflow, choose(counted & !in_range, weight, otherwise));
+  }
+
+  // For the emulator: see `glide` in runtime.hpp.
+  int plain_steps() const { return first || clipped ? 0 : block - 1 - burst_phase.to_int(); }
+  static bool is_plain(probe::beat_t beat) {
+    const probe now = probe::unpack(beat);
+    return !(now.last | now.lost | now.clipped);
+  }
+  template <class... Others>
+  void plain_step(hls::stream<probe::beat_t>& in, hls::stream<metering::beat_t>&,
+                  hls::stream<tick::beat_t>& pulses, hls::stream<tick::beat_t>& blanks, Others&...) {
+    const probe now = probe::unpack(in.read());
+    clipped = false;
+    follow(probe{now.y, now.hit, now.calm, false, false, false}, pulses, blanks);
+  }
+
   void restart() {
 #pragma HLS INLINE
     first = true;
-    previous_y = earlier_y = 0;
+    previous_y = 0;
+    sum = previous_area = 0;
     calm_run = remaining = 0;
     tick_phase = cycle<window>();
-    response_phase = 0;
-    burst_phase = 0;
-    block_hits = previous_hits = 0;
+    previous_hits = 0;
+    clipped = false;
     quick.restart();
     slow.restart();
     samples = followed = live = blind = triggers = hits = 0;

@@ -95,13 +95,13 @@ template <class C> struct servo {
     const bool up = steady & was_steady & (y > 0), down = steady & was_steady & (y < 0);
     const height_t weight = (up | down) & (height > C::tail_level) ? height : height_t(0);
     const ap_int<18> lift = weight, drop = -weight;
-    balance += known<ap_int<2> >(int(up) - int(down));
-    tilt += down ? drop : lift;
-    heights += weight;
-    steady_samples += late & steady;
-    samples_below += late & (y < 0);
+    accumulate(balance, int(up) - int(down));
+    accumulate(tilt, down ? drop : lift);
+    accumulate(heights, weight);
+    accumulate(steady_samples, late & steady);
+    accumulate(samples_below, late & (y < 0));
     const nudge_t nudge = clamp<nudge_t, -reach, reach>(-shl<noise_fraction>(z) - noise_in_use);
-    roughness += was_steady & (z < 0) ? nudge : nudge_t(0);
+    accumulate(roughness, was_steady & (z < 0) ? nudge : nudge_t(0));
   }
 
   void conclude() {

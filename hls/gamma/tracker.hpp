@@ -51,13 +51,14 @@ template <class C, int... V, int... M> struct tracker<C, indices<V...>, indices<
     if (in.empty()) return false;
     const level sample = level::unpack(in.read());
     if (phase == delay && posted) adopt(findings::unpack(mailbox.read(0)));
+    const bool concludes = phase == block - 1;
     follow(sample, views..., probes...);
-    if (phase == block - 1) {
+    if (concludes) {
       feedback.conclude();
       mailbox.write(0, feedback.found().pack());
       posted = true;
+      phase = 0;
     }
-    ++phase;
 
     if (sample.last) {
       (void)in_order{0, (findings_out.write(in_use.pack()), 0)...};
@@ -107,6 +108,16 @@ template <class C, int... V, int... M> struct tracker<C, indices<V...>, indices<
     was_steady = steady;
     earlier_hit = was_hit;
     was_hit = hit;
+    accumulate(phase, 1);
+  }
+
+  // For the emulator: see `glide` in runtime.hpp.
+  int plain_steps() const { return (phase <= delay ? delay : block - 1) - phase.to_int(); }
+  static bool is_plain(level::beat_t beat) { return !level::unpack(beat).last; }
+  template <class... Others>
+  void plain_step(hls::stream<level::beat_t>& in, each<V, hls::stream<corrected::beat_t>&>... views,
+                  each<M, hls::stream<probe::beat_t>&>... probes, Others&...) {
+    follow(level::unpack(in.read()), views..., probes...);
   }
 
   static ap_int<18> tail(ap_int<18> value) {

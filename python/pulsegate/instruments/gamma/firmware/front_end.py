@@ -1,7 +1,7 @@
 """The kernels from ADC codes to energy-duration matrices, and the packets that carry a frame."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 
 import numpy as np
 
@@ -92,16 +92,20 @@ def add_segmenters(
 
     segments = []
     for view, level, shaping in zip(views, levels, shapings, strict=True):
-        found = Stream(f"{view.name}_segments", SEGMENT)
-        counted = [
-            counter(f"{view.name}_idle", "samples in no segment"),
-            counter(f"{view.name}_total_energy", "sum of the codes above the threshold", COUNTER),
+        idle = counter(f"{view.name}_idle", "samples in no segment")
+        total = counter(
+            f"{view.name}_total_energy", "sum of the codes above the threshold", COUNTER
+        )
+        shaped = [
+            Stream(f"{view.name}_shaped", Word(21), item_beats=frame),
+            replace(shaping, name=f"{view.name}_segmenting"),
         ]
-        outputs = [found, *(stream for _, stream in counted)]
-        cpp_type = f"pg::segmenter<{int(view.cancel_twice)}>"
-        kernel = f"{view.name}_segmenter", cpp_type, "gamma/segmenter.hpp"
-        core.add(Kernel(*kernel, [level, shaping], outputs, multipliers=5 + view.cancel_twice))
-        counters += counted
+        kernel = f"{view.name}_shaper", f"pg::shaper<{int(view.cancel_twice)}>", "gamma/shaper.hpp"
+        core.add(Kernel(*kernel, [level, shaping], [*shaped, total[1]], (), 1 + view.cancel_twice))
+        found = Stream(f"{view.name}_segments", SEGMENT)
+        kernel = f"{view.name}_segmenter", "pg::segmenter", "gamma/segmenter.hpp"
+        core.add(Kernel(*kernel, shaped, [found, idle[1]], multipliers=2))
+        counters += [idle, total]
         segments.append(found)
     return counters, segments
 

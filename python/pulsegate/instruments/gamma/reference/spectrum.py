@@ -29,7 +29,6 @@ def meter(codes: np.ndarray, config: Config, tuning: Tuning) -> Metered:
 
     ready = np.r_[0, calm_run[:-1]] >= keys.before
     triggers = np.flatnonzero(hit & ready)
-    tries = np.flatnonzero(calm & ready & (index % keys.response_period == 0) & (recent_hits > 0))
     # A window ends early at the next trigger, or at a disturbance where there must be none.
     spoils = np.r_[np.flatnonzero(~calm), len(codes)]
     spoilt = spoils[np.searchsorted(spoils, triggers + keys.rise).clip(max=len(spoils) - 1)]
@@ -38,10 +37,8 @@ def meter(codes: np.ndarray, config: Config, tuning: Tuning) -> Metered:
     too_tall = (clips[ends] > clips[triggers]) & (ends < len(codes)) & (ends <= following)
     starts = triggers[(ends < following) & (ends < spoilt) & ~too_tall]
 
-    # An empty window does not open inside a pulse's.
-    tries = tries[tries > np.r_[-1, ends][np.searchsorted(triggers, tries)]]
-    tries = tries[tries + window <= len(codes)]
-    tries = tries[calm_run[tries + window - 1] >= window]
+    tries = np.arange(0, len(codes) - window + 1, keys.response_period)
+    tries = tries[live[tries + window - 1]]
 
     y = np.r_[0, 0, seen.y]
     running = np.cumsum(y)
@@ -71,15 +68,15 @@ def meter(codes: np.ndarray, config: Config, tuning: Tuning) -> Metered:
 @numba.njit(cache=True, nogil=True)
 def _weights(counted: np.ndarray, live: np.ndarray, tick: int, shift: int) -> np.ndarray:
     weights = np.empty(len(live), np.int64)
-    debt, weight, following = _ONE << shift, _ONE, _ONE
+    debt, weight, following, blind = _ONE << shift, _ONE, _ONE, False
     for n in range(len(live)):
         weights[n], owed = weight, debt >> shift
         if live[n]:
             debt += _ONE - weight
-        elif counted[n] and owed < _MOST_WEIGHT * _ONE:
+        elif counted[n] and not blind:
             debt += _ONE
         if n % tick == tick - 1:
-            weight, following = following, owed
+            weight, following, blind = following, owed, owed >= _MOST_WEIGHT * _ONE
     return weights
 
 

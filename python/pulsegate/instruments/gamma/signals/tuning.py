@@ -75,7 +75,7 @@ def tune(config: Config, detector: Detector) -> Tuning:
         earlier_tail=round(tail[1] * 2**TAIL_FRACTION),
         response_bins=32 if blur(tail, 0) < 2 else 64,
         response_period=1 << _shift_for(3 * window),
-        debt_shift=_shift_for(6 * window),
+        debt_shift=_shift_for(12 * window),
         burst_shift=tracking.block_shift - 1,
     )
     pairing = 0.5 + pulses.offsets_unnoticed(rise, before, after)
