@@ -19,7 +19,8 @@ from pulsegate.instruments.gamma.signals.sources import named_spectrum
 PAGE = "gamma-accuracy.md"
 LINES = {75: 0.08, 219: 0.10, 407: 0.15, 555: 0.01, 721: 0.04, 819: 0.03}
 FRAMES_AT = {0.001: 256, 0.01: 128, 0.05: 64, 0.1: 64, 0.2: 64, 0.3: 128}
-HALF_WIDTH, REGION_BINS, PULL_FRAMES = 6, 16, 64
+HALF_WIDTH, WIDE_HALF_WIDTH = 6, 10
+REGION_BINS, PULL_FRAMES = 16, 64
 TIME = np.arange(FRAME)
 
 Row = dict[str, object]
@@ -68,8 +69,8 @@ def steady(rate: float | np.ndarray, **others: Any) -> Callable[[int], Mapping[s
     return lambda _: {"rate": rate, **others}
 
 
-def around(*centres: int) -> np.ndarray:
-    return np.sum([region(SPECTRUM_BINS, centre, HALF_WIDTH) for centre in centres], axis=0)
+def around(*centres: int, half_width: int = HALF_WIDTH) -> np.ndarray:
+    return np.sum([region(SPECTRUM_BINS, centre, half_width) for centre in centres], axis=0)
 
 
 def percent(error: tuple[float, float]) -> str:
@@ -77,11 +78,14 @@ def percent(error: tuple[float, float]) -> str:
 
 
 def worst(run: Run, centres: Sequence[int]) -> Row:
-    by_line = [run.errors(around(centre)) for centre in centres]
-    ours, classical = (
-        max(errors, key=lambda e: abs(e[0])) for errors in zip(*by_line, strict=True)
-    )
-    return {"pulsegate": percent(ours), "Classical": percent(classical)}
+    """For the usual region, and for one that also holds a line which the disturbance has widened."""
+    cells: Row = {}
+    for half_width in (HALF_WIDTH, WIDE_HALF_WIDTH):
+        by_line = [run.errors(around(c, half_width=half_width)) for c in centres if len(run.truth)]
+        for index, name in enumerate(("pulsegate", "Classical")):
+            largest = max((e[index] for e in by_line), key=lambda e: abs(e[0]), default=None)
+            cells[f"{name}, {2 * half_width + 1} bins"] = percent(largest) if largest else ""
+    return cells
 
 
 def steady_rates() -> None:
@@ -203,15 +207,14 @@ def disturbances() -> None:
             steady(np.where(TIME < FRAME / 2, 0.02, 0.28)),
         ),
         "Beam at 0.3, on for 2 ms in 8": (lines, beam(20_000, 80_000)),
-        "Beam at 0.3, on for 0.3 ms in 1": (lines, beam(3000, 10_000)),
-        "Beam at 0.3, on for 0.05 ms in 0.2": (lines, beam(500, 2000)),
+        "Beam at 0.3, on for 0.5 ms in 1": (lines, beam(5000, 10_000)),
+        "Beam at 0.3, on for 0.1 ms in 0.4": (lines, beam(1000, 4000)),
     }
-    rows = []
+    rows: list[Row] = []
     for name, ((spectrum, centres), keys) in cases.items():
         run = measure(name, spectrum, 32, keys)
-        flagged = {"pulsegate": f"flagged `{'`, `'.join(sorted(run.flags))}`", "Classical": ""}
-        found = worst(run, centres) if len(run.truth) > 1 else flagged
-        rows.append({"Stream": name, "Frames kept": len(run.truth)} | found)
+        kept = " ".join([str(len(run.truth)), *(f"(`{flag}`)" for flag in sorted(run.flags))])
+        rows.append({"Stream": name, "Frames kept": kept} | worst(run, centres))
     publish(PAGE, "disturbances", rows)
 
 
