@@ -78,7 +78,7 @@ def percent(error: tuple[float, float]) -> str:
 
 
 def worst(run: Run, centres: Sequence[int]) -> Row:
-    """For the usual region, and for one that also holds a line which the disturbance has widened."""
+    """For the usual region, and for one that holds a line which the disturbance has widened."""
     cells: Row = {}
     for half_width in (HALF_WIDTH, WIDE_HALF_WIDTH):
         by_line = [run.errors(around(c, half_width=half_width)) for c in centres if len(run.truth)]

@@ -104,7 +104,9 @@ template <class C> struct meter {
     const bool spoilt = !calm & (remaining <= C::after), closes = calm & (remaining == 1);
     // Clipping spoils a window, but it shows that the pulse was above full scale.
     const bool too_tall = clipped & !idle & (spoilt | closes);
-    calm_run = choose(calm, known<run_t>(calm_run + !is_live), run_t(0));
+    // A ragged edge must not open a second window, so no calm counts until the rise is nearly over.
+    const bool rising = remaining > C::after + C::before;
+    calm_run = choose(calm & !rising, known<run_t>(calm_run + !is_live), run_t(0));
     const run_t left = choose(spoilt | idle, run_t(0), known<run_t>(remaining - 1));
     remaining = choose(triggered, run_t(window - 1), left);
     clipped = now.clipped | (clipped & !triggered);

@@ -6,8 +6,8 @@
 // above its threshold, which rises with x unless z is above its own. It is `calm` if it is no hit,
 // and z does not swing below minus its threshold in the two samples after one.
 //
-// The views get a finding only once it is past the tracker's own error. So on the design's signal
-// the network sees exactly what it was trained on.
+// The views get a finding, and the meter the stretch, only once it is past the tracker's own error.
+// So on the design's signal the network sees exactly what it was trained on, and no line moves.
 // Every frame starts afresh from the design's values, so no frame can spoil the next.
 //
 // In:   a `level` for every sample.
@@ -17,7 +17,8 @@
 // Cost: one multiplier and four by constants; no block RAM.
 // C:    what `servo` needs; `pole`, which is a times 2^16; y_threshold and z_threshold, in codes;
 //       slope_shift, by which x raises the first; y_per_noise and z_per_noise, times 2^12, which
-//       raise both when the noise grows.
+//       raise both when the noise grows; `guard`, the samples after a hit in which a slow pulse is
+//       still rising, and which do not vote.
 #ifndef PG_GAMMA_TRACKER_HPP
 #define PG_GAMMA_TRACKER_HPP
 #include "servo.hpp"
@@ -31,6 +32,7 @@ template <class C, int... V, int... M> struct tracker<C, indices<V...>, indices<
   static const int delay = 48;  // samples from a block's end until its findings are in use
   static_assert(block >= 2 * delay, "a block's second half must see the findings of the last");
   typedef ap_uint<16> threshold_t;
+  typedef ap_uint<bits_for(C::guard)> guard_t;
 
   // The loop from y back to the baseline passes through this RAM, so it may take many clocks.
   ram<findings::beat_t, 2, delay - 1> mailbox;
@@ -43,6 +45,7 @@ template <class C, int... V, int... M> struct tracker<C, indices<V...>, indices<
   ap_uint<8> margin = 0;
   ap_int<17> previous_level = 0, previous_y = 0;
   bool was_steady = false, was_hit = false, earlier_hit = false;
+  guard_t guard = 0;
 
   bool step(hls::stream<level::beat_t>& in, each<V, hls::stream<corrected::beat_t>&>... views,
             each<M, hls::stream<probe::beat_t>&>... probes,
@@ -66,6 +69,7 @@ template <class C, int... V, int... M> struct tracker<C, indices<V...>, indices<
       feedback = servo<C>();
       posted = was_steady = was_hit = earlier_hit = false;
       phase = 0;
+      guard = 0;
       previous_level = previous_y = 0;
     }
     return true;
@@ -86,7 +90,8 @@ template <class C, int... V, int... M> struct tracker<C, indices<V...>, indices<
     const ap_int<17> x = saturate<ap_int<17> >(sample.value - in_use.offset);
     const ap_int<18> before = previous_level - in_use.offset, rise = sample.value - previous_level;
     const ap_int<17> correction = known<ap_int<17> >(rounded<stretch_fraction>(rise * in_use.stretch));
-    const ap_int<17> y = saturate<ap_int<17> >(x - tail(before) + correction);
+    const ap_int<19> unstretched = x - tail(before);
+    const ap_int<17> y = saturate<ap_int<17> >(unstretched + correction);
     const ap_int<19> z = y - tail(previous_y);
     const ap_uint<17> height = known<ap_uint<17> >(before < 0 ? ap_int<18>(0) : before);
 
@@ -99,15 +104,17 @@ template <class C, int... V, int... M> struct tracker<C, indices<V...>, indices<
     const level shifted = {in_use.shifted ? x : sample.value, sample.clipped, sample.last};
     const corrected beat = {shifted, in_use.stretched ? correction : ap_int<17>(0), margin};
     (void)in_order{0, (views.write(beat.pack()), 0)...};
-    const probe seen = {y, hit, calm, sample.clipped, feedback.lost, sample.last};
+    const ap_int<17> measured = saturate<ap_int<17> >(unstretched + beat.correction);
+    const probe seen = {measured, hit, calm, sample.clipped, feedback.lost, sample.last};
     (void)in_order{0, (probes.write(seen.pack()), 0)...};
 
-    feedback.vote(y, z, height, in_use.noise, steady, was_steady, phase[C::block_shift - 1]);
+    feedback.vote(y, z, height, in_use.noise, steady, was_steady & (C::guard == 0 || guard == 0), phase[C::block_shift - 1]);
     previous_level = sample.value;
     previous_y = y;
     was_steady = steady;
     earlier_hit = was_hit;
     was_hit = hit;
+    if (C::guard > 0) guard = hit ? guard_t(C::guard) : guard_t(guard - (guard != 0));
     accumulate(phase, 1);
   }
 

@@ -5,12 +5,17 @@ from functools import cache
 import numpy as np
 import pytest
 
-from pulsegate.instruments.gamma import metrics
+from pulsegate.files.inputs import Arrays
+from pulsegate.files.recordings import open_recording
+from pulsegate.instruments.gamma import metrics, reference
 from pulsegate.instruments.gamma.commands.comparison import numpy_fault
-from pulsegate.instruments.gamma.firmware.emulation import Spectrometer
-from pulsegate.instruments.gamma.reference.spectrum import unfold
+from pulsegate.instruments.gamma.commands.generation import generated_stream
+from pulsegate.instruments.gamma.firmware.emulation import Spectrometer, first_difference, front_end
+from pulsegate.instruments.gamma.reference.spectrum import meter, unfold
 from pulsegate.instruments.gamma.signals.detector import detector_of
-from pulsegate.instruments.gamma.signals.simulator import simulate
+from pulsegate.instruments.gamma.signals.simulator import pile_up, simulate
+from pulsegate.instruments.gamma.signals.tuning import tune
+from pulsegate.instruments.gamma.training.calibration import calibrate
 from pulsegate.instruments.gamma.verification.cases import disturbed, hard_frames
 from support.spectrometer import builtin, changed
 
@@ -144,3 +149,24 @@ def test_a_frame_leaves_nothing_behind_for_the_next():
     )
     second = together.streams["results"].reshape(2, -1)[1]
     np.testing.assert_array_equal(second[1:], spectrometer().streams(frames[1])["results"][1:])
+
+
+def test_long_measured_pulses_keep_their_areas_and_energies():
+    slow = {"pulse_samples": 200, "decay_samples": 25, "rise_samples": 3, "noise_units": 0.01}
+    design = changed(builtin(), adc={"codes_per_unit": 200}, signal=slow)
+    low_rate = Arrays({"codes": generated_stream(design, source="Mn-54", rate=3e-4)[0]})
+    found = calibrate(CONFIG, [open_recording(low_rate)], front_end="views")
+    config, detector, rng = found.config, found.detector, np.random.default_rng(0)
+    tuning, chosen = tune(config, detector), rng.integers(len(detector.areas), size=20_000)
+    samples = pile_up(config, detector, chosen, detector.areas[chosen], 1_400_000, rng)
+
+    truth = np.bincount(np.rint(detector.areas[chosen]).astype(int), minlength=1024)[:1024]
+    counts, _ = unfold(meter(samples, config, tuning), detector.resolved(truth) + 1e-9, tuning)
+    line = metrics.region(1024, int(truth[700:].argmax()) + 700, 25, 25)
+    assert counts.sum() == pytest.approx(truth.sum(), rel=0.03)
+    assert line @ counts == pytest.approx(line @ truth, rel=0.08)
+
+    drifted = disturbed(samples[:100_000], config)
+    expected = reference.histograms(drifted, config, tuning.tracking)
+    assert tuning.tracking.guard
+    assert first_difference(config.views, expected, front_end(config, tuning)(drifted)) is None

@@ -31,6 +31,7 @@ class Tracking:
     offset_slack: int
     load_shift: int
     stretch_slack: int
+    guard: int
 
 
 @dataclass(frozen=True)

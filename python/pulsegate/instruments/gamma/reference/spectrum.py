@@ -18,7 +18,7 @@ def meter(codes: np.ndarray, config: Config, tuning: Tuning) -> Metered:
     keys, seen = tuning.metering, tracked(codes, config.adc, tuning.tracking)
     hit, calm = seen.hit & ~seen.lost, seen.calm & ~seen.lost
     index, window = np.arange(len(codes)), keys.window
-    calm_run = index - np.maximum.accumulate(np.where(calm, -1, index))
+    calm_run = _calm_runs(hit, calm, keys.before, keys.rise)
     live = calm_run >= keys.before + window
     quick, slow = (_weights(~seen.lost, live, window, keys.debt_shift + k) for k in (0, 1))
     weight = 2 * quick - slow
@@ -63,6 +63,18 @@ def meter(codes: np.ndarray, config: Config, tuning: Tuning) -> Metered:
         np.bincount(spread[shown], shares[shown], keys.response_bins).clip(0),
         float(block_hits[1:] @ block_hits[:-1] / (block * max(int(hit.sum()), 1) ** 2)),
     )
+
+
+@numba.njit(cache=True, nogil=True)
+def _calm_runs(hit: np.ndarray, calm: np.ndarray, before: int, rise: int) -> np.ndarray:
+    """The calm samples up to each one. None count early in a pulse's rise."""
+    runs, run, counts_from = np.empty(len(hit), np.int64), 0, 0
+    for n in range(len(hit)):
+        if hit[n] and run >= before:
+            counts_from = n + rise - before
+        run = run + 1 if calm[n] and n >= counts_from else 0
+        runs[n] = run
+    return runs
 
 
 @numba.njit(cache=True, nogil=True)

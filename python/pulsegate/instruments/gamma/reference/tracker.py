@@ -57,7 +57,7 @@ def _track(
 ) -> None:
     pole, least_y, least_z, slope_shift, usual_noise, y_per_noise, z_per_noise = constants[:7]
     block_shift, least_stride, fraction, tail_level, evidence_shift = constants[7:12]
-    offset_slack, load_shift, stretch_slack = constants[12:]
+    offset_slack, load_shift, stretch_slack, guard = constants[12:]
     block, reach = 1 << block_shift, usual_noise // 4 + 1
     most_offset, most_noise = 65535 << fraction, 8 * usual_noise * block
 
@@ -65,7 +65,7 @@ def _track(
     fine_offset, fine_stretch, fine_noise = 0, 0, usual_noise * block
     stride, settled, evidence, load, lost, falling = least_stride, 0, 0, 0, False, False
     balance = tilt = heights = roughness = steady_samples = below = previous = previous_y = 0
-    was_steady, last_hit = False, -3
+    was_steady, last_hit = False, -3 - guard
     for n, level in enumerate(levels):
         phase = n % block
         if phase == DELAY:
@@ -77,15 +77,18 @@ def _track(
 
         x, before = _held(level - offset, -65536, 65535), previous - offset
         correction = _rounded((level - previous) * stretch, STRETCH_FRACTION)
-        y = _held(x - _rounded(before * pole, 16) + correction, -65536, 65535)
+        unstretched = x - _rounded(before * pole, 16)
+        y = _held(unstretched + correction, -65536, 65535)
         z, height = y - _rounded(previous_y * pole, 16), max(before, 0)
         hit = clipped[n] or y > y_threshold + (0 if z > z_threshold else height >> slope_shift)
         steady = not hit and abs(z) <= z_threshold
         values[0, n], values[1, n] = x if shifted else level, correction if stretched else 0
-        values[2, n], values[3, n] = margin if margin > least_y // 4 else 0, y
+        values[2, n] = margin if margin > least_y // 4 else 0
+        values[3, n] = _held(unstretched + values[1, n], -65536, 65535)
         marks[0, n], marks[2, n] = hit, lost
         marks[1, n] = not hit and not (z < -z_threshold and n - last_hit <= 2)
 
+        was_steady = was_steady and n - last_hit > guard
         if steady and was_steady and y != 0:
             sign, weight = (1 if y > 0 else -1), (height if height > tail_level else 0)
             balance, tilt, heights = balance + sign, tilt + sign * weight, heights + weight

@@ -21,8 +21,10 @@ from .detector import Detector, detector_of
 
 _Y_SIGMAS, _Z_SIGMAS = 4.2, 4.5  # the thresholds, over the noise
 _NOISE_SLACK = 1.3  # the thresholds stay as they are until the noise has grown by this
-_STRETCH_SLACK = 0.012
-_TRIAL_SHAPES = 256
+# For formula and for measured pulses. Those are no pure exponentials, so the tracker's own error is
+# larger, and their sum peaks are known less well, so more of them must be alone.
+_STRETCH_SLACK, _MOST_LIVE_SHIFT = (0.012, 0.04), (8, 3)
+_TRIAL_SHAPES, _MODES = 256, 2
 _TRIAL_BINS = np.geomspace(1, SPECTRUM_BINS, 21)
 
 
@@ -35,10 +37,8 @@ def tuning_of(design: Design[Config]) -> Tuning:
 def tune(config: Config, detector: Detector) -> Tuning:
     signal = config.signal
     pole = config.views[-1].pole_zero if detector.measured else math.exp(-1 / signal.decay_samples)
-    unit = config.adc.codes_per_unit
-    # Of measured pulses, the larger show the shape with the least noise.
-    shapes = detector.shapes[len(detector.shapes) // 2 if detector.measured else 0 :]
-    shapes = unit * shapes[:: math.ceil(len(shapes) / _TRIAL_SHAPES)]
+    unit, once = config.adc.codes_per_unit, np.array([1, -pole])
+    shapes, ragged = _trial_shapes(detector)
 
     def noise(taps: np.ndarray) -> float:
         """The rms, in codes, of the detector's noise and the ADC's rounding after a filter."""
@@ -47,13 +47,17 @@ def tune(config: Config, detector: Detector) -> Tuning:
         power = np.abs(detector.noise * unit / colour) ** 2 + 1 / 12
         return math.sqrt(np.mean(np.abs(np.fft.rfft(taps, size)) ** 2 * power))
 
-    once = np.array([1, -pole])
-    y_noise, z_noise = noise(once), noise(np.convolve(once, once))
-    tracking = _tracking(pole, y_noise, z_noise, window=0)
-    pulses = _TrialPulses(shapes, tracking)
+    def tracking_for(window: int, span: int) -> Tracking:
+        filters = once, np.convolve(once, once)
+        rough = (np.sqrt(np.mean(np.convolve(unit * ragged, taps) ** 2)) for taps in filters)
+        noises = [noise(taps) for taps in filters]
+        spreads = [math.hypot(*pair) for pair in zip(noises, rough, strict=True)]
+        return _tracking(pole, noises, spreads, _STRETCH_SLACK[detector.measured], window, span)
+
+    pulses = _TrialPulses(unit * shapes, tracking_for(0, 0))
     rise, before, after = pulses.window()
     window = rise + after
-    tracking = _tracking(pole, y_noise, z_noise, before + window)
+    tracking = tracking_for(before + window, pulses.span())
 
     def blur(tail: tuple[float, float], bins: float) -> float:
         """The rms error, in bins, for pulses of this size."""
@@ -78,7 +82,7 @@ def tune(config: Config, detector: Detector) -> Tuning:
         debt_shift=_shift_for(12 * window),
         burst_shift=tracking.block_shift - 1,
     )
-    pairing = 0.5 + pulses.offsets_unnoticed(rise, before, after)
+    pairing = 0.5 + pulses.offsets_unnoticed(rise, after)
     # One and a half times the highest rate, at which a pulse needs this many samples to itself.
     log_live = 1.5 * config.training.highest_rate * (before + window + pulses.span() - 1)
     return Tuning(
@@ -87,14 +91,33 @@ def tune(config: Config, detector: Detector) -> Tuning:
         gain=int(np.clip(round(gain * 2**GAIN_FRACTION), 1, 2**GAIN_FRACTION - 1)),
         first_bin=min(round(pulses.least_found() + 2 * blur(tail, 0)), SPECTRUM_BINS // 4),
         pairing=np.interp(np.arange(SPECTRUM_BINS), _TRIAL_BINS, pairing),
-        least_live_shift=int(np.clip(math.ceil(log_live / math.log(2)), 3, 8)),
+        least_live_shift=int(
+            np.clip(math.ceil(log_live / math.log(2)), 3, _MOST_LIVE_SHIFT[detector.measured])
+        ),
         noise_codes=noise(np.ones(1)),
     )
 
 
-def _tracking(pole: float, y_noise: float, z_noise: float, window: int) -> Tracking:
-    y_threshold = math.ceil(max(_Y_SIGMAS * y_noise, 3))
-    z_threshold = math.ceil(max(_Z_SIGMAS * z_noise, 5))
+def _trial_shapes(detector: Detector) -> tuple[np.ndarray, np.ndarray]:
+    """Smooth shapes of area 1, and what smoothing took off the measured pulses, end to end."""
+    # Of measured pulses, the larger show the shape with the least noise.
+    first = len(detector.shapes) // 2 if detector.measured else 0
+    chosen = slice(first, None, math.ceil((len(detector.shapes) - first) / _TRIAL_SHAPES))
+    shapes = detector.shapes[chosen]
+    if detector.areas is None:
+        return shapes, np.zeros(1)
+    left, sizes, right = np.linalg.svd(shapes, full_matrices=False)
+    smooth = left[:, :_MODES] * sizes[:_MODES] @ right[:_MODES]
+    return smooth, ((shapes - smooth) * detector.areas[chosen, None]).ravel()
+
+
+def _tracking(
+    pole: float, noises: list[float], spreads: list[float], slack: float, window: int, span: int
+) -> Tracking:
+    """`noises` are those of y and z between pulses, and `spreads` those on a pulse's tail."""
+    y_noise, z_noise = noises
+    y_threshold = math.ceil(max(_Y_SIGMAS * spreads[0], 3))
+    z_threshold = math.ceil(max(_Z_SIGMAS * spreads[1], 5))
     # The median of a normal's negative side; whole codes leave out the half code next to zero.
     noise = max(round((0.674 * z_noise + 0.3) * 2**NOISE_FRACTION), 2**NOISE_FRACTION)
     per_noise = 2**PER_NOISE_FRACTION / (_NOISE_SLACK * noise)
@@ -118,7 +141,8 @@ def _tracking(pole: float, y_noise: float, z_noise: float, window: int) -> Track
         evidence_shift=_shift_for(tail_level) + block_shift - 1,
         offset_slack=math.ceil(y_noise / 2),
         load_shift=block_shift + 11,  # the slack grows by about a 400th of the mean signal
-        stretch_slack=round(_STRETCH_SLACK * 2**STRETCH_FRACTION),
+        stretch_slack=round(slack * 2**STRETCH_FRACTION),
+        guard=span if span > 3 else 0,
     )
 
 
@@ -161,10 +185,9 @@ class _TrialPulses:
         share = np.maximum.accumulate(self.found.mean(axis=1)) + 1e-9 * np.arange(len(_TRIAL_BINS))
         return float(np.interp(0.95, share, _TRIAL_BINS))
 
-    def offsets_unnoticed(self, rise: int, before: int, after: int) -> np.ndarray:
+    def offsets_unnoticed(self, rise: int, after: int) -> np.ndarray:
         """How many samples into another's window a pulse of each size can start and still pass."""
-        latest = min(rise, self.span() + before) - 1  # any later, it opens a window of its own
-        passes = self._calm_from(after)[:, :, rise - latest : rise].sum(axis=2)
+        passes = self._calm_from(after)[:, :, 1:rise].sum(axis=2)
         return (passes * self.found).sum(axis=1) / self.found.sum(axis=1).clip(1)
 
     def sums(self, taps: np.ndarray) -> np.ndarray:
