@@ -11,7 +11,7 @@ typedef ap_uint<40> counter_t;  // holds any of a frame's counters
 static const int spectrum_bins = 1024;
 static const int weight_fraction = 6, variance_fraction = 5, share_fraction = 22;
 static const int chance_fraction = 34;
-typedef ap_int<18> weight_t;    // the pulses that a measured one stands for, times 2^weight_fraction
+typedef ap_int<18> weight_t;    // pulses that a measured one stands for, times 2^weight_fraction
 typedef ap_int<32> counts_t;    // a sum of weights
 typedef ap_uint<31> variance_t; // of their squares, times 2^variance_fraction
 typedef ap_int<25> share_t;     // of a frame's pulses, times 2^share_fraction

@@ -6,7 +6,7 @@
 // Rate: a clock for each beat in and each fact.
 // Cost: two small multipliers.
 // C:    least_live_shift, for the share of samples at which a pulse can be measured; most_stretch
-//       and most_noise; log_pairs, the logarithm of that chance times the samples, at a steady rate.
+//       and most_noise; log_pairs, the logarithm of that chance's scale.
 #ifndef PG_GAMMA_JUDGE_HPP
 #define PG_GAMMA_JUDGE_HPP
 #include "logarithm.hpp"
@@ -78,7 +78,8 @@ template <class C, class T> struct judge {
         count(samples) - count(followed) > (count(samples) >> 3),
         found.stretch > C::most_stretch || found.stretch < -C::most_stretch,
         found.noise > C::most_noise,
-        count(live) < (count(followed) >> C::least_live_shift) || count(blind) > (count(samples) >> 8),
+        count(live) < (count(followed) >> C::least_live_shift) ||
+            count(blind) > (count(samples) >> 8),
         gap > allowed || gap < -allowed,
         count(triggers) - pulses > allowed};
     ap_uint<6> bits = 0;

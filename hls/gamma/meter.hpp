@@ -167,7 +167,8 @@ template <class C> struct meter {
   }
   template <class... Others>
   void plain_step(hls::stream<probe::beat_t>& in, hls::stream<metering::beat_t>&,
-                  hls::stream<tick::beat_t>& pulses, hls::stream<tick::beat_t>& blanks, Others&...) {
+                  hls::stream<tick::beat_t>& pulses, hls::stream<tick::beat_t>& blanks,
+                  Others&...) {
     const probe now = probe::unpack(in.read());
     clipped = false;
     follow(probe{now.y, now.hit, now.calm, false, false, false}, pulses, blanks);

@@ -60,15 +60,16 @@ template <class C, class T> struct publisher {
     const bool rescales = phase[factor] | phase[square] | phase[refactor];
     if (phase[rate] | rescales) {
       const ap_int<26> log_rate = log_pulses - log_live + ((32 - weight_fraction) << log_fraction);
-      const ap_int<27> log_scale = is_known && any ? ap_int<27>(log_known - log_rate) : ap_int<27>(0);
+      const ap_int<27> log_scale =
+          is_known && any ? ap_int<27>(log_known - log_rate) : ap_int<27>(0);
       const ap_int<29> exponent =
           (phase[square] ? shl<1>(log_scale) : ap_int<28>(log_scale)) + (16 << log_fraction);
       power = exp2_of<T, 32>(saturate<log_t>(phase[rate] ? ap_int<29>(log_rate) : exponent));
     }
     if (rescales) scale = saturate<ap_uint<24> >(power);
 
-    const ap_int<34> amount = phase[variances] ? ap_int<34>(shl<weight_fraction - variance_fraction>(cell.squares))
-                                               : ap_int<34>(cell.sum);
+    const ap_int<34> variance = shl<weight_fraction - variance_fraction>(cell.squares);
+    const ap_int<34> amount = phase[variances] ? variance : ap_int<34>(cell.sum);
     const out_t scaled = saturate<out_t>((amount * scale) >> weight_fraction);
     const out_t plain = phase[rate] ? out_t(any ? power : ap_uint<32>(0))
                         : phase[samples] ? out_t(live_samples) : out_t(fact);

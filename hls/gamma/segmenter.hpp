@@ -48,7 +48,7 @@ struct segmenter {
     return true;
   }
 
-  // A segment is `overlong` at 4096 samples, beyond any matrix. Stopping keeps its sum from wrapping.
+  // A segment is `overlong` at 4096 samples, beyond any matrix. Its sum stops there, unwrapped.
   void follow(shaped sample, bool overlong, hls::stream<segment::beat_t>& out) {
 #pragma HLS INLINE
     const bool held = holding != 0, inside = sample.above | held;

@@ -62,6 +62,7 @@ template <class C> struct servo {
   static const int most_turn = most_stretch / 4;
   static const int reach = C::noise / 4 + 1;  // of one sample's vote on the noise
   static const long long most_offset = 65535LL << C::baseline_fraction;
+  static const long long usual_noise = 1LL * C::noise * block;
   static_assert(C::noise >= 1 && C::noise < (1 << 17), "the noise must leave room to grow");
 
   typedef ap_uint<17> height_t;
@@ -86,7 +87,7 @@ template <class C> struct servo {
   ap_uint<heights_t::width + 4> load = 0;  // sixteen times a running mean of `heights`
   bounded_sum<-most_offset, most_offset, 0, move_t::width> baseline;
   bounded_sum<-most_stretch, most_stretch, 0, turn_t::width> stretch;
-  bounded_sum<0, 8LL * C::noise * block, 1LL * C::noise * block, C::block_shift + nudge_t::width> noise;
+  bounded_sum<0, 8 * usual_noise, usual_noise, C::block_shift + nudge_t::width> noise;
 
   // `late` is the block's second half, by when the last block's findings are in use.
   void vote(ap_int<17> y, ap_int<19> z, height_t height, ap_uint<20> noise_in_use, bool steady,
@@ -114,7 +115,8 @@ template <class C> struct servo {
     falling = falls;
 
     const move_t leap = shl<C::baseline_fraction>(stride), votes = balance;
-    const move_t step = settled_blocks < 32 ? votes << 2 : settled_blocks < 128 ? votes << 1 : votes;
+    const move_t step =
+        settled_blocks < 32 ? votes << 2 : settled_blocks < 128 ? votes << 1 : votes;
     baseline.add(!searches ? step : falls ? move_t(-leap) : leap);
     settled_blocks = searches ? ap_uint<8>(0) : ap_uint<8>(settled_blocks + !settled_blocks[7]);
 

@@ -61,8 +61,8 @@ template <class C, class T> struct sharpener {
     if (centre) own = share;
     blurred = (tap.index == 0 ? decltype(blurred)(0) : blurred) + seen * weight;
     if (tap.advance()) {
-      const share_t added = windows == 0 ? share_t(0) : saturate<share_t>(own - rounded<tap_fraction>(blurred));
-      out.write(bin.index < C::first_bin ? own : added);
+      const share_t added = saturate<share_t>(own - rounded<tap_fraction>(blurred));
+      out.write(bin.index < C::first_bin ? own : windows == 0 ? share_t(0) : added);
       counting = bin.advance();
     }
     return true;

@@ -29,7 +29,7 @@ template <class C, class Views, class Meters> struct tracker;
 
 template <class C, int... V, int... M> struct tracker<C, indices<V...>, indices<M...> > {
   static const int block = 1 << C::block_shift;
-  static const int delay = 48;  // samples from a block's end until its findings are in use
+  static const int delay = 64;  // samples until a block's findings are in use: enough at 400 MHz
   static_assert(block >= 2 * delay, "a block's second half must see the findings of the last");
   typedef ap_uint<16> threshold_t;
   typedef ap_uint<bits_for(C::guard)> guard_t;
@@ -89,7 +89,8 @@ template <class C, int... V, int... M> struct tracker<C, indices<V...>, indices<
 #pragma HLS INLINE
     const ap_int<17> x = saturate<ap_int<17> >(sample.value - in_use.offset);
     const ap_int<18> before = previous_level - in_use.offset, rise = sample.value - previous_level;
-    const ap_int<17> correction = known<ap_int<17> >(rounded<stretch_fraction>(rise * in_use.stretch));
+    const ap_int<17> correction =
+        known<ap_int<17> >(rounded<stretch_fraction>(rise * in_use.stretch));
     const ap_int<19> unstretched = x - tail(before);
     const ap_int<17> y = saturate<ap_int<17> >(unstretched + correction);
     const ap_int<19> z = y - tail(previous_y);
@@ -108,7 +109,8 @@ template <class C, int... V, int... M> struct tracker<C, indices<V...>, indices<
     const probe seen = {measured, hit, calm, sample.clipped, feedback.lost, sample.last};
     (void)in_order{0, (probes.write(seen.pack()), 0)...};
 
-    feedback.vote(y, z, height, in_use.noise, steady, was_steady & (C::guard == 0 || guard == 0), phase[C::block_shift - 1]);
+    const bool settled = was_steady & (C::guard == 0 || guard == 0);
+    feedback.vote(y, z, height, in_use.noise, steady, settled, phase[C::block_shift - 1]);
     previous_level = sample.value;
     previous_y = y;
     was_steady = steady;

@@ -34,8 +34,6 @@ template <int Lanes, int Pause, int Lane = Lanes - 1> struct convolver {
   // The terms of `bin` from partner `row * Lanes` on. `totals` asks for the two cells at 0 instead.
   term_t terms(ap_uint<10> bin, ap_uint<10> row, bool totals) const {
 #pragma HLS INLINE
-#pragma HLS DEPENDENCE variable=partners.cells inter RAW distance=Pause true
-#pragma HLS DEPENDENCE variable=carriers.cells inter RAW distance=Pause true
     const ap_uint<10> partner = row * Lanes + Lane;
     term_t own = 0;
     if (totals ? partner == 0 : partner != 0 && partner < bin)
@@ -61,7 +59,7 @@ template <int Lanes, int Pause> struct convolver<Lanes, Pause, -1> {
 };
 
 template <class C> struct unfolder {
-  static const int pause = 48;  // clocks for a bin's results to reach the RAMs
+  static const int pause = 64;  // clocks for a bin's results to reach the RAMs: enough at 400 MHz
   static const int rounds = 12;
   static_assert(C::lanes >= 1 && (C::lanes & (C::lanes - 1)) == 0, "lanes must be a power of two");
   typedef ap_int<42> total_t;
@@ -151,10 +149,9 @@ template <class C> struct unfolder {
 
     // The lowest bins are the network's alone, and count as if they had been measured.
     const counts_t lowest = drawn < 0 ? counts_t(0) : drawn;
-    const variance_t variance =
-        trusted ? cell.squares
-                : saturate<variance_t>(cell.squares + (lowest >> (weight_fraction - variance_fraction)));
-    if (totals ? round.last() : second) out.write(tallied{trusted ? sharp : lowest, variance}.pack());
+    const counts_t more = trusted ? counts_t(0) : lowest >> (weight_fraction - variance_fraction);
+    const tallied result = {trusted ? sharp : lowest, saturate<variance_t>(cell.squares + more)};
+    if (totals ? round.last() : second) out.write(result.pack());
   }
 
   void advance() {

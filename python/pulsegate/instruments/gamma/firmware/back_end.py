@@ -55,8 +55,8 @@ RESULT_FIELDS = (
     Field("noise", "the median of the noise after two pole-zero filters, in codes", scale=2**-3),
 )
 _NOTES = 4  # the last of those, which the publisher passes on
-_QUICK_PASS_CLOCKS = 320_000  # more lanes than this takes would hardly shorten the latency
-_PAUSE_CLOCKS = 52 * SPECTRUM_BINS  # the part of the unfolder's pass that lanes do not shorten
+_QUICK_PASS_CLOCKS = 340_000  # more lanes than this takes would hardly shorten the latency
+_PAUSE_CLOCKS = 68 * SPECTRUM_BINS  # the part of the unfolder's pass that lanes do not shorten
 _MOST_LANES, _CPU_LANES = 32, 4
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..settings import NOISE_FRACTION, PER_NOISE_FRACTION, STRETCH_FRACTION, Tracking
 
-DELAY = 48  # samples from a block's end until its findings are in use
+DELAY = 64  # samples from a block's end until its findings are in use
 _FINE = 12
 _MOST_STRETCH = 3 << STRETCH_FRACTION + _FINE - 3
 _GEARS = 8
