@@ -95,9 +95,9 @@ def build_ip(
             "part": core.target.part,
             "clock_mhz": core.target.clock_mhz,
             "design_id": f"{core.design_id:#010x}",
-            **core.facts,
             "verilog": sorted(str(p.relative_to(folder)) for p in folder.glob("verilog/*.v")),
             **figures,
+            **core.facts,
             "vitis_advice": advice,
             **({"own_kernel_beats": own_kernel_beats} if own_kernel_beats else {}),
         }
