@@ -44,4 +44,4 @@ readout:
   current_noise_codes: 0.009
 
 network: {channels: [4, 8, 8], head_channels: [8, 8]}
-training: {frames: 600, float_steps: 1500, quantized_steps: 100, lowest_rate: 0.0003, highest_rate: 0.03}
+training: {frames: 400, float_steps: 1000, quantized_steps: 50, lowest_rate: 0.0003, highest_rate: 0.03}

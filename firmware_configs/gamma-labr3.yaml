@@ -44,4 +44,4 @@ readout:
   noise_codes: 2.5
 
 network: {channels: [4, 8, 8], head_channels: [8, 8]}
-training: {frames: 600, float_steps: 1500, quantized_steps: 100, lowest_rate: 0.0014, highest_rate: 0.14}
+training: {frames: 400, float_steps: 1000, quantized_steps: 50, lowest_rate: 0.0014, highest_rate: 0.14}

@@ -14,7 +14,8 @@
 
 namespace pg {
 
-template <class T, int N> ap_int<T::width + bits_for(N)> quiet_sum(const lanes<T, N>& x, flags<N> busy) {
+template <class T, int N>
+ap_int<T::width + bits_for(N)> quiet_sum(const lanes<T, N>& x, flags<N> busy) {
 #pragma HLS INLINE
   typedef ap_int<T::width + bits_for(N)> sum_t;
   sum_t sum = 0;

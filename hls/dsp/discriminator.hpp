@@ -28,13 +28,14 @@ template <class T, class C, int N = 1> struct discriminator {
   flag_latch<N> tripped;
   stretch<C::hold, N> holding;
 
-  flags<N> filter(const lanes<T, N>& x, threshold_t threshold) {
+  // Each sample must also clear its `margin`, which is for noise that comes and goes.
+  flags<N> filter(const lanes<T, N>& x, threshold_t threshold, const lanes<T, N>& margin = {}) {
 #pragma HLS INLINE
     const level_t quartile = known<level_t>(fine >> 4);
     flags<N> above = 0, sustained = 0, below = 0;
     for (int l = 0; l < N; ++l) {
-      raise<N>(above, l, x[l] > upper);
-      raise<N>(sustained, l, x[l] > lower);
+      raise<N>(above, l, x[l] - margin[l] > upper);
+      raise<N>(sustained, l, x[l] - margin[l] > lower);
       raise<N>(below, l, x[l] < quartile);
     }
     under += count<N>(below);

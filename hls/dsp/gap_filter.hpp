@@ -81,7 +81,8 @@ template <class C, int N = 1> struct gap_filter {
       const length_t samples = cut_short ? length : length_t(C::longest);
       after = next_before = mean(areas.select(begin) - from, samples, stair.select(begin));
     }
-    if (fills) after = mean(areas.select(full) - far_areas.select(full), C::longest, stair.select(full));
+    if (fills)
+      after = mean(areas.select(full) - far_areas.select(full), C::longest, stair.select(full));
     const height_t height = saturate<height_t>(mean_t(after - before));
     before = next_before;
     return {fills || cut_short, height, fills ? length_t(C::longest) : length};

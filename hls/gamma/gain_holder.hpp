@@ -14,7 +14,8 @@ namespace pg {
 
 template <class C> struct gain_holder {
   static const int fraction = 24, finer = 12;
-  static_assert(C::drift_shift >= 8 && C::drift_shift <= fraction, "a step is 2^-8 to 2^-24 of the line");
+  static_assert(C::drift_shift >= 8 && C::drift_shift <= fraction,
+                "a step is 2^-8 to 2^-24 of the line");
   static const int most = 1 << (C::drift_shift - 4);
   static const long long origin = (long long)C::line << finer, stride = origin >> C::drift_shift;
 
@@ -33,7 +34,8 @@ template <class C> struct gain_holder {
     too_low = steps <= -most;
     too_high = steps >= most;
     steps += taken;
-    centre += taken == 3 ? 3 * stride : taken == -3 ? -3 * stride : taken == 1 ? +stride : taken == -1 ? -stride : 0;
+    const long long pull = taken == 3 || taken == -3 ? 3 * stride : taken != 0 ? +stride : 0;
+    centre += taken < 0 ? -pull : pull;
     vote = !around ? 0 : distance < 0 ? (near ? -3 : 1) : (near ? 3 : -1);
     inside += near;
     beside += around && !near;

@@ -69,7 +69,8 @@ struct channel_tally {
   }
   static channel_tally unpack(beat_t beat) {
 #pragma HLS INLINE
-    return {beat.range(13, 0), beat.range(27, 14), beat.range(37, 28), beat.range(47, 38), bool(beat[48])};
+    return {beat.range(13, 0), beat.range(27, 14), beat.range(37, 28), beat.range(47, 38),
+            bool(beat[48])};
   }
 };
 

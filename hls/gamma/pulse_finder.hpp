@@ -10,7 +10,8 @@
 //
 // C holds lanes and startup_clocks; code_t, lowest, highest and negative; the design's value of each
 // setting; the constants of the filters in dsp/; trigger_samples, lead_samples, gap_samples,
-// single_samples, recovery_samples, reset_drop (0 for none), ceiling, leakage and rate_shift.
+// single_samples, recovery_samples, reset_drop (0 for none), tail_margin, ceiling, leakage and
+// rate_shift.
 //
 // In:   C::lanes codes a beat, the oldest in the low bits. TLAST is ignored.
 // Out:  a `pulse`, its `traffic` and its time, when a segment has been measured and at a frame's
@@ -62,7 +63,8 @@ template <class C, int N> struct live_timer {
 
 template <class C> struct pulse_finder {
   static const int N = C::lanes;
-  static_assert(C::hold >= N - 1 && C::recovery_samples >= N - 1, "no segment may be shorter than a beat");
+  static_assert(C::hold >= N - 1 && C::recovery_samples >= N - 1,
+                "no segment may be shorter than a beat");
   static_assert(C::overlap + C::gap_samples <= C::longest, "the shortest mean must fit the longest");
   typedef typename C::code_t code_t;
   typedef typename pole_zero<N>::leak_t leak_t;
@@ -73,7 +75,8 @@ template <class C> struct pulse_finder {
   typedef discriminator<typename trigger_t::out_t, C, N> discriminator_t;
   typedef typename discriminator_t::threshold_t threshold_t;
   // Until the first code has left every filter.
-  static const int settling_blocks = (2 * C::trigger_samples + C::lead_samples + C::overlap) / block_samples + 1;
+  static const int settling_blocks =
+      (2 * C::trigger_samples + C::lead_samples + C::overlap) / block_samples + 1;
 
   struct settings {
     count_t frame_samples = C::frame_samples;
@@ -92,6 +95,7 @@ template <class C> struct pulse_finder {
   pole_zero<N> cancelling;
   trigger_t trigger;
   discriminator_t discriminating;
+  delay<level_t, C::trigger_samples, N> level_before;
   cycle<settling_blocks * block_samples / N> settling;
   bool settled = false;
   stretch<C::recovery_samples, N> after_clipping, after_reset;
@@ -172,8 +176,10 @@ template <class C> struct pulse_finder {
       falling = -1;
       settled = settling.advance();
     }
-    const flags<N> in_clipping = after_clipping.filter(at_rail), in_reset = after_reset.filter(falling);
-    const flags<N> busy = discriminating.filter(fast, now.threshold) | in_clipping | in_reset;
+    const flags<N> in_clipping = after_clipping.filter(at_rail);
+    const flags<N> in_reset = after_reset.filter(falling);
+    const flags<N> busy =
+        discriminating.filter(fast, now.threshold, margins(level)) | in_clipping | in_reset;
     const flags<N> busy_before = was_busy.filter(busy), beginning = busy & ~busy_before;
 
     lanes<current_t, N> restored = restorer.filter(late_current.filter(current), busy);
@@ -189,9 +195,11 @@ template <class C> struct pulse_finder {
     }
     const bool present = measured.present && real;
     if (present || last) {
-      const reasons_t all = reasons | bit(measured.after < C::overlap + C::gap_samples, close_after_bit) |
+      const reasons_t all = reasons |
+                            bit(measured.after < C::overlap + C::gap_samples, close_after_bit) |
                             bit(length > C::single_samples, long_bit);
-      const pulse found = {measured.height, saturate<duration_t>(length), all, last}, none = {0, 0, 0, last};
+      const pulse found = {measured.height, saturate<duration_t>(length), all, last};
+      const pulse none = {0, 0, 0, last};
       pulses.write(present ? found.pack() : none.pack());
       traffics.write(present ? traffic_at_start : traffic::beat_t(0));
       times.write(present ? start : sample_time_t(0));
@@ -233,6 +241,16 @@ template <class C> struct pulse_finder {
     return true;
   }
 
+  // A scintillator's tail is rough with photoelectrons, so the threshold rises with its level.
+  lanes<typename trigger_t::out_t, N> margins(const lanes<level_t, N>& level) {
+#pragma HLS INLINE
+    lanes<typename trigger_t::out_t, N> margin = {};
+    if (C::tail_margin == 0) return margin;
+    const lanes<level_t, N> tail = level_before.filter(level);
+    for (int l = 0; l < N; ++l)
+      margin[l] = ((tail[l] > 0 ? tail[l] : level_t(0)) * C::tail_margin) >> 4;
+    return margin;
+  }
   static ap_int<17> upright(code_t code) {
 #pragma HLS INLINE
     return C::negative ? ap_int<17>(-code) : ap_int<17>(code);

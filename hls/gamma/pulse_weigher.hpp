@@ -11,8 +11,8 @@
 // gain_holder's constants. T holds the chords of logarithm.hpp.
 //
 // In:   a `pulse`, its `traffic` and its time; the gain and whether to hold it, once a frame.
-// Out:  a `channel_tally` and a `segment` for each beat in; an event for each pulse, which from bit 0 holds
-//       its time (36 bits), its channel times 2^7 (22 bits) and its reasons; a frame's counters.
+// Out:  a `channel_tally` and a `segment` for each beat in; a frame's counters; and for each pulse
+//       an event: from bit 0, its time (36 bits), its channel times 2^7 (22 bits) and its reasons.
 // Rate: a beat a clock.
 // Cost: 17 multipliers.
 #ifndef PG_GAMMA_PULSE_WEIGHER_HPP
@@ -106,7 +106,8 @@ template <class C, class T> struct pulse_weigher {
     const ap_uint<unit + 2> losses = saturate<ap_uint<unit + 2> >(rate * (duration + C::gap_samples));
     const ap_uint<15> log2_e = 23637;  // times 2^14
     const log_t exponent = ((losses * log2_e) >> (unit + 14 - log_fraction)) + (12 << log_fraction);
-    const auto weight = (around.weight * exp2_of<T, 18>(exponent)) >> (traffic::weight_fraction + 12 - fraction);
+    const auto weight =
+        (around.weight * exp2_of<T, 18>(exponent)) >> (traffic::weight_fraction + 12 - fraction);
     const ap_uint<22> bounded = saturate<ap_uint<22> >(weight);
 
     // The pulse before was itself a pair now and then, so it stands for a little more than `rate`.

@@ -133,5 +133,7 @@ def test_a_recording_that_cannot_calibrate_is_refused(make, words, tmp_path):
 )
 def test_real_recordings(data_folder, path, channel, baseline, polarity):
     recording = open_recording(data_folder / "waveforms" / path, channel)
-    adc = calibrate(builtin().config, [recording]).config.adc
+    config = calibrate(builtin().config, [recording]).config
+    adc = config.adc
+    assert config.filters is None, "their tails are too rough for filters"
     assert (adc.baseline, adc.polarity) == (baseline, polarity)

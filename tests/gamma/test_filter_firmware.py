@@ -162,11 +162,14 @@ def test_the_whole_core_gives_what_numpy_makes_of_its_tallies_and_the_network():
         factors = [x[0] for x in predict_from(design.quantized_model, [inputs])] * corrected
         expected = found.sums.counts(*factors)
         assert frame.counts == pytest.approx(
-            expected, abs=0.002 + 0.01 * corrected * found.sums.pairs.max()
+            expected, abs=0.002 + 0.01 * corrected * found.sums.trailing.max()
         )
         assert frame.variance == pytest.approx(found.sums.variance, abs=0.002)
         errors.append(np.abs((frame.counts - truth).reshape(16, -1).sum(axis=1)).sum())
     assert errors[1] < errors[0] / 2
+    assert abs(net(frame.counts - truth, LABR3, 784, 25)) < 0.25 * net(
+        found.sums.pairs, LABR3, 784, 25
+    )
 
 
 def test_a_full_channel_is_flagged_and_does_not_wrap():

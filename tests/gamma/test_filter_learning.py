@@ -5,14 +5,16 @@ import pulsegate
 from pulsegate.designs import load_design
 from pulsegate.errors import PulsegateError
 from pulsegate.files.recordings import open_recording
+from pulsegate.instruments.gamma.commands.filter_comparison import numpy_fault
 from pulsegate.instruments.gamma.config import Config
+from pulsegate.instruments.gamma.firmware.filter_emulation import Processor
 from pulsegate.instruments.gamma.signals.readout_survey import survey
 from pulsegate.instruments.gamma.signals.readouts import SETUPS
 from pulsegate.instruments.gamma.training.calibration import calibrate
 from pulsegate.instruments.gamma.training.filter_calibration import Wishes
 from pulsegate.instruments.gamma.training.filter_choice import Traces, choose_filters
 from pulsegate.instruments.gamma.training.lines import fit_lines
-from support.hpge import pieces
+from support.hpge import net, pieces
 from support.spectrometer import builtin
 
 RAILS = 0, 65_535
@@ -61,6 +63,22 @@ def test_it_finds_the_circuit(detector, changes):
         assert choice.adc.baseline == pytest.approx(
             setup.adc.baseline, abs=12 + true.decay_samples / 5000
         )
+
+
+def test_a_tail_that_is_rough_with_photoelectrons_stays_in_one_short_segment(tmp_path):
+    rough = {"shot_noise_codes": 2, "fwhm_at_1_mev_kev": 15}
+    config = calibrated(low_rate("labr3", 1500, 1000, **rough), tmp_path, [662, 1332]).config
+    assert config.filters.tail_share > 0.05 and config.filters.single_samples < 10
+    [piece] = pieces("labr3", 1e7, [2 * 10**6], **rough)
+    processor = Processor.front_end(config)
+    assert numpy_fault(processor, piece.codes[:50_000]) is None
+    [found], truth = (
+        processor.evidence([piece.codes]),
+        np.histogram(piece.energies_kev, config.edges_kev)[0],
+    )
+    assert net(found.sums.counts(), config, 662, 35) == pytest.approx(
+        net(truth, config, 662, 35), rel=0.04
+    )
 
 
 def test_records_in_volts_give_what_their_stream_does(tmp_path):

@@ -37,6 +37,7 @@ filters:
   trigger_samples: 6
   noise_codes: 1.16
   threshold_codes: 7.2
+  tail_share: 0.0
   hold_samples: 3
   lead_samples: 3
   overlap_samples: 9
@@ -69,6 +70,7 @@ readout:
   coupling_samples: null
   noise_codes: 2.0
   current_noise_codes: 0.009
+  shot_noise_codes: 0.0
   leakage_codes: 0.0
   reset_codes: null
   reset_samples: 1.0
@@ -85,9 +87,9 @@ network:
   weight_bits: 12
   activation_bits: 14
 training:
-  frames: 600
-  float_steps: 1500
-  quantized_steps: 100
+  frames: 400
+  float_steps: 1000
+  quantized_steps: 50
   batch_frames: 8
   learning_rate: 0.005
   lowest_rate: 0.0003

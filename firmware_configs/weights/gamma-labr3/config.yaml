@@ -37,6 +37,7 @@ filters:
   trigger_samples: 1
   noise_codes: 3.2
   threshold_codes: 20.0
+  tail_share: 0.0
   hold_samples: 1
   lead_samples: 0
   overlap_samples: 2
@@ -69,6 +70,7 @@ readout:
   coupling_samples: null
   noise_codes: 2.5
   current_noise_codes: 0.0
+  shot_noise_codes: 0.0
   leakage_codes: 0.0
   reset_codes: null
   reset_samples: 1.0
@@ -85,9 +87,9 @@ network:
   weight_bits: 12
   activation_bits: 14
 training:
-  frames: 600
-  float_steps: 1500
-  quantized_steps: 100
+  frames: 400
+  float_steps: 1000
+  quantized_steps: 50
   batch_frames: 8
   learning_rate: 0.005
   lowest_rate: 0.0014

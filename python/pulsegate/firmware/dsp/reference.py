@@ -59,7 +59,12 @@ def trapezoid(current: np.ndarray, rise: int, flat: int) -> np.ndarray:
 
 
 def discriminator(
-    x: np.ndarray, threshold: int, hold: int, follow: int, first: int = 0
+    x: np.ndarray,
+    threshold: int,
+    hold: int,
+    follow: int,
+    first: int = 0,
+    margin: np.ndarray | int = 0,
 ) -> np.ndarray:
     """Whether each sample is busy."""
     upper, lower = np.full((2, len(x) + 2 * BLOCK_SAMPLES), np.iinfo(np.int64).max)
@@ -71,8 +76,8 @@ def discriminator(
         fine, change = fine + change, (BLOCK_SAMPLES // 4 - last_under) * follow
         last_under = int(np.count_nonzero(x[start:stop] < quartile))
     index = np.arange(len(x))
-    tripped = np.maximum.accumulate(np.where(x > upper[index], index, -1))
-    released = np.maximum.accumulate(np.where(x <= lower[index], index, -1))
+    tripped = np.maximum.accumulate(np.where(x - margin > upper[index], index, -1))
+    released = np.maximum.accumulate(np.where(x - margin <= lower[index], index, -1))
     return stretch(tripped > released, hold)
 
 

@@ -34,6 +34,9 @@ class Filters(Section):
     threshold_codes: float = Field(
         gt=0, le=8000, description="a segment starts where it exceeds this (run-time setting)"
     )
+    tail_share: float = Field(
+        0.0, ge=0, le=1, description="plus this share of a tail that is rough with photoelectrons"
+    )
     hold_samples: int = Field(
         ge=0, le=LONGEST_SEGMENT, description="and ends this long after it is under half of that"
     )
@@ -101,6 +104,9 @@ class Readout(Section):
     )
     noise_codes: float = Field(ge=0, le=1e4, description="rms of the white noise")
     current_noise_codes: float = Field(0.0, ge=0, le=1e4, description="rms charge in a sample")
+    shot_noise_codes: float = Field(
+        0.0, ge=0, le=1e4, description="the light's variance over its level: a photoelectron's area"
+    )
     leakage_codes: float = Field(0.0, ge=-1000, le=1000, description="mean charge in a sample")
     reset_codes: float | None = Field(
         None, gt=0, le=1 << 16, description="the rise from the baseline that sets off a reset"

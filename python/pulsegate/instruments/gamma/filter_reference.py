@@ -5,7 +5,7 @@ in floating point, and the firmware approximates them.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -24,6 +24,7 @@ RATIOS = (
     ("counted", "piled_segments"),
     ("live_samples", "samples"),
 )
+TRAILING_PARTS = 16  # the pairs are averaged over one of so many parts of the spectrum
 LOST_SHARE = 1 / 8  # the most by which the network changes the pulses that a weight makes up for
 
 
@@ -48,24 +49,30 @@ class Sums:
     weights: np.ndarray
     squares: np.ndarray
     pairs: np.ndarray
+    trailing: np.ndarray  # the running mean of the pairs below, which the network scales
+
+    @classmethod
+    def of(cls, weights: np.ndarray, squares: np.ndarray, pairs: np.ndarray) -> "Sums":
+        from scipy.signal import lfilter
+
+        share = TRAILING_PARTS / len(pairs)
+        return cls(weights, squares, pairs, lfilter([0, share], [1, share - 1], pairs))
 
     def in_rows(self, rows: int) -> "Sums":
-        parts = self.weights, self.squares, self.pairs
-        return Sums(*(part.reshape(*part.shape[:-1], rows, -1).sum(axis=-1) for part in parts))
+        return Sums(*(part.reshape(rows, -1).sum(axis=1) for part in astuple(self)))
 
     @property
     def variance(self) -> np.ndarray:
         return self.squares + self.pairs / 8
 
-    def counts(
-        self, row_factors: np.ndarray | None = None, factor: np.ndarray | float = 0.0
-    ) -> np.ndarray:
+    def counts(self, row_factors: np.ndarray | None = None, factor: float = 0.0) -> np.ndarray:
         """The classical spectrum or, given the network's two outputs, the corrected one."""
+        classical = self.weights - self.pairs
         if row_factors is None:
-            return self.weights - self.pairs
-        rows = np.repeat(row_factors, self.pairs.shape[-1] // row_factors.shape[-1], axis=-1)
+            return classical
+        rows = np.repeat(np.clip(row_factors, -1, 1), len(classical) // len(row_factors))
         lost = LOST_SHARE * np.clip(factor, -1, 1) * (self.squares - self.weights)
-        return self.weights + lost - (1 + np.clip(rows, -1, 1)) * self.pairs
+        return classical + lost + rows * self.trailing
 
 
 def events(codes: np.ndarray, config: Config) -> Events:
@@ -83,7 +90,8 @@ def events(codes: np.ndarray, config: Config) -> Events:
     falling[: settling_blocks * dsp.BLOCK_SAMPLES] = True
     reset = dsp.stretch(falling, keys["recovery_samples"])
     trigger = {name: keys[name] for name in ("hold", "follow", "first")}
-    busy = dsp.discriminator(fast, designed.threshold, **trigger) | clipped | reset
+    margin = dsp.delay(x - zero, keys["trigger_samples"]).clip(0) * keys["tail_margin"] >> 4
+    busy = dsp.discriminator(fast, designed.threshold, **trigger, margin=margin) | clipped | reset
 
     late = dsp.delay(current, lead)
     restored = dsp.baseline_restorer(late, busy, keys["baseline_shift"], keys["leakage"])

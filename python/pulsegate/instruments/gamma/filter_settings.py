@@ -70,6 +70,7 @@ def finder_constants(config: Config) -> dict[str, int]:
         "hold": filters.hold_samples,
         "follow": max(1, round(_in_trigger(filters, filters.noise_codes) / patience)),
         "first": round(_in_trigger(filters, filters.leakage_codes * filters.trigger_samples)),
+        "tail_margin": round(16 * _in_trigger(filters, filters.tail_share)),
         "reset_drop": 2 * designed.threshold if filters.resets else 0,
         "recovery_samples": filters.recovery_samples,
         "lead_samples": filters.lead_samples,

@@ -71,7 +71,7 @@ def build_core(design: Design[Config], *, emulation: bool = False) -> Core:
     spectrum = Stream("spectrum", Word(32, signed=True), 128, item_beats=2 * config.channels)
     kernel = "channels", f"pg::channel_histogram<{constants}>", "gamma/channel_histogram.hpp"
     inputs, outputs = [tallies, corrected, whole, rows], [spectrum, saturated[1]]
-    core.add(Kernel(*kernel, inputs, outputs, multipliers=3, memory_bits=120 * config.channels))
+    core.add(Kernel(*kernel, inputs, outputs, multipliers=4, memory_bits=120 * config.channels))
     meaning, scale = "each channel's counts, then their variance", 2**-fixed.SPECTRUM_FRACTION
     field = Field("spectrum", meaning, spectrum.item_beats, signed=True, scale=scale)
     add_port(core, "results", 32, for_results, spectrum, [field])

@@ -91,7 +91,7 @@ class Processor:
             np.bincount(at, part / one, config.channels)[: config.channels] for at, part in parts
         )
         counters = {name: int(values[0]) for name, values in packet.items()}
-        return Evidence(counters, matrix, Sums(*sums), events, weight[: len(events.time)] / one)
+        return Evidence(counters, matrix, Sums.of(*sums), events, weight[: len(events.time)] / one)
 
 
 def as_beats(codes: np.ndarray, lanes: int) -> np.ndarray:

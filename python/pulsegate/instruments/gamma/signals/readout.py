@@ -81,7 +81,7 @@ class Simulation:
             draws,
             self._state,
             (smoothing, decay, coupling, keys.reset_codes or np.inf, keys.reset_samples),
-            (keys.noise_codes, keys.current_noise_codes, keys.leakage_codes),
+            (keys.noise_codes, keys.current_noise_codes, keys.shot_noise_codes, keys.leakage_codes),
             (adc.sign, adc.baseline, adc.lowest, adc.highest),
             codes,
         )
@@ -107,22 +107,24 @@ def _amplify(
     draws: np.ndarray,
     state: np.ndarray,
     circuit: tuple[float, float, float, float, float],
-    noise: tuple[float, float, float],
+    noise: tuple[float, float, float, float],
     adc: tuple[int, int, int, int],
     codes: np.ndarray,
 ) -> None:
     smoothing, decay, coupling, trip, reset_samples = circuit
-    white, parallel, leakage = noise
+    white, parallel, shot, leakage = noise
     sign, baseline, lowest, highest = adc
-    flow, level, stored, resetting = state[0], state[1], state[2], state[3] > 0
+    level, output, stored, resetting = state[0], state[1], state[2], state[3] > 0
     for n in range(len(codes)):
-        # The constant keeps the idle flow from decaying into slow subnormal numbers.
-        flow = smoothing * flow + ((1 - smoothing) * current[n] + 1e-30)
-        level = decay * level + (flow + leakage + parallel * normals[draws[2 * n]])
+        draw = normals[draws[2 * n]]  # a detector has current noise or shot noise, and not both
+        # The constant keeps an idle level from decaying into slow subnormal numbers.
+        level = decay * level + (current[n] + leakage + parallel * draw + 1e-30)
         if resetting or level > trip:
             level = max(level - trip / reset_samples, 0.0)
             resetting = level > 0
-        stored = coupling * stored + (1 - coupling) * level
-        code = baseline + sign * (level - stored + white * normals[draws[2 * n + 1]])
+        seen = level + np.sqrt(shot * max(level, 0.0)) * draw if shot else level
+        output = smoothing * output + (1 - smoothing) * seen
+        stored = coupling * stored + (1 - coupling) * output
+        code = baseline + sign * (output - stored + white * normals[draws[2 * n + 1]])
         codes[n] = np.int32(min(max(np.rint(code), lowest), highest))
-    state[0], state[1], state[2], state[3] = flow, level, stored, resetting
+    state[0], state[1], state[2], state[3] = level, output, stored, resetting

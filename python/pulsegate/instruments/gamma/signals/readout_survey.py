@@ -120,6 +120,7 @@ def find_pulses(traces: Sequence[np.ndarray], rails: tuple[int, int]) -> Pulses:
     for piece in pieces:
         at, heights = edges(sign * steps(piece, scale), threshold)
         at += scale
+        at, heights = _without_bumps(sign * piece.astype(np.float32), at, heights, scale, threshold)
         # A neighbour's edge reaches half way to where this one's would.
         gaps = np.diff(at, prepend=-3 * scale, append=len(piece) + 3 * scale) - 3 * scale
         around = piece[(at[:, None] + np.arange(3 * scale + 2)).clip(max=len(piece) - 1)]
@@ -137,6 +138,22 @@ def find_pulses(traces: Sequence[np.ndarray], rails: tuple[int, int]) -> Pulses:
     require(len(at), f"pulses stand {EDGE_SIGMAS} times clear of the noise")
     codes = np.concatenate(pieces[: len(found)])
     return Pulses(codes, sign, scale, at.astype(int), heights, before, after)
+
+
+def _without_bumps(
+    x: np.ndarray, at: np.ndarray, heights: np.ndarray, scale: int, threshold: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """A slow scintillator's tail is rough with photoelectrons, and each bump is an edge.
+
+    Where most edges are crowded on a signal that is mostly at rest, an excursion counts as one.
+    """
+    if len(at) < 2 or np.median(np.diff(at)) > 30 * scale:
+        return at, heights
+    low, rest, high = np.quantile(x[::4], [0.1, 0.4, 0.7])
+    if high - low > 2 * threshold:
+        return at, heights
+    first = np.append(True, np.minimum.reduceat(x, at)[:-1] < rest + threshold / 4)
+    return at[first], heights[first]
 
 
 def steps(x: np.ndarray, length: int, flat: int = 0) -> np.ndarray:
@@ -205,14 +222,22 @@ def _polarity_and_scale(pieces: Sequence[np.ndarray]) -> tuple[int, int, float]:
         for sign in (1, -1)
     }
     sign = max(evidence, key=evidence.__getitem__)
+    # A rough tail has as many edges each way, but a signal that rests shows its side by its levels.
+    least, low, rest, high, most = np.quantile(first, [1e-4, 0.25, 0.5, 0.75, 1 - 1e-4])
+    reach = {1: most - rest, -1: rest - least}
+    if scales and high - low < thresholds[1] < reach[-sign] / 4 > reach[sign]:
+        sign = -sign
     clear = f"pulses stand {EDGE_SIGMAS} times clear of the noise"
     require(max((len(heights[sign, scale]) for scale in scales), default=0), clear)
-    if evidence[-sign] > 0.97 * evidence[sign]:
+    tallest, deepest = (
+        np.array([np.median(sorted([0] * 8 + heights[side, n])[-8:]) for n in scales])
+        for side in (sign, -sign)
+    )
+    if evidence[-sign] > 0.97 * evidence[sign] and np.allclose(deepest[2:], tallest[2:], rtol=0.25):
         raise PulsegateError(
-            "its edges fall as fast and as often as they rise, like a square pulser's or an "
-            "oscillation's, and a detector's do not"
+            "its edges fall as fast as they rise, like a square pulser's or an oscillation's, "
+            "and a detector's do not"
         )
-    tallest = [np.median(sorted([0] * 8 + heights[sign, scale])[-8:]) for scale in scales]
     levelled = (n for n, a, b in zip(scales, tallest, tallest[1:], strict=False) if b < 1.3 * a)
     scale = next(levelled, scales[-1])
     return sign, scale, max(thresholds[scale], tallest[scales.index(scale)] / 200)

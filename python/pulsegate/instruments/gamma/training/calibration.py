@@ -11,6 +11,8 @@ from pulsegate.files.recordings import Recording
 
 from .. import reference
 from ..config import GAIN_FRACTION, MAX_DURATION, SPECTRUM_BINS, Adc, Config, View
+from ..detector_config import Filters
+from ..filter_settings import filters_of
 from ..signals.detector import Detector
 from ..signals.readout_survey import survey
 from ..signals.simulator import pile_up
@@ -107,8 +109,9 @@ def _calibrate_traces(
             insist |= found.kind(data.sample_period_s) != "photomultiplier"
             # Where a pulse rises within a sample, as the paper's does, the views go faster.
             if insist or (found.exponential and found.rise > 1):
-                config, pulses, findings = filter_config(config, found, data, wishes)
-                return Calibration(config, None, pulses, findings)
+                learned, pulses, findings = filter_config(config, found, data, wishes)
+                if insist or _tails_are_cancelled(filters_of(learned)):
+                    return Calibration(learned, None, pulses, findings)
         except PulsegateError as error:
             if insist or isinstance(error, LineError):
                 raise
@@ -119,6 +122,11 @@ def _calibrate_traces(
         raise
     except PulsegateError as error:
         raise refusal or error from None
+
+
+def _tails_are_cancelled(filters: Filters) -> bool:
+    """If not, a lone pulse's length varies by so much that most pairs pass for one."""
+    return filters.single_samples - filters.typical_samples <= 3 * (filters.decay_samples or np.inf)
 
 
 def _with_views(config: Config, data: Traces, wishes: Wishes) -> Calibration:

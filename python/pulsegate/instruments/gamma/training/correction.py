@@ -44,7 +44,9 @@ def make_frames(config: Config, library: Mapping[str, np.ndarray], seed: int) ->
         missing = trial.truth.sum() - (trial.sums.weights - trial.piled).sum()
         matrices.append(trial.inputs[0].astype(np.float16))
         counters.append(trial.inputs[1])
-        pairs.append(trial.trusted * np.stack([trial.sums.pairs, trial.piled], axis=-1))
+        pairs.append(
+            trial.trusted * np.stack([trial.sums.trailing, trial.sums.pairs - trial.piled], axis=-1)
+        )
         totals.append(
             [missing / LOST_SHARE / max(lost, 1), trial.trusted * LOST_SHARE**2 * max(lost, 0)]
         )

@@ -13,7 +13,7 @@ from pulsegate.errors import PulsegateError
 from .. import filter_settings as fixed
 from ..config import MAX_DURATION, Config, Network, View
 from ..detector_config import LONGEST_SEGMENT, Channels, Filters, Line
-from ..firmware.filter_emulation import Processor, pulses_in, record_settings
+from ..firmware.filter_emulation import Processor, events_in, pulses_in, record_settings
 from ..signals.readout_survey import FEWEST_PULSES, Survey, require
 from .filter_choice import Choice, Traces, choose_filters
 from .lines import Scale, fit_lines
@@ -21,9 +21,11 @@ from .lines import Scale, fit_lines
 FASTEST_CLOCK_MHZ = 125
 MOST_EVENTS = 50_000
 MOST_PILED = 0.1
+MOST_ECHOES = 0.1
+_PIECE_SAMPLES = 1 << 22
 # The correction is small and smooth, and so are its network and its training.
 NETWORK = Network(channels=(4, 8, 8), head_channels=(8, 8))
-TRAINING = {"frames": 600, "float_steps": 1500, "quantized_steps": 100}
+TRAINING = {"frames": 400, "float_steps": 1000, "quantized_steps": 50}
 _NAMES = {
     "rc": "an RC preamplifier",
     "reset": "a reset preamplifier",
@@ -78,7 +80,9 @@ def filter_config(
     changes: dict[str, object] = {"kev_per_bin": None, "kev_offset": 0.0}
     if scale:
         line, peak = max(scale.peaks.items())
-        fwhm = np.sqrt(max(peak.fwhm**2 - (2.355 * choice.noise_codes) ** 2, 0) * 1000 / line)
+        light = choice.readout.shot_noise_codes * found.leak * peak.height
+        own = peak.fwhm**2 - 2.355**2 * (choice.noise_codes**2 + light)  # the readout adds the rest
+        fwhm = np.sqrt(max(own, 0) * 1000 / line)
         simulated = {
             "codes_per_kev": 1 / scale.kev_per_height,
             "fwhm_at_1_mev_kev": float(fwhm * scale.kev_per_height),
@@ -135,17 +139,31 @@ def _updated(section: S, changes: Mapping[str, object]) -> S:
 
 def _measure(config: Config, data: Traces) -> tuple[np.ndarray, np.ndarray, float]:
     """The firmware's height and duration of each undisturbed pulse, and the share piled up."""
-    processor, parts, samples = Processor.front_end(config), [], 0
+    processor, parts, samples, echoes = Processor.front_end(config), [], 0, np.zeros(3)
+    filters = fixed.filters_of(config)
+    near = filters.hold_samples + 8 * min(filters.decay_samples or 0, 8 * filters.mean_samples, 250)
     for trace in data.codes:
         feed = processor.start(["pulses"], **(record_settings(trace) if data.triggered else {}))
-        for start in range(0, len(trace), 1 << 22):
-            piece = trace[start : start + (1 << 22)]
-            parts.append(pulses_in(feed(piece)["pulses"]))
-            samples += len(piece)
-            if sum(len(heights) for heights, _ in parts) >= MOST_EVENTS:
+        for start in range(0, len(trace), _PIECE_SAMPLES):
+            piece = trace[start : start + _PIECE_SAMPLES]
+            beats, samples = feed(piece), samples + len(piece)
+            parts.append(pulses_in(beats["pulses"]))
+            gaps = np.diff(events_in(beats["events"], start + len(piece)).time)
+            echoes += (
+                len(beats["events"]),
+                (gaps < near).sum(),
+                len(beats["events"]) ** 2 / len(piece),
+            )
+            if echoes[0] >= MOST_EVENTS:
                 break
     heights, durations = (np.concatenate(column) for column in zip(*parts, strict=True))
     require(len(heights), "pulses are whole, unclipped and alone", FEWEST_PULSES // 2)
+    segments, close, by_chance = echoes * [1, 1, 0 if data.triggered else near]
+    if close - by_chance > MOST_ECHOES * segments + 3 * np.sqrt(by_chance + 1):
+        raise PulsegateError(
+            f"{(close - by_chance) / segments:.0%} of the segments are echoes of the one before: "
+            "the pulses ring, or their tails are too rough for filters"
+        )
     piled = float(durations.sum()) / samples
     if piled > MOST_PILED and not data.triggered:
         raise PulsegateError(

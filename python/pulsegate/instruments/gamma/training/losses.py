@@ -31,15 +31,14 @@ def rate_loss(truth: Any, correction: Any) -> Any:
 
 
 def pairs_loss(truth: Any, factors: Any) -> Any:
-    """With filters: `truth` is each row's estimated pairs, then its true ones.
-
-    A Poisson loss makes the factor right on average. A squared one would shrink a sparse estimate.
-    """
-    estimated, true = truth[..., 0], truth[..., 1]
-    scale = ops.maximum(1 + factors, 0.1)
-    deviance = estimated * (scale - 1) - true * ops.log(scale)
-    beyond = ops.relu(ops.abs(factors) - 0.9)
-    return ops.sum(deviance + 0.02 * factors**2 + beyond**2, axis=-1) / COUNTS_UNIT
+    """With filters: `truth` is each row's trailing pairs, then its excess of estimated pairs."""
+    trailing, excess = truth[..., 0], truth[..., 1]
+    # The misfit over its variance, less the part that no factor changes.
+    misfit = (0.5 * factors * trailing - excess) * factors * trailing / (trailing + 0.01)
+    beyond = ops.relu(ops.abs(factors) - 1)
+    return (
+        ops.sum(misfit + (0.02 + trailing) * beyond**2 + 0.01 * factors**2, axis=-1) / COUNTS_UNIT
+    )
 
 
 def lost_loss(truth: Any, factor: Any) -> Any:
