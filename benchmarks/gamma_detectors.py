@@ -278,7 +278,7 @@ def disturbances() -> None:
         rows.append(
             {
                 "Change": name,
-                "FWHM": "{:.2f} ({:.2f})".format(*map(found.fwhm, pair)),
+                "FWHM": "{:.2f} ({:.2f})".format(*map(found.fwhm, pair)).replace("inf", "no line"),
                 "Area error, %": "{} ({})".format(*map(found.areas, pair)),
             }
         )
