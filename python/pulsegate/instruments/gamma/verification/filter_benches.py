@@ -118,7 +118,8 @@ def soak_core(core: Core, processor: Processor, clocks: int, seed: int) -> dict[
     lanes, designed = core.stream("samples").word.bits // 16, asdict(fixed.settings(config))
     with Harness(core, seed=seed) as rtl:
         while rtl.clock < clocks:
-            length = lanes * int(config.frame_samples / lanes * 2 ** rng.uniform(-6, -2))
+            whole = max(lanes, processor.lanes)  # the emulator may take more samples a beat
+            length = whole * int(config.frame_samples / whole * 2 ** rng.uniform(-6, -2))
             changed = {
                 name: round(designed[name] * rng.uniform(0.9, 1))
                 for name in ("leak", "threshold", "gain")
