@@ -8,7 +8,7 @@ from pulsegate.designs import BaseConfig, Section
 
 SHORTEST_RECORD = 128  # the score's serial arithmetic takes about 110 clocks a record
 LONGEST_RECORD = 16384  # the accumulators are sized for this
-EDGE_SIGMAS = 5.5  # Gaussian noise then fires the trigger about once in 100 million samples
+EDGE_SIGMAS = 5.5  # low enough for pulses of 8 sigmas, and real noise seldom reaches it
 MOST_CHANNELS = 1023  # a channel has 10 bits
 
 Polarity = Literal["positive", "negative"]
