@@ -114,6 +114,12 @@ def test_legend_s_records(data_folder):
     assert found.config.edges_kev is None
 
 
+def test_a_real_square_pulser_is_refused_as_one(data_folder):
+    recording = open_recording(data_folder / "waveforms/legend-testdata/compass_test_data.BIN", 0)
+    with pytest.raises(PulsegateError, match="like a square pulser"):
+        calibrate(builtin().config, [recording], front_end="filters")
+
+
 def square_wave():
     return (
         np.arange(10**5) // 500 % 2 * 900 + np.random.default_rng(0).normal(99, 2, 10**5)

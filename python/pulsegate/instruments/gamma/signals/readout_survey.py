@@ -233,7 +233,8 @@ def _polarity_and_scale(pieces: Sequence[np.ndarray]) -> tuple[int, int, float]:
         np.array([np.median(sorted([0] * 8 + heights[side, n])[-8:]) for n in scales])
         for side in (sign, -sign)
     )
-    if evidence[-sign] > 0.97 * evidence[sign] and np.allclose(deepest[2:], tallest[2:], rtol=0.25):
+    mirrored = np.isclose(deepest, tallest, rtol=0.1).mean() > 0.7
+    if mirrored and evidence[-sign] > 0.97 * evidence[sign]:
         raise PulsegateError(
             "its edges fall as fast as they rise, like a square pulser's or an oscillation's, "
             "and a detector's do not"
