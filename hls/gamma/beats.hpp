@@ -101,6 +101,9 @@ struct shaped {
   }
 };
 
+// How much of the network's line shapes a frame takes, in quarters.
+typedef ap_uint<3> trust_t;
+
 // A sample as the meter takes it; tracker.hpp defines these.
 struct probe {
   typedef ap_uint<22> beat_t;

@@ -2,11 +2,13 @@
 //
 // In:   the meter's counters of a frame, in the order of `counter` below; the tracker's `findings`.
 // Out:  to the unfolder, the weight above full scale and the chance that a given pulse shares a
-//       window with another; to the publisher, the frame's `facts`, in the order of `fact`.
+//       window with another; to the sharpener, its trust in the network; to the publisher, the
+//       frame's `facts`, in the order of `fact`.
 // Rate: a clock for each beat in and each fact.
 // Cost: two small multipliers.
 // C:    least_live_shift, for the share of samples at which a pulse can be measured; most_stretch
-//       and most_noise; log_pairs, the logarithm of that chance's scale.
+//       and most_noise; log_pairs, the logarithm of that chance's scale; trained_noise, the most
+//       that the network copes with; burst_shift, of the blocks in which the meter counts hits.
 #ifndef PG_GAMMA_JUDGE_HPP
 #define PG_GAMMA_JUDGE_HPP
 #include "logarithm.hpp"
@@ -24,12 +26,12 @@ template <class C, class T> struct judge {
   cycle<counters> taken;
   cycle<facts> sent;
   bool sending = false, starting = false;
-  log_t log_hits = 0, log_products = 0;
+  log_t log_samples = 0, log_hits = 0, log_products = 0;
   findings found = {0, 0, 0};
 
   bool step(hls::stream<counter_t>& in, hls::stream<findings::beat_t>& findings_in,
             hls::stream<chance_t>& chance_out, hls::stream<counts_t>& overflow_out,
-            hls::stream<value_t>& facts_out) {
+            hls::stream<trust_t>& trust_out, hls::stream<value_t>& facts_out) {
 #pragma HLS INLINE
 #pragma HLS ARRAY_PARTITION variable=held complete
     if (sending ? starting && findings_in.empty() : in.empty()) return false;
@@ -37,6 +39,7 @@ template <class C, class T> struct judge {
       const counter_t value = in.read();
       const log_t logarithm = log2_of<T>(value);
       held[taken.index] = value;
+      if (taken.index == samples) log_samples = logarithm;
       if (taken.index == hits) log_hits = logarithm;
       if (taken.index == hit_products) log_products = logarithm;
       sending = starting = taken.advance();
@@ -48,6 +51,7 @@ template <class C, class T> struct judge {
       const bool any = held[hit_products] != 0;
       chance_out.write(any ? exp2_of<T, chance_t::width>(log_chance) : chance_t(0));
       overflow_out.write(saturate<counts_t>(held[overflow]));
+      trust_out.write(trust(any));
     }
     const value_t values[facts] = {held[known_rate], count(followed), flags(),
                                    found.offset,     found.stretch,   found.noise};
@@ -67,7 +71,19 @@ template <class C, class T> struct judge {
     return held[which];
   }
 
-  // FLAGS in frames.py names these bits. The slack keeps a few pulses from raising one by chance.
+  // The network knows the design's noise and a steady rate. Beyond those it draws lines too wide,
+  // and what it adds to them is about twice too large.
+  trust_t trust(bool any_products) const {
+#pragma HLS INLINE
+    const int octave = 1 << log_fraction;
+    // Of the rate's mean square over the square of its mean.
+    const ap_int<27> log_burst =
+        log_products + log_samples - shl<1>(log_hits) - C::burst_shift * octave;
+    if (found.noise > C::trained_noise || (any_products && log_burst > 3 * octave / 2)) return 2;
+    return any_products && log_burst > octave / 2 ? 3 : 4;
+  }
+
+  // FLAGS in back_end.py names these bits. The slack keeps a few pulses from raising one by chance.
   ap_uint<6> flags() const {
 #pragma HLS INLINE
     const int slack = 64;

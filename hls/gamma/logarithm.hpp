@@ -1,7 +1,7 @@
 // Base-2 logarithm and exponential in fixed point, good to about 1 part in 10,000.
 //
 // Each looks up one of 64 chords across an octave and interpolates along it, at the cost of one
-// multiplier. T holds the chords (pulsegate.gamma.logarithm makes it).
+// multiplier. T holds the chords (`chords` in back_end.py makes it).
 #ifndef PG_GAMMA_LOGARITHM_HPP
 #define PG_GAMMA_LOGARITHM_HPP
 #include "../base.hpp"

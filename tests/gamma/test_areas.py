@@ -93,6 +93,28 @@ def test_twice_the_noise_is_measured_and_costs_no_area():
     assert_areas([frame], 0.05)
 
 
+def beam(on, period):
+    return np.where(TIME % period < on, codes(0.3), codes(1e-6))
+
+
+@pytest.mark.parametrize(
+    ("make", "trust"),
+    [
+        (lambda: codes(0.003), 1),
+        (lambda: codes(0.3), 1),
+        (lambda: codes(0.1, noise_units=0.13), 1),
+        (lambda: codes(0.1, noise_units=0.2), 0.5),
+        (lambda: beam(20_000, 40_000), 0.75),
+        (lambda: beam(20_000, 80_000), 0.5),
+    ],
+)
+def test_the_network_counts_less_beyond_its_training(make, trust):
+    frame = spectrometer().frame(make())
+    assert frame.metered.trust == trust
+    counts, _ = unfold(frame.metered, frame.network, spectrometer().tuning)
+    assert (np.abs(frame.counts - counts) < 0.1 * np.sqrt(frame.variance + 1)).all()
+
+
 @pytest.mark.parametrize("period", [FRAME, 20_000])
 def test_a_changing_rate_is_weighed(period):
     mixed = np.where(TIME % period < period // 2, codes(0.28), codes(0.02))

@@ -29,6 +29,7 @@ _CHORDS = 64
 
 MOST_STRETCH = 0.3
 MOST_NOISE = 3  # times the design's
+TRAINED_NOISE = 1.6  # likewise; past this the network's line shapes count half
 # From the lowest bit up, as judge.hpp raises them.
 FLAGS = {
     "baseline_lost": "the baseline was lost for over an eighth of the frame",
@@ -111,8 +112,9 @@ def add_spectrum(
 ) -> Stream:
     """The meter, and all that joins its spectrum to the network's. Returns `RESULT_FIELDS`."""
     measured, response, counted = _add_meter(core, tuning, feed)
-    chance, overflow, facts = _add_judge(core, tuning, counted, feed.findings)
-    added = _add_sharpener(core, tuning, response, add_softmax(core, tuning, logits, fraction))
+    chance, overflow, trust, facts = _add_judge(core, tuning, counted, feed.findings)
+    shares = add_softmax(core, tuning, logits, fraction)
+    added = _add_sharpener(core, tuning, [response, trust, shares])
 
     lanes = _CPU_LANES if core.emulation else _lanes(frame_clocks)
     pairing = np.rint(1023 * tuning.pairing / tuning.pairing.max()).astype(np.int64)
@@ -185,11 +187,14 @@ def _add_judge(core: Core, tuning: Tuning, counted: Stream, findings: Stream) ->
         least_live_shift=tuning.least_live_shift,
         most_stretch=round(MOST_STRETCH * 2**STRETCH_FRACTION),
         most_noise=MOST_NOISE * tuning.tracking.noise,
+        trained_noise=int(TRAINED_NOISE * tuning.tracking.noise),
+        burst_shift=tuning.metering.burst_shift,
         log_pairs=round(log_pairs * 2**LOG_FRACTION),
     )
     outputs = [
         Stream("pair_chance", Word(24), depth=2, item_beats=1),
         Stream("measured_overflow", Word(32, signed=True), depth=2, item_beats=1),
+        Stream("trust", Word(3), depth=2, item_beats=1),
         Stream("facts", Word(COUNTER.bits, signed=True), item_beats=2 + _NOTES),
     ]
     kernel = "judge", f"pg::judge<{constants}, {chords(core)}>", "gamma/judge.hpp"
@@ -197,12 +202,12 @@ def _add_judge(core: Core, tuning: Tuning, counted: Stream, findings: Stream) ->
     return outputs
 
 
-def _add_sharpener(core: Core, tuning: Tuning, response: Stream, shares: Stream) -> Stream:
+def _add_sharpener(core: Core, tuning: Tuning, inputs: list[Stream]) -> Stream:
     keys = {"response_bins": tuning.metering.response_bins, "first_bin": tuning.first_bin}
     cpp_type = f"pg::sharpener<{core.config('sharpener_config', **keys)}, {chords(core)}>"
     out = Stream("sharpening", SHARE, item_beats=SPECTRUM_BINS)
     kernel = "sharpener", cpp_type, "gamma/sharpener.hpp"
-    core.add(Kernel(*kernel, [response, shares], [out], (), 5, SPECTRUM_BINS * SHARE.bits))
+    core.add(Kernel(*kernel, inputs, [out], (), 6, SPECTRUM_BINS * SHARE.bits))
     return out
 
 

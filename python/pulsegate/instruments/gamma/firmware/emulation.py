@@ -35,7 +35,7 @@ class Spectrometer:
 
     def frame(self, codes: np.ndarray, known_rate: float | None = None) -> Frame:
         """The same, with the matrices and with what the network and the meter each gave."""
-        taps = ("shares", "measured", "measured_overflow", "response", "pair_chance")
+        taps = ("shares", "measured", "measured_overflow", "response", "pair_chance", "trust")
         streams = self.streams(codes, {"known_rate": rate_code(known_rate)}, taps)
         metered = Metered(
             counts=streams["measured"].astype(np.int32) / 2**WEIGHT_FRACTION,
@@ -43,6 +43,7 @@ class Spectrometer:
             overflow=int(streams["measured_overflow"][0]) / 2**WEIGHT_FRACTION,
             response=streams["response"].astype(np.int32).clip(0),
             pair_chance=int(streams["pair_chance"][0]) / pair_scale(self.tuning),
+            trust=int(streams["trust"][0]) / 4,
         )
         [views] = histograms_in(self.core, self.config, streams)
         network = streams["shares"] / 2**SHARE_FRACTION

@@ -53,6 +53,7 @@ class Metered:
     overflow: float
     response: np.ndarray  # what the meter reads with no pulse, from half its length below zero
     pair_chance: float  # that two given pulses start on one sample
+    trust: float = 1.0  # the share of the network's line shapes that judge.hpp lets through
 
 
 def digitize(signal: np.ndarray, adc: Adc) -> np.ndarray:

@@ -102,6 +102,7 @@ def unfold(metered: Metered, network: np.ndarray, tuning: Tuning) -> tuple[np.nd
         padded[: reach - 1 + first // 2] = 0
         added = shares - np.convolve(padded, metered.response / metered.response.sum(), "valid")
     added[:first] = 0
+    added *= metered.trust
     joining = metered.pair_chance * tuning.pairing / 2
 
     pulses = _singles(metered.counts, joining, 0 * added)[first:].sum()
