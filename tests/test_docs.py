@@ -11,7 +11,10 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize("page", ["tes.md", "gamma.md", "gamma-detectors.md", "own-model.md"])
+@pytest.mark.parametrize(
+    "page",
+    ["tes.md", "tes-array.md", "gamma.md", "gamma-detectors.md", "own-model.md", "boards.md"],
+)
 def test_the_tutorials_commands_work(tmp_path, page):
     blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.M | re.S)
     assert blocks

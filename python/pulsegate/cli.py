@@ -13,7 +13,7 @@ from . import api, options
 from .errors import PulsegateError
 from .instruments.protocol import flag
 
-_DESIGN = "a built-in name (tes, gamma, ...), a YAML file, a trained folder or a .keras file"
+_DESIGN = "a built-in name (tes, gamma, ...), a YAML file, a trained folder or a model file"
 _DATA = "recordings, or one folder of channels (default: generated data)"
 # For each command: its arguments after DESIGN, and what --out names.
 COMMANDS: dict[str, tuple[dict[str, dict[str, Any]], str | None]] = {

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from .config import Config
 
 KnownRate = Annotated[float, "the true rate in pulses a sample, in place of the estimate"]
-Force = Annotated[bool, "take a recording that does not seem to fit the design"]
+Force = Annotated[
+    bool, "take a recording that does not seem to fit the design, and keep flagged frames"
+]
 
 
 class TrainOptions(TypedDict, total=False):
