@@ -5,7 +5,7 @@
 //       window with another; to the sharpener, its trust in the network; to the publisher, the
 //       frame's `facts`, in the order of `fact`.
 // Rate: a clock for each beat in and each fact.
-// Cost: two small multipliers.
+// Cost: three small multipliers.
 // C:    least_live_shift, for the share of samples at which a pulse can be measured; most_stretch
 //       and most_noise; log_pairs, the logarithm of that chance's scale; trained_noise, the most
 //       that the network copes with; burst_shift, of the blocks in which the meter counts hits.
@@ -79,7 +79,10 @@ template <class C, class T> struct judge {
     // Of the rate's mean square over the square of its mean.
     const ap_int<27> log_burst =
         log_products + log_samples - shl<1>(log_hits) - C::burst_shift * octave;
-    if (found.noise > C::trained_noise || (any_products && log_burst > 3 * octave / 2)) return 2;
+    // Stretching a longer decay time back raises the noise that the tracker finds.
+    const int raised = found.stretch > 0 ? int(found.stretch * C::trained_noise) : 0;
+    const bool noisy = found.noise > C::trained_noise + (raised >> (stretch_fraction - 1));
+    if (noisy || (any_products && log_burst > 3 * octave / 2)) return 2;
     return any_products && log_burst > octave / 2 ? 3 : 4;
   }
 

@@ -102,6 +102,7 @@ def beam(on, period):
     [
         (lambda: codes(0.003), 1),
         (lambda: codes(0.3), 1),
+        (lambda: codes(0.3, decay_samples=3.3), 1),
         (lambda: codes(0.1, noise_units=0.13), 1),
         (lambda: codes(0.1, noise_units=0.2), 0.5),
         (lambda: beam(20_000, 40_000), 0.75),

@@ -198,7 +198,7 @@ def _add_judge(core: Core, tuning: Tuning, counted: Stream, findings: Stream) ->
         Stream("facts", Word(COUNTER.bits, signed=True), item_beats=2 + _NOTES),
     ]
     kernel = "judge", f"pg::judge<{constants}, {chords(core)}>", "gamma/judge.hpp"
-    core.add(Kernel(*kernel, [counted, findings], outputs, multipliers=2))
+    core.add(Kernel(*kernel, [counted, findings], outputs, multipliers=3))
     return outputs
 
 
