@@ -23,7 +23,3 @@ def publish(page: str, name: str, rows: Sequence[Mapping[str, object]]) -> None:
     if found != 1:
         raise SystemExit(f"{path} must have one place marked <!-- {name} -->")
     path.write_text(text)
-
-
-def verdict(met: object) -> str:
-    return "met" if met else "**missed**"
