@@ -23,7 +23,7 @@ def test_the_tutorials_commands_work(tmp_path, page):
     done = subprocess.run(script, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     for written in re.findall(r"--out (\S+)", "".join(blocks)):
-        assert (tmp_path / written).exists()
+        assert any(tmp_path.glob(re.sub(r"\$\w+", "*", written))), written  # $n in a loop
 
 
 def test_the_reference_is_up_to_date():
