@@ -52,7 +52,7 @@ lint: setup
 	.venv/bin/lint-imports --no-logo --no-cache
 
 test: lint
-	$(VENV) -m pytest --numprocesses auto --dist loadfile
+	$(VENV) -m pytest --numprocesses auto --dist loadfile --no-loadscope-reorder
 
 bench: setup
 	$(VENV) benchmarks/performance.py

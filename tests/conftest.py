@@ -1,9 +1,21 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
 
 from pulsegate.tools.toolchain import put_compiler_on_path
+
+
+def pytest_collection_modifyitems(items):
+    """The longest file goes first, so that no core waits for it at the end."""
+    items.sort(key=lambda item: item.path.name != "test_install.py")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible():
+    """A shell's background job ignores SIGINT, and the tests of Ctrl-C would wait for ever."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -261,6 +261,7 @@ def test_samples_that_a_blocked_core_refuses_are_counted_and_fail_the_run(core, 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_stops_the_adc_and_every_record_is_accounted_for(core, port, number):
     before, raised = signal.getsignal(number), False
+    assert before != signal.SIG_IGN  # or nothing would stop the ADC
     with Acquisition(core, port, **RESULTS) as board:
         for packets in board.sample(512e-9):
             if len(packets["results"]) and not raised:
