@@ -24,7 +24,7 @@ from pulsegate.tools.toolchain import put_compiler_on_path
 
 PAGE = "performance.md"
 CORES = ("tes", "tes-array", "gamma", "gamma-hpge", "gamma-labr3")
-ROUTED = ("tes", "gamma", "gamma-hpge")
+ROUTED = ("tes",)
 # Not `tes-paper`, whose sigmoid stock hls4ml only approximates.
 DENSE_VAE = str(ROOT / "tests" / "tes" / "designs" / "format-1")
 Row = dict[str, object]

@@ -22,7 +22,7 @@ def test_the_tutorials_commands_work(tmp_path, page):
     script = ["bash", "-euxc", "".join(blocks)]
     done = subprocess.run(script, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
-    for written in re.findall(r"--out (\S+)", "".join(blocks)):
+    for written in re.findall(r"--out ([^\s;]+)", "".join(blocks)):
         assert any(tmp_path.glob(re.sub(r"\$\w+", "*", written))), written  # $n in a loop
 
 

@@ -43,17 +43,21 @@ def call(home, *words):
     return done.stdout
 
 
-def test_the_wheel_runs_hls_sim_and_compare_for_both_instruments(home):
+def test_the_wheel_builds_and_checks_both_instruments(home):
     for design in ("tes", "gamma"):
         call(home, "pulsegate", "hls", design, "--flow", "open", "--out", f"{design} ip")
         report = json.loads((home / f"{design} ip" / "report.json").read_text())
         assert report["clocks_per_sample"] == 1
         assert all((home / f"{design} ip" / file).is_file() for file in report["verilog"])
-        call(home, "pulsegate", "sim", design, "--out", f"{design} sim")
-        assert "<testcase" in (home / f"{design} sim" / "junit.xml").read_text()
         assert "passed: True" in call(
             home, "pulsegate", "compare", design, "--out", f"{design} report"
         )
+    call(home, "pulsegate", "sim", "tes", "--out", "tes sim")
+    assert "<testcase" in (home / "tes sim" / "junit.xml").read_text()
+    # The spectrometer's benches take minutes, and its own tests run them from these same files.
+    [bundled] = (home / "venv").glob("lib/*/site-packages/pulsegate/bundled/sim")
+    for bench in (ROOT / "sim").glob("*.py"):
+        assert (bundled / bench.name).read_bytes() == bench.read_bytes()
 
 
 # Stands for the board in the tutorial's lines on the driver, and checks what they give.
