@@ -146,11 +146,11 @@ def commands(work: Path) -> Iterator[Row]:
             "generate": ["--out", file],
             "run": [file, "--out", work / f"{name}.csv"],
             "compare": [file, "--out", work / "compare" / name],
-            "hls": ["--flow", "open", "--out", work / "hls" / name],
-            "sim": ["--out", work / "sim" / name],
         }
         for command, words in arguments.items():
             yield timed(f"{command} {name}", command, name, *words)
+    yield timed("hls tes", "hls", "tes", "--flow", "open", "--out", work / "ip")
+    yield timed("sim tes", "sim", "tes", "--out", work / "sim")
 
 
 def machine(work: Path) -> Iterator[Row]:
