@@ -170,6 +170,15 @@ def test_what_would_crash_the_emulator_is_an_error(header, line, message):
     assert len(emulator.run({"codes": [0, 3]}).streams["heights"]) == 2
 
 
+def test_a_fault_names_the_header_where_it_lies_now(header):
+    """The cache already holds the same kernel, compiled from a file that is gone."""
+    first = header(body=f"{READ} out << 1000 / (x.to_int() - 4000); return true;")
+    pg.Emulator(core_of(first))
+    moved = first.rename(first.with_name("moved.hpp"))
+    with pytest.raises(pg.PulsegateError, match=r"moved\.hpp:4: kernel first divides by zero"):
+        pg.Emulator(core_of(moved)).run({"codes": [4000]})
+
+
 def test_what_cannot_be_lowered_is_refused_before_it_is_run(header):
     core = core_of(header(body=f"{READ} out << 1000 / x.to_int(); return true;"))
     with pytest.raises(pg.PulsegateError, match=r"mine\.hpp:4: division by a variable"):

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from pulsegate.errors import PulsegateError
 from pulsegate.locations import HLS
 
-from .headers import with_includes
+from .headers import is_own, with_includes
 
 _FLAGS = [
     *("-std=c++14", "-fwrapv", "-fno-exceptions", "-fno-rtti", "-fno-stack-protector"),
@@ -75,7 +75,10 @@ def _first_error(diagnostics: str, arguments: Sequence[str | Path]) -> str:
 def build_key(headers: Iterable[str]) -> list[str | Path]:
     """What a compiled kernel depends on, besides its own generated source."""
     open_types = sorted(path for path in (HLS / "open").rglob("*") if path.is_file())
-    return [str(zig().stat().st_size), Path(__file__), *open_types, *with_includes(headers)]
+    files = with_includes(headers)
+    # A fault in a user's kernel is reported by the paths that it was compiled from.
+    paths = map(str, (zig(), *files)) if any(map(is_own, files)) else ()
+    return [str(zig().stat().st_size), Path(__file__), *open_types, *files, *paths]
 
 
 class SourceLines:
