@@ -12,13 +12,10 @@ template <bool Lags> struct write_lag {};
 // A read may miss the last `Forwarded` writes. With more than 0, the kernel must not read an
 // address that it wrote in so many steps before, or must forward the value as forwarding_ram does.
 template <class T, int Depth, int Forwarded = 0> struct ram {
-  static_assert(T::width <= 64, "a RAM's word has at most 64 bits");
 #ifdef PG_LOWERING
-  char identity = 0;
-  T read(unsigned at) const { return pg_ram_read(this, Depth, T::width, Forwarded, at); }
-  void write(unsigned at, T value) {
-    pg_ram_write(this, Depth, T::width, Forwarded, at, value.to_uint64());
-  }
+  pg_ram<T::width, Depth, Forwarded> identity;
+  T read(unsigned at) const { return identity.read(at); }
+  void write(unsigned at, T value) { identity.write(at, value); }
 #elif defined(PG_WATCH_RAM)
 #include <watched_ram.h>
 #else

@@ -9,9 +9,10 @@ from cocotb.triggers import FallingEdge, RisingEdge, Timer, select
 from cocotbext.axi import AxiStreamBus, AxiStreamFrame, AxiStreamSink, AxiStreamSource
 from numpy.typing import ArrayLike
 
+from pulsegate.firmware.beats import as_beats, from_integers, integers, limbs
 from pulsegate.firmware.core import Stream
 from pulsegate.firmware.ports import data_bytes
-from pulsegate.flows.stimulus import Last, as_codes, last_flags
+from pulsegate.flows.stimulus import Last, last_flags
 
 PERIOD_NS = 10
 _FLOWING_CLOCKS = (1, 1, 2, 3, 5, 8, 40)  # the lengths of spells, drawn at random
@@ -57,11 +58,11 @@ class Source(_Port):
             getattr(dut, f"{stream.name}_TSTRB").value = (1 << data_bytes(stream)) - 1
 
     def send(self, beats: ArrayLike, last: Last) -> None:
-        codes = np.asarray(beats).astype("<i8").reshape(-1)
+        codes = as_beats(self.stream, beats)
         ends = np.flatnonzero(last_flags(last if self.stream.framed else None, len(codes))) + 1
         for packet in filter(len, np.split(codes, ends)):
-            in_bytes = packet.view(np.uint8).reshape(-1, 8)[:, : data_bytes(self.stream)]
-            data = in_bytes.tobytes() if self.stream.framed else packet.tolist()
+            in_bytes = limbs(packet).view(np.uint8)[:, : data_bytes(self.stream)]
+            data = in_bytes.tobytes() if self.stream.framed else integers(self.stream, packet)
             self.axi.send_nowait(AxiStreamFrame(data))
 
     def progress(self) -> object:
@@ -96,9 +97,9 @@ class Sink(_Port):
 
     def take(self, beats: int) -> tuple[np.ndarray, np.ndarray]:
         """The oldest unread beats, and their TLAST."""
-        data, last = np.array(self._data[:beats], np.uint64), np.array(self._last[:beats], bool)
+        data, last = self._data[:beats], np.array(self._last[:beats], bool)
         del self._data[:beats], self._last[:beats]
-        return as_codes(self.stream, data), last
+        return from_integers(self.stream, data), last
 
     def in_packet(self) -> bool:
         return not self.axi.idle()

@@ -10,16 +10,21 @@ namespace ap_detail {
 constexpr int max(int a, int b) { return a > b ? a : b; }
 constexpr int min(int a, int b) { return a < b ? a : b; }
 
-template <int Bits, bool = (Bits <= 32), bool = (Bits <= 64)> struct storage {
-  static_assert(Bits <= 128, "the open flow holds integers of at most 127 bits");
+template <int Bits, int = (Bits > 32) + (Bits > 64) + (Bits > 128)> struct storage {
+#ifdef __clang__
+  typedef _BitInt((Bits + 63) / 64 * 64) type;
+  typedef unsigned _BitInt((Bits + 63) / 64 * 64) bits;
+#endif
+};
+template <int Bits> struct storage<Bits, 2> {
   typedef __int128 type;
   typedef unsigned __int128 bits;
 };
-template <int Bits> struct storage<Bits, false, true> {
+template <int Bits> struct storage<Bits, 1> {
   typedef long long type;
   typedef unsigned long long bits;
 };
-template <int Bits> struct storage<Bits, true, true> {
+template <int Bits> struct storage<Bits, 0> {
   typedef int type;
   typedef unsigned bits;
 };

@@ -1,5 +1,6 @@
 // Clocks a verilated core: AXI-Stream sources and sinks, and an AXI-Lite master.
 // pulsegate.flows.harness drives it through the C functions at the end.
+#include <algorithm>
 #include <cstdint>
 #include <cstdio>
 #include <cstring>
@@ -19,49 +20,54 @@ namespace {
 
 const int REGISTER_CLOCKS = 1000;  // an access that takes longer has hung
 
-// A port of up to 64 bits. Verilator holds it in the smallest integer that fits.
+// Verilator holds a port in the smallest integer that fits, or else in 32-bit words. We take it in
+// limbs of 64 bits, the low one first.
 struct Port {
-  void* address = nullptr;
-  size_t bytes = 0;
-  uint64_t mask = 0;
+  char* address = nullptr;
+  int bits = 0;
 
-  uint64_t get() const {
-    switch (bytes) {
-      case 1: return *static_cast<uint8_t*>(address);
-      case 2: return *static_cast<uint16_t*>(address);
-      case 4: return *static_cast<uint32_t*>(address);
-      case 8: return *static_cast<uint64_t*>(address);
-      default: return 0;
-    }
+  int limbs() const { return (bits + 63) / 64; }
+  uint64_t mask(int limb = 0) const { return ~0ull >> std::max(0, 64 * (limb + 1) - bits); }
+  uint64_t get(int limb = 0) const {
+    const int left = bits - 64 * limb;
+    const char* at = address + 8 * limb;
+    return left > 32 ? load<uint64_t>(at) : left > 16 ? load<uint32_t>(at)
+         : left > 8  ? load<uint16_t>(at) : left > 0  ? load<uint8_t>(at) : 0;
   }
-  void set(uint64_t value) const {
-    switch (bytes) {
-      case 1: *static_cast<uint8_t*>(address) = value & mask; break;
-      case 2: *static_cast<uint16_t*>(address) = value & mask; break;
-      case 4: *static_cast<uint32_t*>(address) = value & mask; break;
-      case 8: *static_cast<uint64_t*>(address) = value & mask; break;
-    }
+  void set(uint64_t value, int limb = 0) const {
+    const int left = bits - 64 * limb;
+    char* at = address + 8 * limb;
+    if (left > 32) store<uint64_t>(at, value & mask(limb));
+    else if (left > 16) store<uint32_t>(at, value & mask(limb));
+    else if (left > 8) store<uint16_t>(at, value & mask(limb));
+    else if (left > 0) store<uint8_t>(at, value & mask(limb));
   }
-};
 
-struct Beat {
-  int64_t data, last, clock;
+  template <class T> static T load(const char* at) {
+    T value;
+    std::memcpy(&value, at, sizeof value);
+    return value;
+  }
+  template <class T> static void store(char* at, T value) { std::memcpy(at, &value, sizeof value); }
 };
 
 struct Stream {
   std::string name;
   bool source;
   Port data, valid, ready, last, keep, strobe;
-  std::deque<Beat> queue;  // a source's beats to send
-  std::deque<Beat> moved;  // beats that crossed the port and that Python has not fetched
-  bool waiting = false;    // TVALID was high at the last edge, and TREADY was not
-  Beat offered{};
+  std::deque<int64_t> queue;  // a source's beats to send: each its limbs, then TLAST
+  std::deque<int64_t> moved;  // beats that crossed and are not yet fetched: the same, then the clock
+  bool waiting = false;       // TVALID was high at the last edge, and TREADY was not
+  std::vector<int64_t> offered;
   int64_t stalls = 0;
   double pause_share = 0;
   int64_t burst = 1, until_draw = 0;
   bool paused = false;
   bool started = false;         // a beat has crossed since the reset
   double period = 0, next = 0;  // a source that is an ADC: its clocks a beat, and when one is due
+
+  int64_t beats_queued() const { return queue.size() / (data.limbs() + 1); }
+  int64_t beats_moved() const { return moved.size() / (data.limbs() + 2); }
 };
 
 struct Harness {
@@ -80,7 +86,7 @@ struct Harness {
       fail("the RTL has no port " + name);
       return {};
     }
-    return {variable->datap(), variable->entSize(), ~0ull >> (64 - variable->entBits())};
+    return {static_cast<char*>(variable->datap()), int(variable->entBits())};
   }
   Port control(const std::string& signal) { return port("s_axi_control_" + signal); }
 
@@ -101,8 +107,10 @@ struct Harness {
     const bool offer = !stream.paused && !stream.queue.empty() && clock >= int64_t(stream.next);
     stream.valid.set(offer);
     // Noise between beats shows a core that looks at TDATA or TLAST without TVALID.
-    stream.data.set(offer ? stream.queue.front().data : clock * 0x9E3779B97F4A7C15ull >> 7);
-    stream.last.set(offer ? stream.queue.front().last : clock >> 1);
+    const int limbs = stream.data.limbs();
+    for (int i = 0; i < limbs; ++i)
+      stream.data.set(offer ? stream.queue[i] : clock * 0x9E3779B97F4A7C15ull >> 7, i);
+    stream.last.set(offer ? stream.queue[limbs] : clock >> 1);
   }
 
   void sample(Stream& stream) {
@@ -110,18 +118,25 @@ struct Harness {
       if (stream.waiting) violation(stream, "TVALID fell before the beat was taken");
       return;
     }
-    const Beat beat{int64_t(stream.data.get()), int64_t(stream.last.get()), clock};
-    if (stream.waiting && (beat.data != stream.offered.data || beat.last != stream.offered.last))
-      violation(stream, "the beat changed before it was taken");
-    if (stream.keep.get() != stream.keep.mask) violation(stream, "TKEEP is not all ones");
-    stream.offered = beat;
+    const int limbs = stream.data.limbs();
+    for (int i = 0; i <= limbs; ++i) {
+      const int64_t seen = i < limbs ? stream.data.get(i) : stream.last.get();
+      if (stream.waiting && seen != stream.offered[i])
+        violation(stream, "the beat changed before it was taken");
+      stream.offered[i] = seen;
+    }
+    for (int i = 0; i < stream.keep.limbs(); ++i)
+      if (stream.keep.get(i) != stream.keep.mask(i)) violation(stream, "TKEEP is not all ones");
     stream.waiting = !stream.ready.get();
     stream.stalls += stream.waiting && (stream.started || !stream.period);
     if (stream.waiting) return;
     if (stream.period) stream.next = (stream.started ? stream.next : clock) + stream.period;
     stream.started = true;
-    stream.moved.push_back(beat);
-    if (stream.source) stream.queue.pop_front();
+    for (const int64_t word : stream.offered) {
+      stream.moved.push_back(word);
+      if (stream.source) stream.queue.pop_front();
+    }
+    stream.moved.push_back(clock);
     last_movement = clock;
   }
 
@@ -221,7 +236,9 @@ void harness_add_stream(Harness* harness, const char* name, int64_t source, int6
     stream.keep = harness->port(stream.name + "_TKEEP");
     stream.strobe = harness->port(stream.name + "_TSTRB");
   }
-  if (source) stream.keep.set(~0ull), stream.strobe.set(~0ull);
+  for (int i = 0; source && i < stream.keep.limbs(); ++i)
+    stream.keep.set(~0ull, i), stream.strobe.set(~0ull, i);
+  stream.offered.resize(stream.data.limbs() + 1);
   harness->streams.push_back(stream);
 }
 
@@ -241,26 +258,31 @@ void harness_as_adc(Harness* harness, int64_t index, double period) {
 
 void harness_send(Harness* harness, int64_t index, const int64_t* data, const bool* last,
                   int64_t count) {
-  for (int64_t i = 0; i < count; ++i) harness->streams[index].queue.push_back({data[i], last[i], 0});
+  Stream& stream = harness->streams[index];
+  for (int64_t i = 0; i < count; ++i) {
+    for (int limb = 0; limb < stream.data.limbs(); ++limb) stream.queue.push_back(*data++);
+    stream.queue.push_back(last[i]);
+  }
 }
 
 // Run for `clocks`, or until stream `index`, if there is one, has `beats` to fetch.
 void harness_run(Harness* harness, int64_t clocks, int64_t index, int64_t beats) {
   for (int64_t i = 0; i < clocks && harness->error.empty(); ++i) {
-    if (index >= 0 && int64_t(harness->streams[index].moved.size()) >= beats) return;
+    if (index >= 0 && harness->streams[index].beats_moved() >= beats) return;
     harness->fall();
     harness->rise();
   }
 }
 
-void harness_fetch(Harness* harness, int64_t index, Beat* beats, int64_t count) {
-  std::deque<Beat>& moved = harness->streams[index].moved;
-  std::copy_n(moved.begin(), count, beats);
-  moved.erase(moved.begin(), moved.begin() + count);
+void harness_fetch(Harness* harness, int64_t index, int64_t* rows, int64_t beats) {
+  std::deque<int64_t>& moved = harness->streams[index].moved;
+  const int64_t words = beats * (harness->streams[index].data.limbs() + 2);
+  std::copy_n(moved.begin(), words, rows);
+  moved.erase(moved.begin(), moved.begin() + words);
 }
 
-int64_t harness_queued(Harness* harness, int64_t index) { return harness->streams[index].queue.size(); }
-int64_t harness_moved(Harness* harness, int64_t index) { return harness->streams[index].moved.size(); }
+int64_t harness_queued(Harness* harness, int64_t index) { return harness->streams[index].beats_queued(); }
+int64_t harness_moved(Harness* harness, int64_t index) { return harness->streams[index].beats_moved(); }
 int64_t harness_stalls(Harness* harness, int64_t index) { return harness->streams[index].stalls; }
 int64_t harness_clock(Harness* harness) { return harness->clock; }
 int64_t harness_last_movement(Harness* harness) { return harness->last_movement; }

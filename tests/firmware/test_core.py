@@ -20,7 +20,7 @@ BYTE = Word(8)
         (lambda core: {"registers": core.registers[1:2]}, "results_sent has a writer already"),
         (lambda core: {"outputs": [Stream("values", BYTE)]}, "is named values"),
         (lambda core: {"outputs": [Stream("design_id", BYTE)]}, "is named design_id"),
-        (lambda core: {"outputs": [Stream("wide", Word(65))]}, "1 to 64 bits, not 65"),
+        (lambda core: {"outputs": [Stream("wide", Word(4097))]}, "1 to 4096 bits, not 4097"),
         (lambda core: {"registers": [Register("wide", Word(33), "", True)]}, "1 to 32 bits"),
         (lambda core: {"registers": [Register("gain", BYTE, "", True, 256)]}, "0 to 255, not 256"),
         (lambda core: {"registers": [Register("apply", Word(1), "", True)]}, "have the value 1"),

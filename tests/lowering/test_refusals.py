@@ -40,8 +40,6 @@ MEMBERS = "pg::ram<ap_uint<16>, 256> ram; ap_uint<16> many[4096] = {}; int kept 
         ("ap_uint<8> y = x; y(3, 0) ^= y;", "deleted operator '.='"),
         ("out.write(-ap_uint<8>(x).range(3, 0) < 0);", "deleted operator '-'"),
         ("out.write((ap_uint<8>(x), ap_uint<8>(x)(3, 0)));", "deleted operator ','"),
-        ("out.write(ap_uint<100>(x) * ap_uint<100>(x));", "at most 127 bits"),
-        ("pg::ram<ap_uint<65>, 4> wide; wide.write(0, x);", "at most 64 bits"),
     ],
 )
 def test_what_cannot_be_lowered_is_refused_with_its_file_and_line(tmp_path, line, cause):

@@ -11,11 +11,11 @@ namespace native {
 typedef long long int64;
 
 struct tap {  // shared: what goes into an input port, or what was seen on any other stream
-  const void* codes;  // input: 16- or 64-bit integers
+  const void* codes;  // input: integers of 16, 32 or 64 bits, or limbs for a wider beat
   const bool* lasts;
   int64 code_bytes, count, last_every, fed_before;
   int64 wanted;
-  int64* seen;  // output: grown here, released by the caller
+  int64* seen;  // output, in limbs: grown here, released by the caller
   bool* seen_last;
   int64 seen_count, depth, peak;
 };
@@ -26,14 +26,22 @@ struct fault {  // shared: the first kernel that broke the contract of `step`
   const char* file;  // with the line, if they are known
 };
 
-template <int W, bool S> void fill(ap_int_base<W, S>& beat, int64 code, bool) { beat = code; }
-template <int W> void fill(ap_axiu<W, 0, 0, 0>& beat, int64 code, bool last) {
-  beat.data = code;
+// A beat as the host holds it: in limbs of 64 bits, the low one first.
+template <int W> struct __attribute__((packed)) limbs { _BitInt((W + 63) / 64 * 64) bits; };
+
+template <int W, bool S, class Code> void fill(ap_int_base<W, S>& beat, Code code, bool) { beat = code; }
+template <int W, bool S> void fill(ap_int_base<W, S>& beat, limbs<W> code, bool) {
+  beat = beat.exactly(beat.wrap(code.bits));
+}
+template <int W, class Code> void fill(ap_axiu<W, 0, 0, 0>& beat, Code code, bool last) {
+  fill(beat.data, code, last);
   beat.keep = beat.strb = -1;
   beat.last = last;
 }
-template <int W, bool S> int64 code_of(const ap_int_base<W, S>& beat) { return beat.to_int64(); }
-template <int W> int64 code_of(const ap_axiu<W, 0, 0, 0>& beat) { return beat.data.to_int64(); }
+template <int W, bool S> limbs<W> code_of(const ap_int_base<W, S>& beat) {
+  return {decltype(limbs<W>::bits)(beat.v)};
+}
+template <int W> limbs<W> code_of(const ap_axiu<W, 0, 0, 0>& beat) { return code_of(beat.data); }
 template <int W, bool S> bool last_of(const ap_int_base<W, S>&) { return false; }
 template <int W> bool last_of(const ap_axiu<W, 0, 0, 0>& beat) { return beat.last; }
 
@@ -95,20 +103,22 @@ template <class T> void feed(channel& c, int64 count) {
     for (int64 i = 0; i < count; ++i)
       fill(*c.at<T>(c.tail + i), 0, (c.fed + i + 1) % host.last_every == 0);
   else if (host.code_bytes == 2) feed_codes<T, unsigned short>(c, count);
-  else feed_codes<T, int64>(c, count);
+  else if (host.code_bytes == 4) feed_codes<T, unsigned>(c, count);
+  else feed_codes<T, decltype(code_of(T()))>(c, count);
   c.fed += count;
   c.tail += count;
 }
 
 template <class T> void record(channel& c, int64 from) {
+  typedef decltype(code_of(T())) code_t;
   tap& host = *c.host;
   if (host.seen_count + c.tail - from > c.seen_capacity) {
     c.seen_capacity = 2 * (host.seen_count + c.tail - from);
-    resize(host.seen, c.seen_capacity);
+    resize(host.seen, c.seen_capacity * (sizeof(code_t) / 8));
     resize(host.seen_last, c.seen_capacity);
   }
   for (int64 i = from; i < c.tail; ++i, ++host.seen_count) {
-    host.seen[host.seen_count] = code_of(*c.at<T>(i));
+    reinterpret_cast<code_t*>(host.seen)[host.seen_count] = code_of(*c.at<T>(i));
     host.seen_last[host.seen_count] = last_of(*c.at<T>(i));
   }
 }
@@ -183,7 +193,8 @@ template <int Streams, int Kernels> struct machine {
     for (int i = 0; i < Streams; ++i) {
       channel& c = channels[i];
       c.beat_bytes = s[i].beat_bytes;
-      c.capacity = 1024;  // grown to twice this: a burst's beats stay in the nearest caches
+      // Grown to twice this. A burst's beats stay in the nearest caches.
+      c.capacity = least(1024, 32 + 16384 / c.beat_bytes);
       c.host = taps + i;
       c.grow();
     }

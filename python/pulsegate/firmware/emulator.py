@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 from pulsegate.cache import cached
 from pulsegate.errors import PulsegateError
 
+from .beats import as_beats, check_range, limb_count
 from .clang import build_key, compile_cpp, is_library, run_zig
-from .core import Core, Stream, Word
+from .core import Core, Stream
 from .rendering import render
 
 _TEMPLATE = Path(__file__).parent / "templates" / "emulator.cpp.j2"
@@ -72,7 +73,7 @@ class _Fault(ctypes.Structure):
 
 @dataclass(frozen=True)
 class Emulation:
-    streams: dict[str, np.ndarray]  # the output ports and the taps, as int64 codes
+    streams: dict[str, np.ndarray]  # the output ports and the taps, as beats.py describes
     last: dict[str, np.ndarray]  # TLAST of the framed ones
     counters: dict[str, int]
 
@@ -121,7 +122,7 @@ class Emulator:
         Parameters
         ----------
         inputs : dict of array_like
-            The integer codes for each input port, by name.
+            The integer codes for each input port, by name, or beats from `side_by_side`.
         last : int or array of bool, optional
             TLAST: on every so many beats, or for each beat.
         settings : dict of int, optional
@@ -133,7 +134,7 @@ class Emulator:
         -------
         Emulation
             `streams` has the codes of each output and tap, `last` their TLAST, and `counters`
-            the registers.
+            the registers. `integers` reads beats of over 64 bits.
         """
         if missing := [port.name for port in self.inputs if port.name not in inputs]:
             raise PulsegateError(f"{self.core.top} needs codes for its input {missing[0]}")
@@ -210,7 +211,9 @@ class Session:
         for stream, tap in self._taps.items():
             tap.fed_before += tap.count
             if tap.wanted:
-                streams[stream.name] = self._collect(tap.seen, tap.seen_count, np.int64)
+                count = limb_count(stream)
+                seen = self._collect(tap.seen, tap.seen_count * count, np.int64)
+                streams[stream.name] = seen.view(f"V{8 * count}") if count > 1 else seen
                 flags = self._collect(tap.seen_last, tap.seen_count, np.bool_)
                 if stream.framed:
                     lasts[stream.name] = flags
@@ -226,7 +229,7 @@ class Session:
                 raise PulsegateError(f"{self._core.top} has no setting {name}")
             if value % 1:
                 raise PulsegateError(f"{name} takes whole numbers, not {value}")
-            _check_range(name, known[name][1], value, value)
+            check_range(name, known[name][1], value, value)
         for name, value in settings.items():
             self._registers[known[name][0]] = int(value)
 
@@ -244,14 +247,9 @@ def _connect(
     tap: _Tap, stream: Stream, values: ArrayLike, last: int | ArrayLike | None
 ) -> list[np.ndarray]:
     codes = np.asarray(values).ravel()
-    if codes.dtype not in (np.uint16, np.int16) or stream.word.bits != 16:
-        if codes.dtype.kind == "f" and np.any(codes != np.floor(codes)):
-            raise PulsegateError(f"{stream.name} takes whole numbers: scale and round them first")
-        codes = codes.astype(np.int64)
-        if codes.size and stream.word.bits < 64:
-            # A port carries bits, so a code may be given signed or unsigned.
-            bits = Word(stream.word.bits, signed=bool(codes.min() < 0))
-            _check_range(stream.name, bits, codes.min(), codes.max())
+    exact = codes.dtype.kind in "iuV" and 8 * codes.itemsize == stream.word.bits
+    if not (exact and codes.dtype.isnative and codes.itemsize in (2, 4, 8 * limb_count(stream))):
+        codes = as_beats(stream, codes)
     tap.codes, tap.code_bytes, tap.count = codes.ctypes.data, codes.itemsize, codes.size
     tap.lasts, tap.last_every = None, 0
     if last is None or not stream.framed or not codes.size:
@@ -262,12 +260,6 @@ def _connect(
     lasts = np.ascontiguousarray(last, np.bool_).reshape(codes.size)
     tap.lasts = lasts.ctypes.data
     return [codes, lasts]
-
-
-def _check_range(name: str, word: Word, low: int, high: int) -> None:
-    if low < word.low or high > word.high:
-        outside = low if low < word.low else high
-        raise PulsegateError(f"{name} takes {word.low} to {word.high}, not {outside}")
 
 
 def _structure(core: Core) -> list[str]:

@@ -87,4 +87,9 @@ def output_port(core: Core, codes: Stream, name: str = "results") -> Stream:
 
 
 def _port_word(codes: Stream) -> Word:
-    return Word(next((n for n in (16, 32) if n >= codes.word.bits), 64), codes.word.signed)
+    if codes.word.bits > 64:
+        raise PulsegateError(
+            f"{codes.name} has over 64 bits, which is not one code: give the kernel a port of "
+            "its own, as hls::stream<ap_axiu<W, 0, 0, 0> >"
+        )
+    return Word(next(n for n in (16, 32, 64) if n >= codes.word.bits), codes.word.signed)

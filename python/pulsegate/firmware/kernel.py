@@ -19,7 +19,7 @@ class Word:
     Parameters
     ----------
     bits : int
-        1 to 64 on a stream, and 1 to 32 in a register.
+        1 to 4,096 on a stream, and 1 to 32 in a register.
     signed : bool, default False
         Whether it is two's complement.
     """
@@ -106,6 +106,11 @@ class Stream:
     fields: Sequence[Field] = ()
     item_beats: int = 0
     meaning: str = ""
+
+    @property
+    def side(self) -> Word:
+        """TLAST, TKEEP and TSTRB together, if it is framed."""
+        return Word(1 + self.word.bits // 4)
 
     @property
     def beat_cpp(self) -> str:

@@ -11,6 +11,7 @@ explicit export extern false float for friend goto if inline int long mutable na
 not not_eq nullptr operator or or_eq private protected public register reinterpret_cast return short
 signed sizeof static static_assert static_cast struct switch template this throw true try typedef
 typeid typename union unsigned using virtual void volatile while xor xor_eq"""
+_MOST_STREAM_BITS = 4096  # as in Vitis
 _TAKEN = frozenset([*_CPP.split(), "main", "pg", "hls", "std", "ap_int", "ap_uint", "ap_axiu"])
 
 
@@ -34,7 +35,7 @@ def wiring_faults(top: str, others: Sequence[Kernel], kernel: Kernel) -> Iterato
     for argument in kernel.arguments:
         if known.setdefault(argument.name, argument) != argument or argument.name == "design_id":
             yield f"another stream or register is named {argument.name}"
-        most = 64 if isinstance(argument, Stream) else 32
+        most = _MOST_STREAM_BITS if isinstance(argument, Stream) else 32
         if argument.word == UNSTATED:
             yield f"{argument.name} has no word: state one, or first add a kernel that does"
         if not 1 <= argument.word.bits <= most:
@@ -47,6 +48,8 @@ def wiring_faults(top: str, others: Sequence[Kernel], kernel: Kernel) -> Iterato
             yield "apply must have the value 1, or loading the settings would not adopt them"
     for stream in [*kernel.inputs, *kernel.outputs]:
         users = sum(stream in (*k.inputs, *k.outputs) for k in kernels) if stream.framed else 0
+        if stream.fields and stream.word.bits > 64:
+            yield f"{stream.name} has fields, so its beats can have at most 64 bits"
         if users > 1:
             yield f"{stream.name} carries TLAST, which only a port can"
     for stream in kernel.inputs:

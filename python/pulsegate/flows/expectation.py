@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pulsegate.errors import PulsegateError
+from pulsegate.firmware.beats import integers
 from pulsegate.firmware.core import Core, Stream
 from pulsegate.firmware.emulator import Emulator
 
@@ -71,7 +72,7 @@ class Expectation:
         elif got[beat] == wanted[beat]:
             detail = "TLAST differs"
         else:
-            detail = f"RTL {got[beat]}, C++ {wanted[beat]}"
+            detail = "RTL {}, C++ {}".format(*integers(stream, np.array([got[beat], wanted[beat]])))
         raise MismatchError(
             f"{self.core.top}: RTL differs from C++ at {place}, in stage {kernel.name} "
             f"(stream {stream.name}): {detail}"

@@ -12,13 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pulsegate.errors import PulsegateError
+from pulsegate.firmware.beats import as_beats, from_limbs, limb_count
 from pulsegate.firmware.core import Core
 from pulsegate.firmware.host.files import driver_class
 from pulsegate.firmware.ports import RESET_CLOCKS
 from pulsegate.tools.verilator import build_model
 
 from .rtl import Rtl, stage_rtl
-from .stimulus import Last, as_codes, last_flags, patience_clocks
+from .stimulus import Last, last_flags, patience_clocks
 from .traces import FifoTraces
 
 _CLOCKS_PER_CALL = 1 << 16  # Python sees an interrupt only between calls
@@ -117,8 +118,9 @@ class Harness:
 
     def send(self, port: str, beats: ArrayLike, last: Last = None) -> None:
         """Queue beats; they go in as the clock runs."""
-        data = np.ascontiguousarray(beats, np.int64).reshape(-1)
-        flags = last_flags(last if self.core.stream(port).framed else None, len(data))
+        stream = self.core.stream(port)
+        data = as_beats(stream, beats)
+        flags = last_flags(last if stream.framed else None, len(data))
         self._call("send", self._ports[port], data.ctypes, flags.ctypes, len(data))
 
     def run(self, clocks: int) -> None:
@@ -136,10 +138,10 @@ class Harness:
         if beats is None:
             beats = self._call("moved", self._ports[port])
         self.wait_for(port, beats)
-        rows = np.empty((beats, 3), np.int64)
+        stream = self.core.stream(port)
+        rows = np.empty((beats, limb_count(stream) + 2), np.int64)
         self._call("fetch", self._ports[port], rows.ctypes, beats)
-        data = as_codes(self.core.stream(port), rows[:, 0])
-        return Beats(data, rows[:, 1] != 0, rows[:, 2].copy())
+        return Beats(from_limbs(stream, rows), rows[:, -2] != 0, rows[:, -1].copy())
 
     def accepted(self, port: str) -> np.ndarray:
         """The clock of each beat that an input has taken since the last call."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pulsegate.firmware.beats import as_beats, limbs
 from pulsegate.firmware.core import Core, Stream
 from pulsegate.firmware.host.quoting import tcl_word
 from pulsegate.firmware.project import write_sources
@@ -32,7 +33,7 @@ def write_hls_project(core: Core, stimulus: Stimulus, folder: Path) -> None:
     data = folder / "tb_data"
     data.mkdir()
     for port in core.inputs:
-        beats = stimulus.beats(port.name)
+        beats = as_beats(port, stimulus.beats(port.name))
         _write_beats(
             data, port, beats, last_flags(stimulus.last, len(beats)) if port.framed else None
         )
@@ -65,7 +66,8 @@ def run_test_bench(project: Path) -> str:
 
 
 def _write_beats(folder: Path, port: Stream, beats: np.ndarray, last: np.ndarray | None) -> None:
-    lines = map(str, beats.astype(np.int64).tolist())
+    columns = limbs(beats).view(np.int64).T.tolist()
     if last is not None:
-        lines = map("{} {:d}".format, lines, last.tolist())
+        columns.append(last.astype(int).tolist())
+    lines = map(" ".join(["{}"] * len(columns)).format, *columns)
     (folder / f"{port.name}.dat").write_text("\n".join([*lines, ""]))

@@ -9,6 +9,7 @@ import numpy as np
 
 from pulsegate.cache import cached
 from pulsegate.errors import PulsegateError
+from pulsegate.firmware.beats import as_beats
 from pulsegate.firmware.core import Core
 
 from .equivalence import RtlRun, assert_matches_emulator
@@ -77,12 +78,12 @@ def measure_pace(core: Core, stimulus: Stimulus, rtl: Rtl = None) -> Pace:
     def measure(folder: Path) -> None:
         (folder / "pace.json").write_text(json.dumps(asdict(_measure(core, stimulus, rtl))))
 
-    inputs = [stimulus.beats(port.name) for port in core.inputs]
+    inputs = [as_beats(port, stimulus.beats(port.name)) for port in core.inputs]
     with tempfile.TemporaryDirectory(prefix="pulsegate-") as scratch:
         stage_rtl(core, rtl, Path(scratch))
         key: list[str | bytes | Path] = [
             *(Path(__file__), *sorted(Path(scratch).iterdir())),
-            *(beats.astype(np.int64).tobytes() for beats in inputs),
+            *(beats.tobytes() for beats in inputs),
             last_flags(stimulus.last, len(inputs[0])).tobytes(),
             repr((sorted(stimulus.settings.items()), core.item_samples, _allowed_clocks(core))),
         ]

@@ -1,12 +1,13 @@
 """What is fed to a core in a simulation."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pulsegate.firmware.core import Core, Stream
+from pulsegate.firmware.beats import from_limbs, limb_count, limbs
+from pulsegate.firmware.core import Core, Stream, Word
 
 Last = int | np.ndarray | None  # TLAST on every Nth beat, where an array is true, or nowhere
 
@@ -63,30 +64,40 @@ class Stimulus:
 
 def random_stimulus(core: Core, items: int, seed: int = 0) -> Stimulus:
     """Records or frames of uniformly random codes."""
-    random = np.random.default_rng(seed)
-    inputs = {
-        port.name: random.integers(
-            port.word.low, min(port.word.high, 2**63 - 2) + 1, items * item_beats(core, port)
-        )
-        for port in core.inputs
-    }
-    return Stimulus(inputs, _framed_beats(core))
+    return _drawn(core, items, seed, _uniform)
 
 
 def varied_stimulus(core: Core, items: int, seed: int = 0) -> Stimulus:
     """Random codes of every magnitude, with extremes and runs of one code among them."""
+    return _drawn(core, items, seed, _varied)
+
+
+def _drawn(core: Core, items: int, seed: int, draw: Callable[..., np.ndarray]) -> Stimulus:
     random, inputs = np.random.default_rng(seed), {}
     for port in core.inputs:
-        low, high = port.word.low, min(port.word.high, 2**63 - 2)
-        count = items * item_beats(core, port)
-        codes = random.integers(low, high + 1, count)
-        codes >>= random.integers(port.word.bits, size=count) * (random.random(count) < 0.3)
-        codes = np.where(random.random(count) < 0.1, random.choice([low, high], count), codes)
-        held = np.repeat(random.random(count // _RUN_BEATS + 1) < 0.2, _RUN_BEATS)[:count]
-        inputs[port.name] = np.where(
-            held, np.repeat(codes[::_RUN_BEATS], _RUN_BEATS)[:count], codes
-        )
+        word = port.word if limb_count(port) == 1 else Word(64, signed=True)
+        columns = [
+            draw(random, word, items * item_beats(core, port)) for _ in range(limb_count(port))
+        ]
+        inputs[port.name] = from_limbs(port, np.column_stack(columns))
     return Stimulus(inputs, _framed_beats(core))
+
+
+def _uniform(random: np.random.Generator, word: Word, count: int) -> np.ndarray:
+    if word.bits == 64:
+        word = Word(64, signed=True)  # the same bits, in an int64
+    return random.integers(word.low, word.high, count, endpoint=True)
+
+
+def _varied(random: np.random.Generator, word: Word, count: int) -> np.ndarray:
+    codes, extremes = (
+        _uniform(random, word, count),
+        [word.low, word.high if word.high < 2**63 else -1],
+    )
+    codes >>= random.integers(word.bits, size=count) * (random.random(count) < 0.3)
+    codes = np.where(random.random(count) < 0.1, random.choice(extremes, count), codes)
+    held = np.repeat(random.random(count // _RUN_BEATS + 1) < 0.2, _RUN_BEATS)[:count]
+    return np.where(held, np.repeat(codes[::_RUN_BEATS], _RUN_BEATS)[:count], codes)
 
 
 def default_stimulus(core: Core) -> Stimulus:
@@ -117,12 +128,8 @@ def last_flags(last: Last, beats: int) -> np.ndarray:
 
 
 def as_codes(stream: Stream, raw: np.ndarray) -> np.ndarray:
-    """The int64 values of beats that may carry padding above the stream's word."""
-    spare = np.uint64(64 - stream.word.bits)
-    top = raw.astype(np.uint64) << spare
-    if stream.word.signed:
-        return top.view(np.int64) >> int(spare)
-    return (top >> spare).view(np.int64)
+    """Beats without the padding that they may carry above the stream's word."""
+    return from_limbs(stream, limbs(raw))
 
 
 def patience_clocks(core: Core) -> int:

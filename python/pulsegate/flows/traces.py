@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from pulsegate.firmware.beats import from_integers
 from pulsegate.firmware.core import Core
-
-from .stimulus import as_codes
 
 
 class FifoTraces:
@@ -28,8 +27,7 @@ class FifoTraces:
         for fifo, path in self._files.items():
             if path.exists():
                 lines = path.read_bytes()[self._starts.get(path, 0) :].split()
-                raw = np.fromiter((int(line, 16) for line in lines), np.uint64, len(lines))
-                beats[fifo.name] = as_codes(fifo, raw)
+                beats[fifo.name] = from_integers(fifo, (int(line, 16) for line in lines))
         return beats
 
 

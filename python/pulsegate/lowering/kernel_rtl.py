@@ -27,7 +27,7 @@ class KernelRtl:
 
 def beat_bits(stream: Stream) -> int:
     """The width of its FIFO: data, then TLAST, TKEEP and TSTRB if it is framed."""
-    return stream.word.bits + (1 + stream.word.bits // 4) * stream.framed
+    return stream.word.bits + stream.side.bits * stream.framed
 
 
 Place = Callable[[Instruction | None], str]  # its file and line
@@ -289,7 +289,7 @@ class _Writer:
 
 def _identifiers(members: dict[int, str]) -> dict[int, str]:
     """A name for the member at each offset; `a.b` and `a_b` are told apart by their offsets."""
-    paths = {at: re.sub(r"(\.store)?\.identity$", "", path) for at, path in members.items()}
+    paths = {at: re.sub(r"(\.store)?\.identity\b", "", path) for at, path in members.items()}
     names = {at: re.sub(r"\W", "_", path, flags=re.ASCII) or "state" for at, path in paths.items()}
     uses = Counter(names.values())
     return {at: name if uses[name] == 1 else f"{name}_at{at}" for at, name in names.items()}

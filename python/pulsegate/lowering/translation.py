@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from pulsegate.errors import PulsegateError
+from pulsegate.firmware.beats import limb_count
 from pulsegate.firmware.core import Kernel, Word
 
 from .arithmetic import Arithmetic
@@ -31,6 +32,7 @@ _TRAPS = {
     "llvm.trap": "a trap, or an unsigned number divided by a negative one,",
 }
 _MOST_RANGE_PASSES = 4
+_LIMB_BITS = 64  # see hls/open/lowering/hls_stream.h
 
 
 def translate(module: Module, number: int, kernel: Kernel) -> Step:
@@ -246,7 +248,7 @@ class _Pass:
             return self.values.source(kind, args[0].low, word.low, word.high)
         if kind == "counter":
             return self._access(Effect(kind, args[0].low, when, (args[1],), instruction))
-        if not name.startswith("pg_") or kind not in (*_CLASHES, "read_side"):
+        if not name.startswith("pg_") or kind not in (*_CLASHES, "read_data", "read_side"):
             raise NotImplementedError("a call that cannot be inlined")
         cases = []
         for place in args[0]:
@@ -272,11 +274,25 @@ class _Pass:
         position = place.base.position - 1
         if (position < len(self.kernel.inputs)) == (kind in ("write", "full")):
             raise NotImplementedError("reading an output or writing an input")
-        if kind != "read_side":
-            self._access(Effect(kind, position, enable, tuple(args), at))
-        word = [*self.kernel.inputs, *self.kernel.outputs][position].word
-        word = {"read": word, "read_side": Word(1 + word.bits // 4)}.get(kind, Word(1))
-        return self.values.source(kind, position, word.low, word.high)
+        v, stream = self.values, [*self.kernel.inputs, *self.kernel.outputs][position]
+        if kind in ("read_data", "read_side"):
+            op, word = ("read", stream.word) if kind == "read_data" else (kind, stream.side)
+            whole = v.source(op, position, word.low, word.high)
+            limbs = [v.shr(whole, low) for low in range(0, word.bits, _LIMB_BITS)]
+            return limbs[args[0].low] if args[0].is_constant else v.index(limbs, args[0])
+        if kind == "write":
+            count = limb_count(stream)
+            args = [self._joined(args[:count]), self._joined(args[count:])]
+        self._access(Effect(kind, position, enable, tuple(args), at))
+        word = stream.word if kind == "read" else Word(1)
+        return v.source(kind, position, word.low, word.high)
+
+    def _joined(self, limbs: list[Value]) -> Value:
+        v = self.values
+        joined = limbs[-1] if limbs else v.zero
+        for limb in reversed(limbs[:-1]):
+            joined = v.either(v.shl(joined, _LIMB_BITS), v.wrap(limb, Word(_LIMB_BITS)))
+        return joined
 
     def _access(self, effect: Effect) -> None:
         for kind, what in _CLASHES.get(effect.kind, []):
