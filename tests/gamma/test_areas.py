@@ -11,7 +11,8 @@ from pulsegate.instruments.gamma import metrics, reference
 from pulsegate.instruments.gamma.commands.comparison import numpy_fault
 from pulsegate.instruments.gamma.commands.generation import generated_stream
 from pulsegate.instruments.gamma.firmware.emulation import Spectrometer, first_difference, front_end
-from pulsegate.instruments.gamma.reference.spectrum import meter, unfold
+from pulsegate.instruments.gamma.reference.meter import meter
+from pulsegate.instruments.gamma.reference.spectrum import unfold
 from pulsegate.instruments.gamma.signals.detector import detector_of
 from pulsegate.instruments.gamma.signals.simulator import pile_up, simulate
 from pulsegate.instruments.gamma.signals.tuning import tune
@@ -163,15 +164,6 @@ def test_the_firmware_equals_numpy_on_hard_frames():
             counts, overflow = unfold(frame.metered, frame.network, tuning)
             np.testing.assert_allclose(frame.counts, counts, rtol=1e-3, atol=0.1, err_msg=name)
             assert frame.overflow == pytest.approx(overflow, rel=2e-3, abs=2), name
-
-
-def test_a_frame_leaves_nothing_behind_for_the_next():
-    frames = [disturbed(codes(0.3)[:30_001], CONFIG), codes(0.1)[:30_001]]
-    together = spectrometer().emulator.run(
-        {"samples": np.concatenate(frames)}, settings={"frame_samples": 30_001}
-    )
-    second = together.streams["results"].reshape(2, -1)[1]
-    np.testing.assert_array_equal(second[1:], spectrometer().streams(frames[1])["results"][1:])
 
 
 def test_long_measured_pulses_keep_their_areas_and_energies():

@@ -98,7 +98,7 @@ def differences(fixed: Frame, floating: Frame) -> tuple[float, float]:
 
 def numpy_fault(config: Config, tuning: Tuning, codes: np.ndarray, frame: Frame) -> str | None:
     """Where the firmware's matrices or measured pulses first depart from NumPy's."""
-    from ..reference.spectrum import meter
+    from ..reference.meter import meter
 
     views = reference.histograms(codes, config, tuning.tracking)
     if fault := first_difference(config.views, views, frame.views):

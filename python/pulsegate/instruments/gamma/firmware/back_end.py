@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,7 +12,8 @@ from pulsegate.firmware.core import Core, Field, Kernel, Stream, Word
 from ..config import SPECTRUM_BINS, Config, View
 from ..reference import LOG2_TYPICAL_SAMPLES, LOG_SCALE
 from ..settings import STRETCH_FRACTION, Tuning
-from .front_end import COUNT, COUNTER, RATE_FRACTION, Counters, MeterFeed, add_collector, counter
+from .front_end import COUNTER, RATE_FRACTION, Counters, MeterFeed
+from .meter import TALLIED, add_meter
 
 if TYPE_CHECKING:
     from pulsegate.network import Tensor
@@ -24,7 +24,6 @@ _CHANCE_FRACTION = 34
 LOG_FRACTION = 16  # these two are `log_fraction` and `log_t` in logarithm.hpp
 LOG = Word(24, signed=True)
 SHARE = Word(25, signed=True)
-_TALLIED, _TICK = Word(63), Word(30)
 _CHORDS = 64
 
 MOST_STRETCH = 0.3
@@ -111,7 +110,7 @@ def add_spectrum(
     core: Core, tuning: Tuning, feed: MeterFeed, logits: Stream, fraction: int, frame_clocks: int
 ) -> Stream:
     """The meter, and all that joins its spectrum to the network's. Returns `RESULT_FIELDS`."""
-    measured, response, counted = _add_meter(core, tuning, feed)
+    measured, response, counted = add_meter(core, tuning, feed)
     chance, overflow, trust, facts = _add_judge(core, tuning, counted, feed.findings)
     shares = add_softmax(core, tuning, logits, fraction)
     added = _add_sharpener(core, tuning, [response, trust, shares])
@@ -120,7 +119,7 @@ def add_spectrum(
     pairing = np.rint(1023 * tuning.pairing / tuning.pairing.max()).astype(np.int64)
     keys = {"lanes": lanes, "first_bin": tuning.first_bin}
     constants = core.config("unfolder_config", pairing=pairing, **keys)
-    unfolded = Stream("unfolded", _TALLIED, item_beats=SPECTRUM_BINS + 1)
+    unfolded = Stream("unfolded", TALLIED, item_beats=SPECTRUM_BINS + 1)
     kernel = "unfolder", f"pg::unfolder<{constants}>", "gamma/unfolder.hpp"
     cost = 5 + 2 * lanes, SPECTRUM_BINS * (99 + 34 * lanes)
     core.add(Kernel(*kernel, [chance, overflow, measured, added], [unfolded], (), *cost))
@@ -129,7 +128,7 @@ def add_spectrum(
     out = Stream("published", Word(48, signed=True), item_beats=beats)
     constants = core.config("publisher_config", notes=_NOTES)
     kernel = "publisher", f"pg::publisher<{constants}, {chords(core)}>", "gamma/publisher.hpp"
-    core.add(Kernel(*kernel, [facts, unfolded], [out], (), 4, SPECTRUM_BINS * _TALLIED.bits))
+    core.add(Kernel(*kernel, [facts, unfolded], [out], (), 4, SPECTRUM_BINS * TALLIED.bits))
     return out
 
 
@@ -145,39 +144,6 @@ def add_softmax(core: Core, tuning: Tuning, logits: Stream, fraction: int) -> St
 def pair_scale(tuning: Tuning) -> float:
     """The judge's code for a chance of 1. It holds the scale of the unfolder's `pairing`."""
     return float(2**_CHANCE_FRACTION * tuning.pairing.max() / 2 * 1024 / 1023)
-
-
-def _add_meter(core: Core, tuning: Tuning, feed: MeterFeed) -> tuple[Stream, Stream, Stream]:
-    """Returns each frame's measured spectrum, its response, and the counters that judge it."""
-    metering = tuning.metering
-    # Pulses wait here while their tally is read out.
-    pulses = Stream("measured_pulses", _TICK, depth=SPECTRUM_BINS // metering.window + 16)
-    blanks = Stream("empty_windows", _TICK)
-    counted = [
-        counter("meter_known_rate", "", Word(32)),
-        *(counter(f"meter_{name}", "", COUNT) for name in _METER_COUNTS),
-        *(counter(f"meter_{name}", "", COUNTER) for name in _METER_SUMS),
-    ]
-    constants = core.config("meter_config", **asdict(metering))
-    kernel = "meter", f"pg::meter<{constants}>", "gamma/meter.hpp"
-    outputs = [pulses, blanks, *(stream for _, stream in counted)]
-    core.add(Kernel(*kernel, [feed.probes, feed.settings], outputs, multipliers=7))
-
-    def tally(name: str, ticks: Stream, bins: int, squares: bool) -> Stream:
-        out = Stream(name, _TALLIED if squares else Word(32), item_beats=bins)
-        kernel = f"{name}_tally", f"pg::tally<{bins}, {int(squares)}>", "gamma/tally.hpp"
-        core.add(Kernel(*kernel, [ticks], [out], (), int(squares), bins * out.word.bits))
-        return out
-
-    return (
-        tally("measured", pulses, SPECTRUM_BINS, squares=True),
-        tally("response", blanks, metering.response_bins, squares=False),
-        add_collector(core, counted, "meter").stream,
-    )
-
-
-_METER_COUNTS = ("samples", "followed", "live", "blind", "triggers", "hits")
-_METER_SUMS = ("hit_products", "quick", "slow", "overflow")
 
 
 def _add_judge(core: Core, tuning: Tuning, counted: Stream, findings: Stream) -> list[Stream]:
