@@ -2,7 +2,7 @@
 //
 // In:   C::counters counters a frame.
 // Out:  C::features values a frame, log2((1 + numerator) / (1 + denominator)), less C::drop of
-//       their fractional bits. The counter after the last stands for a frame of typical length.
+//       their fractional bits. A denominator after the last stands for a frame of typical length.
 // Rate: a clock for each beat in and each beat out.
 // Cost: one small multiplier.
 #ifndef PG_GAMMA_COUNTER_SCALER_HPP
@@ -13,24 +13,27 @@
 namespace pg {
 
 template <class C, class T> struct counter_scaler {
-  log_t logs[1 << bits_for(C::counters)] = {};
+  ram<log_t, C::counters + 1> numerators, denominators;  // each holds every counter's logarithm
   cycle<C::counters> counter;
   cycle<C::features> feature;
   bool sending = false;
 
   bool step(hls::stream<counter_t>& in, hls::stream<typename C::out_t>& out) {
 #pragma HLS INLINE
-#pragma HLS ARRAY_PARTITION variable=logs complete
-    logs[C::counters] = C::log2_typical_samples << log_fraction;
     if (sending) {
-      const log_t ratio = logs[C::numerator(feature.index)] - logs[C::denominator(feature.index)];
+      const unsigned below = C::denominator(feature.index);
+      const log_t stored = denominators.read(below), typical = C::log2_typical_samples << log_fraction;
+      const log_t above = numerators.read(C::numerator(feature.index));
+      const log_t ratio = above - (below == C::counters ? typical : stored);
       out.write(log_code<typename C::out_t, C::drop>(ratio));
       sending = !feature.advance();
       return true;
     }
     if (in.empty()) return false;
     const ap_uint<41> raised = in.read() + 1;
-    logs[counter.index] = log2_of<T>(raised);
+    const log_t log = log2_of<T>(raised);
+    numerators.write(counter.index, log);
+    denominators.write(counter.index, log);
     sending = counter.advance();
     return true;
   }

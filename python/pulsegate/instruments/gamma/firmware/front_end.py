@@ -156,7 +156,14 @@ def add_collector(core: Core, counters: Sequence[Counter], name: str = "counter"
 def add_port(
     core: Core, name: str, bits: int, counters: Counters, body: Stream, fields: Sequence[Field]
 ) -> None:
-    """An output port with a packet for each frame: its counters, then the fields of `body`."""
+    """An output port with a packet for each frame."""
+    gate(core, add_packer(core, name, bits, counters, body, fields), name, buffered_packets=1)
+
+
+def add_packer(
+    core: Core, name: str, bits: int, counters: Counters, body: Stream, fields: Sequence[Field]
+) -> Stream:
+    """A packet for each frame: its counters, then the fields of `body`."""
     header = [Field(f.name, f.meaning, beats=64 // bits, scale=f.scale) for f in counters.fields]
     packets = Stream(f"{name}_packets", Word(bits), fields=[*header, *fields])
     packets.item_beats = packets.packet_beats
@@ -169,7 +176,7 @@ def add_port(
     )
     kernel = f"{name}_packer", f"pg::packer<{constants}>", "gamma/packer.hpp"
     core.add(Kernel(*kernel, [counters.stream, body], [packets]))
-    gate(core, packets, name=name, buffered_packets=1)
+    return packets
 
 
 def add_matrix_port(core: Core, view: View, counters: Counters, matrix: Stream) -> None:
