@@ -12,6 +12,7 @@ template <class T> struct stream {
   bool asked;    // full() was called, so the writer copes with back-pressure itself
   bool written;  // in this step
   bool misused;  // read while empty, or written twice in a step: either would leave the buffer
+  bool many;     // several steps are being made at once
 
   bool empty() const { return next == end; }
   bool full() { asked = true; return blocked; }
@@ -21,7 +22,7 @@ template <class T> struct stream {
     return T();
   }
   void write(const T& beat) {
-    if (written) misused = true;
+    if (written && !many) misused = true;
     else *next++ = beat;
     written = true;
   }

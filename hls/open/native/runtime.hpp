@@ -90,6 +90,8 @@ template <class T, class Code> void feed_codes(channel& c, int64 count) {
   const Code* codes = static_cast<const Code*>(host.codes) + c.fed;
   T* beats = c.at<T>(c.tail);
   for (int64 i = 0; i < count; ++i) fill(beats[i], codes[i], false);
+  for (int64 at = 0; at < count * int64(sizeof(Code)); at += 64)  // the next burst's
+    __builtin_prefetch(reinterpret_cast<const char*>(codes + count) + at, 0, 2);
   if (host.lasts)
     for (int64 i = 0; i < count; ++i) fill(beats[i], codes[i], host.lasts[c.fed + i]);
   if (const int64 every = host.last_every)
@@ -139,24 +141,9 @@ struct kernel_entry {
   const int* streams;  // the inputs, then the outputs
 };
 
-// Speeds up a kernel that takes a beat of its first input in nearly every step. Such a kernel may
-// offer `plain_steps()`, how many of the next steps need none of its rare work; `is_plain(beat)`;
-// and `plain_step(streams...)`, the part of `step` that they do need. With no test for the rare
-// work, the compiler can often vectorise the loop. Returns the steps made.
+// So many calls of `plain_step`, on copies that the compiler can keep in registers.
 template <class K, class T, class... Streams>
-auto glide(int, K& kernel, int64 most, hls::stream<T>& in, Streams&... others)
-    -> decltype(kernel.plain_steps(), int64()) {
-  const int64 limit = least(least(most, in.end - in.next), kernel.plain_steps());
-  int64 count = 0;
-  // A block at a time, so that input with many rare beats is not scanned again and again.
-  for (int plain = 1; plain && count < limit;) {
-    const int64 end = least(count + 128, limit);
-    for (int64 i = count; i < end; ++i) plain &= K::is_plain(in.next[i]);
-    if (plain) count = end;
-    else while (K::is_plain(in.next[count])) ++count;
-  }
-  if (count == 0) return 0;
-  // On copies, which the compiler can keep in registers.
+void run_plain(long, K& kernel, int64 count, hls::stream<T>& in, Streams&... others) {
   [&](K copy, hls::stream<T> source, Streams... cursors) {
 #pragma clang loop vectorize(enable) interleave_count(1)
     for (int64 left = count; left > 0; --left) {
@@ -168,6 +155,34 @@ auto glide(int, K& kernel, int64 most, hls::stream<T>& in, Streams&... others)
     in.next = source.next;
     ((others.next = cursors.next), ...);
   }(kernel, in, others...);
+}
+// Or one of `plain_run`, for a kernel that has loops of its own or is too large to copy.
+template <class K, class T, class... Streams>
+auto run_plain(int, K& kernel, int64 count, hls::stream<T>& in, Streams&... others)
+    -> decltype(kernel.plain_run(in.next, count, others...)) {
+  ((others.many = true), ...);
+  kernel.plain_run(in.next, count, others...);
+  ((others.many = false), ...);
+  in.next += count;
+}
+
+// Speeds up a kernel that takes a beat of its first input in nearly every step. Such a kernel may
+// offer `plain_steps()`, how many of the next steps need none of its rare work; `is_plain(beat)`;
+// and `plain_step(streams...)`, the part of `step` that they do need. With no test for the rare
+// work, the compiler can often vectorise the loop. Returns the steps made.
+template <class K, class T, class... Streams>
+auto glide(int, K& kernel, int64 most, hls::stream<T>& in, Streams&... others)
+    -> decltype(kernel.plain_steps(), int64()) {
+  const int64 limit = least(least(most, in.end - in.next), kernel.plain_steps());
+  int64 count = 0;
+  // A block at a time, so that input with many rare beats is not scanned again and again.
+  for (int rare = 0; !rare && count < limit;) {
+    const int64 end = least(count + 128, limit);
+    for (int64 i = count; i < end; ++i) rare += !K::is_plain(in.next[i]);
+    if (!rare) count = end;
+    else while (K::is_plain(in.next[count])) ++count;
+  }
+  if (count) run_plain(0, kernel, count, in, others...);
   return count;
 }
 template <class K, class... Streams> int64 glide(long, K&, int64, Streams&...) { return 0; }
