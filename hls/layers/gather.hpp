@@ -18,7 +18,8 @@ template <class C> struct gather {
   typedef ap_uint<bits_for(C::ROWS_HELD)> rows_t;
   static_assert(C::DEPTH == 1 << address_t::width, "addresses wrap, so the ring is a power of two");
 
-  ram<beat_t, C::DEPTH> ring;
+  // A row is counted one step after its last beat is written, and is ready one step later.
+  ram<beat_t, C::DEPTH, 1> ring;
   address_t write_at = 0, read_at = 0;
   address_t jump = 0;  // to the next beat to read; chosen a beat ahead, so only an adder feeds back
   rows_t rows = 0;  // complete and not yet released
@@ -34,8 +35,6 @@ template <class C> struct gather {
 
   bool step(hls::stream<beat_t>& in, hls::stream<beat_t>& out) {
 #pragma HLS INLINE
-    // A row is counted one step after its last beat is written, and is ready one step later.
-#pragma HLS DEPENDENCE variable=ring.cells inter RAW distance=2 true
     const bool arrives = column.inside() && row.inside();
     // Padding waits for its tensor too, or a window of pure padding would come out unasked.
     const bool stores = room && (!in.empty() || (!arrives && begun));

@@ -37,20 +37,26 @@ def holds(folder, module, fault=None, **parameters):
     return "Property proved" in verdict
 
 
-@pytest.mark.parametrize("block", [0, 1])
-@pytest.mark.parametrize(
-    "writer",
-    [{"LATENCY": 0, "SLACK": 3, "ADDRESS_BITS": 2}, {"LATENCY": 2, "SLACK": 6, "ADDRESS_BITS": 3}],
-    ids=["a port", "a kernel's third stage"],
-)
-def test_a_fifo_keeps_order_and_never_overflows(tmp_path, block, writer):
-    assert holds(tmp_path, "fifo", BLOCK=block, **writer)
+PIPELINE = {"CLAIMS": 1, "SLACK": 1, "LATENCY": 2, "ADDRESS_BITS": 2}
+FIFOS = {
+    "one register": {"ADDRESS_BITS": 1, "SLACK": 1, "LATENCY": 1},
+    "two registers": {"ADDRESS_BITS": 1},
+    "LUTs behind a port": {"ADDRESS_BITS": 2},
+    "LUTs behind a pipeline": PIPELINE,
+    "block RAM behind a port": {"ADDRESS_BITS": 2, "BLOCK": 1},
+    "block RAM behind a pipeline": {**PIPELINE, "BLOCK": 1},
+}
+
+
+@pytest.mark.parametrize("kind", FIFOS)
+def test_a_fifo_keeps_order_and_never_overflows(tmp_path, kind):
+    assert holds(tmp_path, "fifo", **FIFOS[kind])
 
 
 @pytest.mark.parametrize(
     ("fault", "parameters"),
     [
-        (None, {"LATENCY": 3, "SLACK": 1}),
+        (None, {**PIPELINE, "SLACK": 0}),
         (("head <= spare_valid ? spare : fetched", "head <= fetched"), {"BLOCK": 1}),
     ],
 )

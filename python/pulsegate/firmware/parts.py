@@ -56,6 +56,11 @@ def part_family(part: str) -> str:
     return "xcu" if re.match(r"x[acq][kv]u", part, re.IGNORECASE) else "xc7"
 
 
+def multiplier_bits(part: str) -> tuple[int, int]:
+    """The signed operands that one of its multipliers takes. LFE5 is Lattice's ECP5."""
+    return (18, 18) if part.upper().startswith("LFE5") else (18, 25)
+
+
 def part_resources(part: str) -> dict[str, float]:
     """The part's `lut`, `ff`, `dsp`, `bram36` and any `uram`; empty if it is not listed."""
     for device, (lut, dsp, bram36) in _DEVICES.items():

@@ -35,7 +35,7 @@ def drop_false_dependences(step: Step) -> None:
     that for a use of `b`, and might find a feedback loop where there is none.
     """
     v, new = step.values, dict[Value, Value]()
-    for value in reachable([value for effect in step.effects for value in effect.inputs]):
+    for value in reachable([x for effect in step.effects for x in (effect.enable, *effect.values)]):
         v.origin = value.origin
         new[value] = rebuilt = _rebuild(v, value, [new[arg] for arg in value.args])
         if _is_gate(rebuilt) and (table := _tabulate([rebuilt])):
@@ -44,7 +44,7 @@ def drop_false_dependences(step: Step) -> None:
                 fixed[gate] = _rebuild(v, gate, [fixed.get(arg, arg) for arg in gate.args])
             new[value] = fixed[rebuilt]
     for effect in step.effects:
-        effect.enable = new.get(effect.enable, effect.enable)
+        effect.enable = new[effect.enable]
         effect.values = tuple(new[value] for value in effect.values)
 
 

@@ -7,10 +7,12 @@ from pulsegate.cache import cached
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.clang import build_key
 from pulsegate.firmware.core import Core, Stream
+from pulsegate.firmware.parts import multiplier_bits
 from pulsegate.firmware.rendering import render
 
+from .fifos import Writer, beat_bits, fifos_for, is_rare
+
 _TEMPLATES = Path(__file__).parent / "templates"
-_FIFO_REACTION = 3  # beats that arrive before a FIFO's "full" does
 _ADVICE = "vitis_advice.txt"
 
 
@@ -44,6 +46,7 @@ def _lowered(core: Core) -> Path:
         core.streams,
         core.register_map,
         core.startup_clocks,
+        core.item_samples,
         wiring,
     ]
     lowering = sorted([*Path(__file__).parent.glob("*.py"), *_TEMPLATES.iterdir()])
@@ -55,7 +58,7 @@ def _lower(core: Core, source: str, folder: Path) -> None:
     # LLVM and networkx are slow to import, and a warm cache needs neither.
     from .conditions import drop_false_dependences
     from .effects import Effect
-    from .kernel_rtl import beat_bits, write_kernel
+    from .kernel_rtl import write_kernel
     from .llvm import Module
     from .reshaping import reshape
     from .schedule import schedule
@@ -78,23 +81,24 @@ def _lower(core: Core, source: str, folder: Path) -> None:
         drop_false_dependences(step)
     check_rules(module, core, steps)
 
-    in_flight: dict[Stream, int] = {}
+    writers: dict[Stream, Writer] = {}
     advice: list[str] = []
     for kernel, step in zip(core.kernels, steps, strict=True):
-        reshape(step)
-        plan = schedule(step, core.target.clock_mhz, refusal)
+        reshape(step, multiplier_bits(core.target.part))
+        streams = [*kernel.inputs, *kernel.outputs]
+        rare = {position for position, stream in enumerate(streams) if is_rare(core, stream)}
+        plan = schedule(step, core.target.clock_mhz, rare, refusal)
         advice += slow_loops(module, step, plan, core.target)
         name = f"{core.top}_{kernel.name}"
         rtl = write_kernel(kernel, name, step, plan, module.place)
         write("kernel.v.j2", name, kernel=kernel, body=rtl.body)
         for file, text in rtl.memories.items():
             (folder / file).write_text(text)
-        in_flight |= rtl.in_flight
+        writers |= rtl.writers
     sentences = "".join(f"{sentence}\n" for sentence in dict.fromkeys(advice))
     (folder / _ADVICE).write_text(sentences, encoding="utf-8")
 
-    slack = {stream: in_flight.get(stream, 0) + _FIFO_REACTION for stream in core.streams}
-    address_bits = {s: (s.depth + slack[s] - 1).bit_length() for s in core.streams}
+    fifos = {s: fifos_for(core, s, writers.get(s, Writer())) for s in core.streams}
     write("fifo.v.j2", f"{core.top}_fifo")
     write("control.v.j2", f"{core.top}_control")
-    write("top.v.j2", core.top, slack=slack, address_bits=address_bits)
+    write("top.v.j2", core.top, fifos=fifos)

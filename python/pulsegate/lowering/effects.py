@@ -21,6 +21,7 @@ class Effect:
     state      the register's byte offset  its next value
     read       the input's position        none
     write      the output's position       data, then TLAST with TKEEP and TSTRB
+    claim      the output's position       none; it keeps a place in the FIFO for the write
     ram_read   a Ram                       the address
     ram_write  a Ram                       the address, then data
     counter    the register's position     its value

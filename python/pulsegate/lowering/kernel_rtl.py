@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pulsegate.firmware.core import Kernel, Stream, Word
 
 from .effects import Effect, Ram, Step
+from .fifos import Writer, beat_bits
 from .llvm import Instruction
 from .schedule import Schedule
 from .values import Value
@@ -22,12 +23,7 @@ _OPERATORS = {"add": "+", "sub": "-", "and": "&", "or": "|", "xor": "^"}
 class KernelRtl:
     body: list[str]
     memories: dict[str, str]  # the text of each file that $readmemh loads
-    in_flight: dict[Stream, int]  # the beats that may still come after an output says "full"
-
-
-def beat_bits(stream: Stream) -> int:
-    """The width of its FIFO: data, then TLAST, TKEEP and TSTRB if it is framed."""
-    return stream.word.bits + stream.side.bits * stream.framed
+    writers: dict[Stream, Writer]
 
 
 Place = Callable[[Instruction | None], str]  # its file and line
@@ -79,12 +75,16 @@ class _Writer:
         self.declarations += ["wire go0;", *(f"reg go{stage};" for stage in stages)]
         self.clocked += [f"go{stage} <= rst_n && go{stage - 1};" for stage in stages]
         clocked = ["always @(posedge clk) begin", *(f"  {line}" for line in self.clocked), "end"]
-        in_flight = {
-            self.streams[position]: self.plan.stage[self.effects["write", position]] + 1
+        writers = {
+            self.streams[position]: Writer(
+                self.plan.stage[self.effects["claim", position]],
+                self.plan.stage[self.effects["write", position]],
+                position in self.plan.guarded,
+            )
             for position in range(len(self.streams))
             if ("write", position) in self.effects
         }
-        return KernelRtl([*self.declarations, "", *logic, "", *clocked], self.memories, in_flight)
+        return KernelRtl([*self.declarations, "", *logic, "", *clocked], self.memories, writers)
 
     def _name(self, value: Value) -> str:
         return f"{self.members[value.detail]}_q" if value.op == "state" else f"v{value.serial}"
@@ -220,6 +220,8 @@ class _Writer:
         when, cited = f"go{stage} && {texts[0]}", self._cited(effect.origin)
         if effect.kind == "read":
             yield f"assign {self.streams[target].name}_take = {when};{cited}"
+        elif effect.kind == "claim":
+            yield f"assign {self.streams[target].name}_claim = {when};"
         elif effect.kind == "write":
             yield f"assign {self.streams[target].name}_put = {when};{cited}"
             yield f"assign {self.streams[target].name}_beat = {{{', '.join(texts[:0:-1])}}};"
@@ -248,9 +250,7 @@ class _Writer:
                 when = f"go{stage} && {texts[0]}{choice}"
                 self.clocked.append(f"if ({when}) {bank}[{at[bank]}] <= {texts[2]};{cited}")
             return
-        # A write from a later stage is an earlier step's, which the kernel forwards by itself.
-        write = self.effects.get(("ram_write", ram))
-        collisions = "(* no_rw_check *) " if write and self.plan.stage[write] > stage else ""
+        collisions = "(* no_rw_check *) " * (ram in self.plan.collision_free)
         for bank, rows in banks.items():
             block = rows >= _DEEP_RAM_ROWS and ram.bits <= _NARROW_RAM_BITS
             style = '(* ram_style = "block" *) ' * block
@@ -276,6 +276,7 @@ class _Writer:
             if effect is None:
                 yield f"assign {stream.name}_{'take' if reads else 'put'} = 1'b0;"
                 if not reads:
+                    yield f"assign {stream.name}_claim = 1'b0;"
                     yield f"assign {stream.name}_beat = {beat_bits(stream)}'h0;"
             elif reads:
                 blocked.append(f"({self._bits(effect.enable, 1, 0)} && !{stream.name}_valid)")

@@ -3,20 +3,20 @@
 import heapq
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pulsegate.firmware.core import Word
 
 from .effects import Effect, Step
 from .values import Value, Values, reachable
 
-_DSP_PORTS = (18, 25)  # signed bits
 _MOST_ADDERS_FOR_CONSTANT = 3
 _ACCUMULATOR_DEPTH = 1000  # a register joins a sum last, which keeps its own loop short
 
 
-def reshape(step: Step) -> None:
+def reshape(step: Step, multiplier_bits: tuple[int, int]) -> None:
     step.effects = live_effects(step.effects)
-    roots = [value for effect in step.effects for value in effect.inputs]
+    roots = [value for effect in step.effects for value in (effect.enable, *effect.values)]
     order = reachable(roots)
     uses = Counter([*roots, *(arg for value in order for arg in value.args)])
     v, new = step.values, dict[Value, Value]()
@@ -27,7 +27,7 @@ def reshape(step: Step) -> None:
         depth[value] = 1 + max((depth[arg] for arg in value.args), default=0)
         new[value] = v.like(value, args)
         if value.op == "mul":
-            new[value] = _narrowed(v, _product(v, *args), value)
+            new[value] = _narrowed(v, _product(v, multiplier_bits, *args), value)
         elif value.op == "add":
             inner = [terms[a] if a in terms and uses[a] == 1 else [a] for a in value.args]
             terms[value] = inner[0] + inner[1]
@@ -37,8 +37,10 @@ def reshape(step: Step) -> None:
                 ]
                 new[value] = _narrowed(v, _tree(v, ready), value)
     for effect in step.effects:
-        effect.enable = new.get(effect.enable, v.one)
+        effect.enable = new[effect.enable]
         effect.values = tuple(new[value] for value in effect.values)
+    writes = [effect for effect in step.effects if effect.kind == "write"]
+    step.effects += [replace(effect, kind="claim", values=()) for effect in writes]
 
 
 def live_effects(effects: Sequence[Effect]) -> list[Effect]:
@@ -76,18 +78,18 @@ def _tree(v: Values, terms: list[tuple[int, Value]]) -> Value:
     return heap[0][3]
 
 
-def _product(v: Values, a: Value, b: Value) -> Value:
+def _product(v: Values, ports: tuple[int, int], a: Value, b: Value) -> Value:
     if b.is_constant and len(digits := _signed_digits(b.low)) <= _MOST_ADDERS_FOR_CONSTANT + 1:
         total = v.zero
         for sign, place in sorted(digits, reverse=True):
             total = (v.add if sign > 0 else v.sub)(total, v.shl(a, place))
         return total
     narrow, wide = sorted((a, b), key=_signed_bits)
-    for x, y, port in ((wide, narrow, _DSP_PORTS[1]), (narrow, wide, _DSP_PORTS[0])):
+    for x, y, port in ((wide, narrow, ports[1]), (narrow, wide, ports[0])):
         if _signed_bits(x) > port:
-            low_bits = _DSP_PORTS[0] - 1
+            low_bits = ports[0] - 1
             low, high = v.wrap(x, Word(low_bits)), v.shr(x, low_bits)
-            return v.add(v.shl(_product(v, y, high), low_bits), _product(v, y, low))
+            return v.add(v.shl(_product(v, ports, y, high), low_bits), _product(v, ports, y, low))
     return v.mul(a, b)
 
 

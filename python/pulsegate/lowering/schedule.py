@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import networkx as nx
 
+from .conditions import exclusive
 from .effects import Effect, Ram, Step
 from .values import Value, reachable
 
@@ -18,7 +19,7 @@ Refusal = Callable[[Effect, str], Exception]
 
 _LOGIC_SHARE = 0.55  # of the clock period; the rest goes to flip-flops and long wires
 _SMALL_ROM_ROWS = 64
-_WIRING = {"constant", "wrap", "shl", "shr"}
+_ONE_BLOCK_BITS = 18 * 1024  # a larger RAM spreads over the chip, and its wires take a whole clock
 _MOST_RAM_ROUNDS = 8
 
 
@@ -27,7 +28,8 @@ class Schedule:
     order: list[Value]
     stage: dict[Item, int]  # where a value is ready, or an effect takes place
     clocked_roms: set[Value]  # their address is taken one stage earlier
-    guarded: set[object]  # the outputs whose full() the kernel tests
+    guarded: set[object]  # the outputs whose lack of room stops only a step that writes them
+    collision_free: set[object]  # the RAMs whose data are not used when both ports meet on a word
     graph: nx.DiGraph
 
 
@@ -44,17 +46,16 @@ def _dependences(step: Step, order: list[Value]) -> nx.DiGraph:
     return graph
 
 
-def schedule(step: Step, clock_mhz: float, refusal: Refusal) -> Schedule:
+def schedule(step: Step, clock_mhz: float, rare: set[int], refusal: Refusal) -> Schedule:
+    """`rare` has the positions of the streams that need no FIFO if they can be guarded."""
     order = reachable([value for effect in step.effects for value in effect.inputs])
     by_target = {(effect.kind, effect.target): effect for effect in step.effects}
     graph = _dependences(step, order)
     guarded = {value.detail for value in order if value.op == "full"}
     first: set[Item] = set()
     for effect in step.effects:
-        if effect.kind == "read" or (effect.kind == "write" and effect.target in guarded):
-            first |= {effect.enable, *nx.ancestors(graph, effect.enable)}
-        if effect.kind == "read":  # taken a stage late, the beat would be seen twice
-            first.add(effect)
+        if effect.kind == "read" or (effect.kind == "claim" and effect.target in guarded):
+            first |= {effect, *nx.ancestors(graph, effect)}
     condensed = nx.condensation(graph)
     groups = [condensed.nodes[n]["members"] for n in nx.topological_sort(condensed)]
     for effect in step.effects:
@@ -81,12 +82,22 @@ def schedule(step: Step, clock_mhz: float, refusal: Refusal) -> Schedule:
         for read, write in rams:
             assert isinstance(read.target, Ram)
             lag = placer.stage[write] - placer.stage[read]
-            if not 0 <= lag <= read.target.forwarded:
+            least = min(1, read.target.forwarded)
+            if not least <= lag <= read.target.forwarded:
                 late = write
-                earliest[write] = placer.stage[read] if lag < 0 else earliest.get(write, 0)
+                if lag < least:
+                    earliest[write] = placer.stage[read] + least
                 earliest[read] = placer.stage[read] + max(0, lag - read.target.forwarded)
         if late is None:
-            return Schedule(order, placer.stage, placer.clocked_roms, guarded, graph)
+            claims = [e for e in step.effects if e.kind == "claim" and e.target in rare]
+            guarded |= {e.target for e in claims if placer.stage[e] == 0}
+            # A write from a later stage is an earlier step's, which the kernel forwards by itself.
+            apart: set[object] = {
+                read.target
+                for read, write in rams
+                if placer.stage[write] > placer.stage[read] or exclusive(read.enable, write.enable)
+            }
+            return Schedule(order, placer.stage, placer.clocked_roms, guarded, apart, graph)
     assert late
     raise refusal(late, "a RAM write this long after its read (see pg::forwarding_ram)")
 
@@ -132,8 +143,10 @@ class _Placer:
     def _delay(self, item: Item) -> float:
         """Nanoseconds on a small, slow FPGA, with local routing."""
         if isinstance(item, Effect):
-            return {"state": 1.5, "counter": 0.0, "read": 0.0, "write": 2.0}.get(item.kind, 2.5)
-        if item.op in _WIRING or not item.args:
+            if isinstance(ram := item.target, Ram):
+                return self.budget if ram.depth * ram.bits > _ONE_BLOCK_BITS else 2.5
+            return {"state": 1.5, "claim": 2.0, "write": 2.0}.get(item.kind, 0.0)
+        if item.is_wiring or not item.args:
             return 0.0
         bits = min(64, max(value.word.bits for value in item.args))
         match item.op:

@@ -6,6 +6,7 @@ A value is a true integer and never overflows; only `wrap` drops bits. Its range
 import operator
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from pulsegate.firmware.core import Word
@@ -13,6 +14,7 @@ from pulsegate.firmware.core import Word
 from .llvm import Instruction
 
 _BITWISE = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
+_MOVES_BITS = ("shl", "shr", "wrap", "and", "or")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +34,35 @@ class Value:
     @property
     def is_constant(self) -> bool:
         return self.op == "constant"
+
+    @property
+    def is_wiring(self) -> bool:
+        """Whether it only selects, moves or joins bits."""
+        return self.op in ("wrap", "shl", "shr") or self.is_join
+
+    @property
+    def is_join(self) -> bool:
+        """Whether it is an `or` of values that have no bit in common."""
+        return self.op == "or" and not self.args[0].mask & self.args[1].mask
+
+    @cached_property
+    def mask(self) -> int:
+        """The bits that can be 1."""
+        every = -1 if self.low < 0 else (1 << self.high.bit_length()) - 1
+        match self.op, [arg.mask for arg in self.args] if self.op in _MOVES_BITS else []:
+            case "constant", _:
+                return self.low
+            case "shl", [a]:
+                return int(a << self.detail)
+            case "shr", [a]:
+                return int(a >> self.detail)
+            case "wrap", [a] if not self.detail.signed:
+                return a & every
+            case "and", [a, b]:
+                return a & b
+            case "or", [a, b]:
+                return a | b
+        return every
 
     def equals(self, number: int) -> bool:
         return self.low == self.high == number
@@ -136,6 +167,8 @@ class Values:
             return self.shl(a.args[0], left) if left >= 0 else self.shr(a.args[0], -left)
         if a.op == "shr":
             a, count = a.args[0], count + a.detail
+        if a.is_join and len(parts := [x for x in a.args if x.mask >> count]) == 1:
+            return self.shr(parts[0], count)
         return self._make("shr", [a], a.low >> count, a.high >> count, count) if count else a
 
     def wrap(self, a: Value, word: Word) -> Value:
@@ -146,6 +179,8 @@ class Values:
             return self.constant((a.low - word.low) % (1 << word.bits) + word.low)
         if a.op == "wrap" and a.detail.bits >= word.bits:
             return self.wrap(a.args[0], word)
+        if a.is_join and len(parts := [x for x in a.args if x.mask % (1 << word.bits)]) == 1:
+            return self.wrap(parts[0], word)
         if a.op == "shl":
             if a.detail >= word.bits:
                 return self.zero

@@ -58,7 +58,7 @@ def _through(kind: str, arrived: float, earlier: str) -> tuple[float, str]:
 def _kind(item: Item) -> str:
     if isinstance(item, Effect):
         return "fifo" if item.kind == "read" else "wire"
-    if not item.args or item.op in ("wrap", "shl", "shr"):
+    if not item.args or item.is_wiring:
         return "wire"
     if item.op in ("and", "or", "xor") or _input_bits(item) <= _LUT_INPUTS:
         return "gate"

@@ -20,7 +20,8 @@ module control_proof (
   wire b_valid = s_axi_control_BVALID, r_valid = s_axi_control_RVALID;
   wire b_taken = b_valid && s_axi_control_BREADY, r_taken = r_valid && s_axi_control_RREADY;
   reg [1:0] addresses = 0, words = 0, reads = 0;  // taken, and not yet answered
-  reg b_waits = 0, r_waits = 0, r_late = 0;
+  reg b_waits = 0, r_waits = 0;
+  reg [1:0] r_late = 0;
   reg [31:0] r_data = 0;
   always @(posedge ap_clk) begin
     addresses <= addresses + (s_axi_control_AWVALID && s_axi_control_AWREADY) - b_taken;
@@ -28,7 +29,7 @@ module control_proof (
     reads <= reads + (s_axi_control_ARVALID && s_axi_control_ARREADY) - r_taken;
     b_waits <= b_valid && !b_taken;
     r_waits <= r_valid && !r_taken;
-    r_late <= reads && !r_valid;
+    r_late <= reads && !r_valid ? r_late + 1 : 0;
     r_data <= s_axi_control_RDATA;
     if (!ap_rst_n) {addresses, words, reads, b_waits, r_waits, r_late} <= 0;
   end
@@ -38,7 +39,7 @@ module control_proof (
     assert (addresses < 2 && words < 2 && reads < 2);
     assert (b_valid == (addresses && words));
     assert (!r_valid || reads);
-    assert (!r_late || r_valid);
+    assert (r_late < 2 || r_valid);
     // An answer is OKAY, and stands unchanged until it is taken.
     assert (!s_axi_control_BRESP && !s_axi_control_RRESP);
     assert (!b_waits || b_valid);

@@ -1,10 +1,10 @@
-// A FIFO under any data, any reader, any resets, and a writer whose beats arrive LATENCY clocks
-// after it saw room. One beat, chosen freely, is followed from end to end.
-module fifo_proof #(parameter BLOCK = 0, ADDRESS_BITS = 3, SLACK = 3, LATENCY = 0) (
+// A FIFO under any data, any reader, any resets, and a writer that claims a place CLAIMS clocks
+// after it saw room, and puts its beat after LATENCY. One beat, chosen freely, is followed from end to end.
+module fifo_proof #(parameter BLOCK = 0, ADDRESS_BITS = 3, SLACK = 0, CLAIMS = 0, LATENCY = 0) (
   input clk, resets, offers, reads, chooses,
   input in
 );
-  localparam MOST_HELD = (1 << ADDRESS_BITS) - 1 + (BLOCK ? 3 : 1);  // with its output registers
+  localparam MOST_HELD = 1 << ADDRESS_BITS;
   localparam MOST_WAIT = BLOCK ? 2 : 1;
 
   reg begun = 0;
@@ -15,7 +15,7 @@ module fifo_proof #(parameter BLOCK = 0, ADDRESS_BITS = 3, SLACK = 3, LATENCY = 
   wire beat;
   reg [LATENCY:0] stages = 0;
   wire [LATENCY:0] writes = stages << 1 | (offers && !full);
-  wire put = writes[LATENCY], take = reads && valid;
+  wire claim = writes[CLAIMS], put = writes[LATENCY], take = reads && valid;
   tiny_fifo #(.WIDTH(1), .ADDRESS_BITS(ADDRESS_BITS), .SLACK(SLACK), .BLOCK(BLOCK)) fifo (.*);
 
   reg [ADDRESS_BITS+1:0] held = 0, ahead = 0;
