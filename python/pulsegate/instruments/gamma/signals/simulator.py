@@ -1,5 +1,6 @@
 """The detector's signal: Poisson arrivals of pulses from a shape dictionary, noise and an ADC."""
 
+from dataclasses import dataclass
 from functools import cache
 
 import numba
@@ -12,6 +13,26 @@ from .detector import Detector
 _QUANTILES = 1 << 16
 
 
+@dataclass(frozen=True)
+class Beam:
+    """A source that is on for the first `duty` of every period, beside a steady one."""
+
+    period: int  # in samples
+    duty: float
+    share: float  # of all pulses
+
+    @property
+    def peak(self) -> float:
+        """The rate while it is on, over the mean rate."""
+        return self.share / self.duty + 1 - self.share
+
+    def bunched(self, starts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Its share of these uniformly random times, moved into the spells in which it is on."""
+        phases = rng.integers(max(round(self.duty * self.period), 1), size=len(starts))
+        moved = np.where(rng.random(len(starts)) < self.share, phases - starts % self.period, 0)
+        return (starts + moved).astype(starts.dtype)
+
+
 def simulate(
     config: Config,
     detector: Detector,
@@ -19,6 +40,7 @@ def simulate(
     rate: float,
     samples: int,
     rng: np.random.Generator,
+    beam: Beam | None = None,
 ) -> np.ndarray:
     """ADC codes of a stream with `rate` pulses a sample. A pulse sums to its bin's index."""
     lead = detector.shapes.shape[1]  # pulses that came before the first sample leave their tails
@@ -26,7 +48,7 @@ def simulate(
     energies = np.repeat(np.arange(len(spectrum), dtype=np.float32), per_bin)
     choices, first = _shapes_of_each_bin(detector, len(spectrum))
     shape = rng.integers(choices, size=len(energies), dtype=np.int32) + np.repeat(first, per_bin)
-    return pile_up(config, detector, shape, energies, samples, rng)
+    return pile_up(config, detector, shape, energies, samples, rng, beam)
 
 
 def _shapes_of_each_bin(detector: Detector, bins: int) -> tuple[int, np.ndarray]:
@@ -47,10 +69,13 @@ def pile_up(
     energies: np.ndarray,
     samples: int,
     rng: np.random.Generator,
+    beam: Beam | None = None,
 ) -> np.ndarray:
-    """ADC codes of the given pulses, each at a uniformly random time, on the detector's noise."""
+    """ADC codes of the given pulses, each at a random time, on the detector's noise."""
     lead = detector.shapes.shape[1]
     starts = rng.integers(samples + lead, size=len(energies), dtype=np.int32)
+    if beam:
+        starts = beam.bunched(starts, rng) % (samples + lead)
     # Whole vectors of 8 samples let the compiler drop its scalar loop.
     shapes = np.pad(detector.shapes.astype(np.float32), ((0, 0), (0, -lead % 8)))
     draws = rng.bit_generator.random_raw((samples + lead + shapes.shape[1]) // 4 + 1)

@@ -158,7 +158,7 @@ def random_spectrum(rng: np.random.Generator, zoom: float = 1.0) -> np.ndarray:
     """
     response = Response.random(rng)
     kev_per_bin = FULL_SCALE_KEV / SPECTRUM_BINS * rng.normal(1, 0.004)
-    if rng.random() < 0.05:  # bare lines, as from a pulser, where a sum peak has nowhere to hide
+    if rng.random() < 0.15:
         return _bare_lines(rng)
     if rng.random() < 0.04:  # hardly any lines
         response = replace(response, fwhm_at_1_mev_kev=log_uniform(rng, 100, 1000))
@@ -168,8 +168,7 @@ def random_spectrum(rng: np.random.Generator, zoom: float = 1.0) -> np.ndarray:
     spectrum = sum(part / part.sum() * log_uniform(rng, 0.1, 1) for part in parts)
     spectrum = spectrum / np.sum(spectrum)
     if rng.random() < 0.5:  # bremsstrahlung and background
-        smooth = np.exp(-_BINS / log_uniform(rng, 15, 600)) * ndtr(_BINS / rng.uniform(3, 40) - 1)
-        spectrum += smooth / smooth.sum() * log_uniform(rng, 0.01, 3)
+        spectrum += _background(rng, 600) * log_uniform(rng, 0.01, 3)
     if rng.random() < 0.6:  # small pulses, many of them under any threshold
         rising = np.maximum(_BINS, 1) ** -rng.uniform(0.4, 1)
         rising *= np.exp(-_BINS / log_uniform(rng, 6, 50))
@@ -183,11 +182,21 @@ def random_spectrum(rng: np.random.Generator, zoom: float = 1.0) -> np.ndarray:
     return spectrum / spectrum.sum()
 
 
+def _background(rng: np.random.Generator, longest: float) -> np.ndarray:
+    """A continuum that sums to 1, and falls by e over `longest` bins or fewer."""
+    falling = np.exp(-_BINS / log_uniform(rng, longest / 40, longest))
+    smooth = falling * ndtr(_BINS / rng.uniform(3, 40) - 1)
+    return np.asarray(smooth / smooth.sum())
+
+
 def _bare_lines(rng: np.random.Generator) -> np.ndarray:
-    count = int(log_uniform(rng, 1, 6))
-    centres = 4 + (SPECTRUM_BINS - 8) * rng.random((count, 1)) ** 2
+    """Lines with no tails. Some have no continuum either, so a sum peak has nowhere to hide."""
+    count = int(log_uniform(rng, 1, 12))
+    centres = 4 + (SPECTRUM_BINS - 8) * rng.random((count, 1)) ** 1.5
     lines = np.diff(ndtr((np.arange(SPECTRUM_BINS + 1) - centres) / log_uniform(rng, 0.15, 3)))
     spectrum = rng.dirichlet(np.ones(count)) @ lines
+    if rng.random() < 0.75:
+        spectrum += _background(rng, 3000) * log_uniform(rng, 0.05, 5)
     return spectrum / spectrum.sum()
 
 

@@ -10,14 +10,16 @@ from tqdm import tqdm
 
 from .. import reference
 from ..config import SPECTRUM_BINS, Config, Training
+from ..firmware.back_end import MOST_NOISE
 from ..signals import sources
 from ..signals.detector import Detector
-from ..signals.simulator import simulate
+from ..signals.simulator import Beam, simulate
 
 FrontEnd = Callable[[np.ndarray], list[reference.Histogram]]
 
 LIBRARY_SHARE = 0.6  # the other frames are synthetic, so that the network cannot just recall
-DRIFTED_SHARE = 0.15
+DRIFTED_SHARE, PULSED_SHARE, OVERFLOWING_SHARE = 0.35, 0.15, 0.1
+SHORTEST_PERIOD = 4000  # of a beam, in samples
 # Nothing holds a source below the highest rate, and there the network must learn to be vague.
 OVERLOADED_SHARE, OVERLOAD = 0.08, 3.3
 SHORTEST_FRAME = 1 / 128  # of the design's frame
@@ -64,16 +66,39 @@ def draw_rate(keys: Training, rng: np.random.Generator) -> float:
 
 
 def _drifted(detector: Detector, rng: np.random.Generator) -> Detector:
-    """The detector on another day: its noise, baseline and decay time a little off."""
+    """The detector on another day: its noise, baseline and decay time are off, a little or a lot."""
+    far_noise, far_baseline, far_decay = rng.random(3) < (0.35, 0.2, 0.4)
+    noise = rng.uniform(1.3, MOST_NOISE) if far_noise else max(rng.uniform(-0.1, 1.3), 0)
+    offset = rng.normal(0, 30 if far_baseline else 0.3) * detector.noise_rms
+    change = rng.uniform(-0.15, 0.15) if far_decay else rng.normal(0, 0.015)
+
     template = np.abs(detector.shapes.mean(axis=0))
     time = np.arange(len(template))
-    tilt = np.exp(rng.normal(0, 0.015) * time / np.average(time, weights=template))
+    shapes = detector.shapes * np.exp(change * time / np.average(time, weights=template))
+    if detector.measured:
+        shapes *= template.sum() / np.abs(shapes.mean(axis=0)).sum()
+    else:
+        shapes *= _untruncated_areas(detector.shapes) / _untruncated_areas(shapes)
     return replace(
-        detector,
-        shapes=detector.shapes * (tilt / np.average(tilt, weights=template)),
-        noise=detector.noise * max(rng.uniform(-0.1, 1.3), 0),
-        offset=detector.offset + rng.normal(0, 0.3) * detector.noise_rms,
+        detector, shapes=shapes, noise=noise * detector.noise, offset=detector.offset + offset
     )
+
+
+def _untruncated_areas(shapes: np.ndarray) -> np.ndarray:
+    """The areas as the meter sees them. The network must put each line where the meter does."""
+    ratio = min(shapes[:, -1].sum() / max(shapes[:, -2].sum(), 1e-30), 0.99)
+    return np.asarray(shapes.sum(axis=1, keepdims=True) + shapes[:, -1:] * ratio / (1 - ratio))
+
+
+def _random_beam(samples: int, rng: np.random.Generator) -> Beam:
+    periods = round(sources.log_uniform(rng, 1, max(samples / SHORTEST_PERIOD, 1)))
+    share = min(rng.uniform(0.5, 1.5), 1)
+    return Beam(max(samples // periods, 1), sources.log_uniform(rng, 0.08, 0.9), share)
+
+
+def _with_overflow(spectrum: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The same, and as many bins again above full scale."""
+    return np.r_[spectrum, sources.random_spectrum(rng)[::-1] * sources.log_uniform(rng, 0.02, 0.7)]
 
 
 def make_frames(
@@ -104,7 +129,10 @@ def make_frames(
         if rng.random() < 0.15:  # a file's last frame is short, and the length is a register
             samples = max(2, round(samples * sources.log_uniform(rng, SHORTEST_FRAME, 1)))
         actual = _drifted(detector, rng) if rng.random() < DRIFTED_SHARE else detector
-        views = front_end(simulate(config, actual, spectrum, rate, samples, rng))
+        beam = _random_beam(samples, rng) if rng.random() < PULSED_SHARE else None
+        rate /= beam.peak if beam else 1
+        source = _with_overflow(spectrum, rng) if rng.random() < OVERFLOWING_SHARE else spectrum
+        views = front_end(simulate(config, actual, source, rate, samples, rng, beam))
         for matrices, view in zip(frames.matrices, views, strict=True):
             matrices[row] = reference.scale_matrix(view.matrix)
         # Total energy is in codes, and the network must not depend on the ADC's gain.

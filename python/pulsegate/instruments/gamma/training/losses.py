@@ -6,13 +6,18 @@ from typing import Any
 import pulsegate.network.keras_setup  # noqa: F401
 
 # isort: split
+import numpy as np
 from keras import ops
+from scipy.special import ndtr
 
 from ..metrics import KL_FLOOR, MSE_UNIT
 
 MSE_WEIGHT = 0.05
+LEAK_WEIGHT = 0.6
 RATE_WEIGHT = 0.5
 COUNTS_UNIT = 100  # of a log-likelihood, which keeps its gradients near the clipping norm
+_REGION_BINS, _TYPICAL_BLUR = 16, 2.2
+_TYPICAL_PULSES = 1e5  # that the meter measures in a frame
 
 
 def spectrum_loss(truth: Any, logits: Any) -> Any:
@@ -23,7 +28,23 @@ def spectrum_loss(truth: Any, logits: Any) -> Any:
     # Softmax ignores a common offset, which would otherwise drift and cost integer bits.
     offset = ops.square(ops.mean(logits, axis=-1))
     error = ops.sqrt(kl + 1e-3) + MSE_WEIGHT * ops.sqrt(mse + 0.1)
-    return error + 1e-4 * offset
+    return error + LEAK_WEIGHT * _leak(truth, shares) + 1e-4 * offset
+
+
+def _leak(truth: Any, shares: Any) -> Any:
+    """The counts that the sharpener would move across a region's edge in error, wherever it lies.
+
+    They are counted in sigmas of that region. The logarithm forgives an edge that cuts a line.
+    """
+    distance = np.arange(_REGION_BINS) - (_REGION_BINS - 1) / 2
+    crossing = np.sign(distance) * ndtr(-np.abs(distance) / _TYPICAL_BLUR)
+
+    def filtered(values: Any, taps: np.ndarray) -> Any:
+        return ops.conv(values[..., None], taps.astype(np.float32)[:, None, None])[..., 0]
+
+    variance = (filtered(truth, np.ones(_REGION_BINS)) + 1e-4) / _TYPICAL_PULSES
+    pulls = ops.square(filtered(shares - truth, crossing)) / variance
+    return ops.sqrt(ops.mean(ops.log1p(pulls), axis=-1) + 1e-3)
 
 
 def rate_loss(truth: Any, correction: Any) -> Any:

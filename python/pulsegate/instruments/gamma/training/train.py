@@ -21,6 +21,7 @@ from ..config import MAX_FRAMES, MIN_FRAMES, Adc, Config
 from ..firmware import emulation
 from ..signals.detector import DETECTOR_FILE, detector_of
 from ..signals.sources import load_library
+from ..signals.tuning import tune
 from . import correction
 from .calibration import calibrate
 from .dataset import Frames, make_frames
@@ -91,13 +92,8 @@ def train(
             simulated = Frames.load(work / "frames.npz")
         else:
             if detector:
-                simulated = make_frames(
-                    config,
-                    detector,
-                    emulation.front_end(config),
-                    spectra,
-                    seed,
-                )
+                views = emulation.front_end(config, tune(config, detector))
+                simulated = make_frames(config, detector, views, spectra, seed)
             else:
                 simulated = correction.make_frames(config, spectra, seed)
             simulated.save(work / "partial.npz")
