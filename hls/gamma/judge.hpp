@@ -7,8 +7,9 @@
 // Rate: a clock for each beat in and each fact.
 // Cost: three small multipliers.
 // C:    least_live_shift, for the share of samples at which a pulse can be measured; most_stretch
-//       and most_noise; log_pairs, the logarithm of that chance's scale; trained_noise, the most
-//       that the network copes with; burst_shift, of the blocks in which the meter counts hits.
+//       and most_noise; log_pairs, the logarithm of that chance's scale; burst_shift, of the blocks
+//       in which the meter counts hits; steady_training, if the network knows only steady rates
+//       and noise up to trained_noise.
 #ifndef PG_GAMMA_JUDGE_HPP
 #define PG_GAMMA_JUDGE_HPP
 #include "logarithm.hpp"
@@ -51,7 +52,7 @@ template <class C, class T> struct judge {
       const bool any = held[hit_products] != 0;
       chance_out.write(any ? exp2_of<T, chance_t::width>(log_chance) : chance_t(0));
       overflow_out.write(saturate<counts_t>(held[overflow]));
-      trust_out.write(trust(any));
+      trust_out.write(C::steady_training ? trust(any) : trust_t(4));
     }
     const value_t values[facts] = {held[known_rate], count(followed), flags(),
                                    found.offset,     found.stretch,   found.noise};
@@ -71,8 +72,7 @@ template <class C, class T> struct judge {
     return held[which];
   }
 
-  // The network knows the design's noise and a steady rate. Beyond those it draws lines too wide,
-  // and what it adds to them is about twice too large.
+  // Beyond its training a network draws lines too wide, and adds about twice too much to them.
   trust_t trust(bool any_products) const {
 #pragma HLS INLINE
     const int octave = 1 << log_fraction;

@@ -1,10 +1,13 @@
 // Takes the sum peaks out of the measured spectrum, and adds what the network knows.
 //
-// A window may hold several pulses. With m the measured spectrum, v that of single pulses, and 2 w
-// the chance that a pulse of each energy joins a given one, m = v + w * (v + m) to third order,
-// where * convolves. Each bin of v needs only the bins below it, so one pass upwards solves this.
-// The meter blurs a sum once, and not once for each pulse, so w is made from the sharp spectrum,
-// which is v plus the sharpener's shares times the frame's pulses.
+// A window may hold several pulses. Let m be the measured spectrum, v that of single pulses,
+// s = m - v the sums, and 2 w the chance that a pulse of each energy joins a given one. Then
+//
+//     s = w * c        c = v + m + triples s - (w * s) / 3
+//
+// holds for up to five pulses in a window, where * convolves. Each bin needs only the bins below
+// it, so one pass upwards solves this. The meter blurs a sum once, and not once for each pulse, so
+// w is made from the sharp spectrum, which is v plus the sharpener's shares times the pulses.
 //
 // A first pass, without the network, finds the number of pulses. The second gives the result.
 // The pulses above full scale follow from the same equation for the totals, in a few more rounds.
@@ -12,8 +15,9 @@
 // In:   a frame's chance of pairs and weight above full scale; its tally; the sharpener's shares.
 // Out:  for each bin its counts and variance as a `tallied`, then the pulses above full scale.
 // Rate: each pass takes about 2^19 / C::lanes clocks, and `pause` more for each bin.
-// Cost: five multipliers and the tally's RAM; for each lane two multipliers and a RAM of counts.
-// C:    lanes, a power of two; first_bin; pairing(bin), which is w over the chance, times 2^10.
+// Cost: five multipliers and the tally's RAM; for each lane three multipliers and a RAM of c and s.
+// C:    lanes, a power of two; first_bin; pairing(bin), which is w over the chance, and
+//       triples, both times 2^10.
 #ifndef PG_GAMMA_UNFOLDER_HPP
 #define PG_GAMMA_UNFOLDER_HPP
 #include "beats.hpp"
@@ -22,45 +26,57 @@ namespace pg {
 
 static const int partner_fraction = 24;
 typedef ap_int<25> partner_t;  // w, times 2^partner_fraction
-typedef ap_int<34> carrier_t;  // v + m, times 2^weight_fraction
-typedef ap_int<48> term_t;     // their product, times 2^(weight_fraction + 12)
+typedef ap_int<34> carrier_t;  // c, times 2^weight_fraction
+static const int coarse_shift = 8;
+typedef ap_int<18> coarse_t;   // s, times 2^(weight_fraction - coarse_shift)
 
-// Lane `Lane` and those below it. Each holds its share of w, and all of v + m.
+// Terms of w * c, times 2^(weight_fraction + 14), and of w * s, times 2^(weight_fraction + 10).
+struct terms {
+  ap_int<54> sums;
+  ap_int<42> echoes;
+};
+
+// Lane `Lane` and those below it. Each holds its share of w, and all of c and s.
 template <int Lanes, int Pause, int Lane = Lanes - 1> struct convolver {
   ram<partner_t, spectrum_bins / Lanes, Pause> partners;
   ram<carrier_t, spectrum_bins, Pause> carriers;
+  ram<coarse_t, spectrum_bins, Pause> coarse_sums;
   convolver<Lanes, Pause, Lane - 1> others;
 
-  // The terms of `bin` from partner `row * Lanes` on. `totals` asks for the two cells at 0 instead.
-  term_t terms(ap_uint<10> bin, ap_uint<10> row, bool totals) const {
+  // The terms of `bin` from partner `row * Lanes` on. `totals` asks for the cells at 0 instead.
+  terms of(ap_uint<10> bin, ap_uint<10> row, bool totals) const {
 #pragma HLS INLINE
-    const ap_uint<10> partner = row * Lanes + Lane;
-    term_t own = 0;
-    if (totals ? partner == 0 : partner != 0 && partner < bin)
-      own = known<term_t>((partners.read(row) * carriers.read(ap_uint<10>(bin - partner))) >> 12);
-    return known<term_t>(own + others.terms(bin, row, totals));
+    const ap_uint<10> partner = row * Lanes + Lane, rest = bin - partner;
+    terms all = others.of(bin, row, totals);
+    if (totals ? partner == 0 : partner != 0 && partner < bin) {
+      const partner_t w = partners.read(row);
+      accumulate(all.sums, (w * carriers.read(rest)) >> 10);
+      accumulate(all.echoes, (w * coarse_sums.read(rest)) >> 6);
+    }
+    return all;
   }
-  void store(ap_uint<10> bin, partner_t partner, carrier_t carrier) {
+  void store(ap_uint<10> bin, partner_t partner, carrier_t carrier, coarse_t sums) {
 #pragma HLS INLINE
     if ((bin & (Lanes - 1)) == Lane) partners.write(bin >> (bits_for(Lanes) - 1), partner);
     carriers.write(bin, carrier);
-    others.store(bin, partner, carrier);
+    coarse_sums.write(bin, sums);
+    others.store(bin, partner, carrier, sums);
   }
 };
 
 template <int Lanes, int Pause> struct convolver<Lanes, Pause, -1> {
-  term_t terms(ap_uint<10>, ap_uint<10>, bool) const {
+  terms of(ap_uint<10>, ap_uint<10>, bool) const {
 #pragma HLS INLINE
-    return 0;
+    return {0, 0};
   }
-  void store(ap_uint<10>, partner_t, carrier_t) {
+  void store(ap_uint<10>, partner_t, carrier_t, coarse_t) {
 #pragma HLS INLINE
   }
 };
 
 template <class C> struct unfolder {
   static const int pause = 64;  // clocks for a bin's results to reach the RAMs: enough at 400 MHz
-  static const int rounds = 12;
+  static const int rounds = 20;
   static_assert(C::lanes >= 1 && (C::lanes & (C::lanes - 1)) == 0, "lanes must be a power of two");
   typedef ap_int<42> total_t;
 
@@ -77,6 +93,7 @@ template <class C> struct unfolder {
   chance_t chance = 0;
   counts_t measured_above = 0, above = 0;
   ap_int<58> sum = 0;
+  ap_int<48> echo = 0;
   total_t pulses = 0, paired = 0, all_carriers = 0, all_partners = 0;
 
   bool step(hls::stream<chance_t>& chances, hls::stream<counts_t>& overflows,
@@ -84,7 +101,9 @@ template <class C> struct unfolder {
             hls::stream<tallied::beat_t>& out) {
 #pragma HLS INLINE
     if (summing) {
-      sum += pairs.terms(bin.index, row, totals);
+      const terms more = pairs.of(bin.index, row, totals);
+      sum += more.sums;
+      echo += more.echoes;
       ++row;
       finishing = rows_left == 0;
       summing = !finishing;
@@ -121,8 +140,10 @@ template <class C> struct unfolder {
   void finish(share_t share, hls::stream<tallied::beat_t>& out) {
 #pragma HLS INLINE
     const tallied cell = tallied::unpack(measured.read(bin.index));
-    const counts_t subtracted = saturate<counts_t>(rounded<12>(sum));
+    const counts_t subtracted = saturate<counts_t>(rounded<14>(sum));
+    const ap_int<26> echoed = saturate<ap_int<26> >(rounded<10>(echo));
     sum = 0;
+    echo = 0;
     if (second && !totals) paired += subtracted;
     const counts_t given = totals ? saturate<counts_t>(measured_above + paired) : cell.sum;
     const counts_t solved = saturate<counts_t>(given - subtracted);
@@ -144,8 +165,11 @@ template <class C> struct unfolder {
       all_partners += partner;
       all_carriers += carrier;
     }
+    const int third = 341;  // times 2^10
+    const ap_int<32> crowds = (subtracted * C::triples - echoed * third) >> 10;
     pairs.store(bin.index, totals ? saturate<partner_t>(all_partners + partner) : partner,
-                totals ? saturate<carrier_t>(all_carriers + carrier) : carrier);
+                saturate<carrier_t>((totals ? all_carriers : total_t(0)) + carrier + crowds),
+                saturate<coarse_t>(rounded<coarse_shift>(subtracted)));
 
     // The lowest bins are the network's alone, and count as if they had been measured.
     const counts_t lowest = drawn < 0 ? counts_t(0) : drawn;

@@ -1,6 +1,7 @@
 """Peak areas and their uncertainties, on a detector that drifts. The benchmark has many frames."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,6 +23,7 @@ from support.spectrometer import builtin, changed
 
 CONFIG, FRAME = builtin().config, builtin().config.frame_samples
 TIME = np.arange(FRAME)
+FORMAT_1 = Path(__file__).parent / "designs" / "format-1"
 LINES = {90: 0.25, 330: 0.3, 790: 0.15}
 
 
@@ -40,8 +42,8 @@ def codes(rate, lines=LINES, seed=0, **signal):
 
 
 @cache
-def spectrometer():
-    return Spectrometer(builtin())
+def spectrometer(name="gamma"):
+    return Spectrometer(builtin(name))
 
 
 def measured(samples):
@@ -94,8 +96,8 @@ def test_twice_the_noise_is_measured_and_costs_no_area():
     assert_areas([frame], 0.05)
 
 
-def beam(on, period):
-    return np.where(TIME % period < on, codes(0.3), codes(1e-6))
+def beam(on, period, seed=0):
+    return np.where(TIME % period < on, codes(0.3, seed=seed), codes(1e-6))
 
 
 @pytest.mark.parametrize(
@@ -110,11 +112,22 @@ def beam(on, period):
         (lambda: beam(20_000, 80_000), 0.5),
     ],
 )
-def test_the_network_counts_less_beyond_its_training(make, trust):
-    frame = spectrometer().frame(make())
+def test_weights_of_format_1_count_less_beyond_their_training(make, trust):
+    frame = spectrometer(FORMAT_1).frame(make())
     assert frame.metered.trust == trust
     counts, _ = unfold(frame.metered, frame.network, spectrometer().tuning)
     assert (np.abs(frame.counts - counts) < 0.1 * np.sqrt(frame.variance + 1)).all()
+
+
+def test_weights_of_format_1_give_right_areas_on_a_detector_that_drifts():
+    samples = codes(0.1, decay_samples=3.3) - np.int16(900)
+    assert_areas([spectrometer(FORMAT_1).results(samples)], 0.1)
+
+
+@pytest.mark.parametrize(("on", "period"), [(20_000, 80_000), (5120, 10_240)])
+def test_a_pulsed_beam_costs_no_area(on, period):
+    frames = [measured(beam(on, period, seed)) for seed in range(4)]
+    assert_areas(frames, 0.3 * np.mean(TIME % period < on))
 
 
 @pytest.mark.parametrize("period", [FRAME, 20_000])
@@ -137,6 +150,13 @@ def test_a_weak_line_on_a_sum_peak_is_kept_and_none_is_made_there():
         frames = [measured(codes(0.2, {330: 0.4, 660: share}, seed)) for seed in range(3)]
         found = region @ sum(frame.counts for frame in frames) / (3 * 0.2 * FRAME)
         assert found == pytest.approx(share, abs=0.002)
+
+
+def test_sums_of_up_to_five_pulses_are_taken_out():
+    counts = sum(measured(codes(0.3, {60: 0.9}, seed)).counts for seed in range(4))
+    for pulses in (3, 4, 5):
+        left = metrics.region(1024, 60 * pulses, 10) @ counts / counts.sum()
+        assert abs(left) < 1.5e-3, pulses
 
 
 @pytest.mark.parametrize(

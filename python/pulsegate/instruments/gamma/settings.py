@@ -60,5 +60,8 @@ class Tuning:
     gain: int  # bins for each code of the meter's sum, times 2^24
     first_bin: int  # below this the meter misses pulses, and the spectrum is the network's
     pairing: np.ndarray  # for each bin, the samples in which such a pulse joins another unnoticed
+    triples: float  # how much likelier three pulses share a window than `pairing` alone says
+    spread: float  # of the meter's energies that the pulses' shapes cause, as a share
     least_live_shift: int  # a frame is overloaded if under 2^-this of its samples are live
     noise_codes: float  # the design's rms noise, for which `tracking.noise` stands
+    steady_training: bool = False  # the network has seen no beam, and hardly more noise

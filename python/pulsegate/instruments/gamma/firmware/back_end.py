@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 COUNT_FRACTION = 16  # fractional bits of a spectrum's counts
 SHARE_FRACTION = 22  # these are `share_fraction` and `chance_fraction` in beats.hpp
 _CHANCE_FRACTION = 34
+_SPREAD_FRACTION = 28  # as in sharpener.hpp
 LOG_FRACTION = 16  # these two are `log_fraction` and `log_t` in logarithm.hpp
 LOG = Word(24, signed=True)
 SHARE = Word(25, signed=True)
@@ -28,7 +29,7 @@ _CHORDS = 64
 
 MOST_STRETCH = 0.3
 MOST_NOISE = 3  # times the design's
-TRAINED_NOISE = 1.6  # likewise; past this the network's line shapes count half
+TRAINED_NOISE = 1.6  # likewise, for weights of format 1; past this their line shapes count half
 # From the lowest bit up, as judge.hpp raises them.
 FLAGS = {
     "baseline_lost": "the baseline was lost for over an eighth of the frame",
@@ -117,11 +118,11 @@ def add_spectrum(
 
     lanes = _CPU_LANES if core.emulation else _lanes(frame_clocks)
     pairing = np.rint(1023 * tuning.pairing / tuning.pairing.max()).astype(np.int64)
-    keys = {"lanes": lanes, "first_bin": tuning.first_bin}
+    keys = {"lanes": lanes, "first_bin": tuning.first_bin, "triples": round(1024 * tuning.triples)}
     constants = core.config("unfolder_config", pairing=pairing, **keys)
     unfolded = Stream("unfolded", TALLIED, item_beats=SPECTRUM_BINS + 1)
     kernel = "unfolder", f"pg::unfolder<{constants}>", "gamma/unfolder.hpp"
-    cost = 5 + 2 * lanes, SPECTRUM_BINS * (99 + 34 * lanes)
+    cost = 5 + 3 * lanes, SPECTRUM_BINS * (99 + 52 * lanes)
     core.add(Kernel(*kernel, [chance, overflow, measured, added], [unfolded], (), *cost))
 
     beats = sum(field.count for field in RESULT_FIELDS)
@@ -153,6 +154,7 @@ def _add_judge(core: Core, tuning: Tuning, counted: Stream, findings: Stream) ->
         least_live_shift=tuning.least_live_shift,
         most_stretch=round(MOST_STRETCH * 2**STRETCH_FRACTION),
         most_noise=MOST_NOISE * tuning.tracking.noise,
+        steady_training=int(tuning.steady_training),
         trained_noise=int(TRAINED_NOISE * tuning.tracking.noise),
         burst_shift=tuning.metering.burst_shift,
         log_pairs=round(log_pairs * 2**LOG_FRACTION),
@@ -170,10 +172,11 @@ def _add_judge(core: Core, tuning: Tuning, counted: Stream, findings: Stream) ->
 
 def _add_sharpener(core: Core, tuning: Tuning, inputs: list[Stream]) -> Stream:
     keys = {"response_bins": tuning.metering.response_bins, "first_bin": tuning.first_bin}
+    keys["spread"] = round(tuning.spread**2 / 2 * 2**_SPREAD_FRACTION)
     cpp_type = f"pg::sharpener<{core.config('sharpener_config', **keys)}, {chords(core)}>"
     out = Stream("sharpening", SHARE, item_beats=SPECTRUM_BINS)
     kernel = "sharpener", cpp_type, "gamma/sharpener.hpp"
-    core.add(Kernel(*kernel, inputs, [out], (), 6, SPECTRUM_BINS * SHARE.bits))
+    core.add(Kernel(*kernel, inputs, [out], (), 7, SPECTRUM_BINS * SHARE.bits))
     return out
 
 

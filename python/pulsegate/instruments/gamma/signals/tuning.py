@@ -31,7 +31,8 @@ _TRIAL_BINS = np.geomspace(1, SPECTRUM_BINS, 21)
 def tuning_of(design: Design[Config]) -> Tuning:
     """For the detector that the weights were trained on, whatever `signal` now says."""
     trained = replace(design, config=design.trained_config or design.config)
-    return tune(trained.config, detector_of(trained))
+    tuning = tune(trained.config, detector_of(trained))
+    return replace(tuning, steady_training=design.format_version == 1)
 
 
 def tune(config: Config, detector: Detector) -> Tuning:
@@ -70,7 +71,8 @@ def tune(config: Config, detector: Detector) -> Tuning:
     whole = pole**2 / (1 - pole)
     tails = [(share * whole / (pole or 1), (1 - share) * whole) for share in np.linspace(0, 1, 9)]
     tail = min([(0.0, 0.0), *tails], key=lambda tail: blur(tail, SPECTRUM_BINS / 2))
-    gain = 1 / pulses.sums(_energy_taps(window, *tail)).mean()
+    sums = pulses.sums(_energy_taps(window, *tail))
+    gain = 1 / sums.mean()
     metering = Metering(
         before,
         rise,
@@ -91,6 +93,10 @@ def tune(config: Config, detector: Detector) -> Tuning:
         gain=int(np.clip(round(gain * 2**GAIN_FRACTION), 1, 2**GAIN_FRACTION - 1)),
         first_bin=min(round(pulses.least_found() + 2 * blur(tail, 0)), SPECTRUM_BINS // 4),
         pairing=np.interp(np.arange(SPECTRUM_BINS), _TRIAL_BINS, pairing),
+        # Of the pulses in a window's first sample, any may be the one that opens it.
+        triples=1 / (12 * float(np.median(pairing)) ** 2),
+        # The sharpener's formula holds only for a spread that is small beside the noise.
+        spread=min(float(abs(gain) * sums.std()), 0.7 * blur(tail, 0) / SPECTRUM_BINS),
         least_live_shift=int(
             np.clip(math.ceil(log_live / math.log(2)), 3, _MOST_LIVE_SHIFT[detector.measured])
         ),

@@ -66,7 +66,7 @@ def draw_rate(keys: Training, rng: np.random.Generator) -> float:
 
 
 def _drifted(detector: Detector, rng: np.random.Generator) -> Detector:
-    """The detector on another day: its noise, baseline and decay time are off, a little or a lot."""
+    """The detector on another day: its noise, baseline and decay time are off, some by far."""
     far_noise, far_baseline, far_decay = rng.random(3) < (0.35, 0.2, 0.4)
     noise = rng.uniform(1.3, MOST_NOISE) if far_noise else max(rng.uniform(-0.1, 1.3), 0)
     offset = rng.normal(0, 30 if far_baseline else 0.3) * detector.noise_rms

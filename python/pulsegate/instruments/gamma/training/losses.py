@@ -13,7 +13,7 @@ from scipy.special import ndtr
 from ..metrics import KL_FLOOR, MSE_UNIT
 
 MSE_WEIGHT = 0.05
-LEAK_WEIGHT = 0.6
+LEAK_WEIGHT = 0.8
 RATE_WEIGHT = 0.5
 COUNTS_UNIT = 100  # of a log-likelihood, which keeps its gradients near the clipping norm
 _REGION_BINS, _TYPICAL_BLUR = 16, 2.2
