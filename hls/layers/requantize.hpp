@@ -14,9 +14,10 @@ template <class C, class X> typename C::out_t requantized(X x) {
   const ap_uint<larger(drop, 1)> below_half = drop ? (1ULL << larger(drop - 1, 0)) - 1 : 0;
   const ap_uint<bits_for(C::OFFSET)> offset = C::OFFSET + 0;
   const wide scaled = shl<add>(x);
-  const ap_uint<1> odd = drop > 0 && scaled[drop];
-  const wide nudged = known<wide>(scaled + below_half + odd);
-  const ap_int<wide::width - drop> rounded = known<ap_int<wide::width - drop> >(nudged >> drop);
+  // Tested bit by bit, which spares hardware an adder across the dropped bits.
+  const bool half = drop > 0 && scaled[larger(drop - 1, 0)], odd = scaled[drop];
+  const ap_uint<1> up = half & (odd | ((scaled & below_half) != 0));
+  const ap_int<wide::width - drop> rounded = known<ap_int<wide::width - drop> >((scaled >> drop) + up);
   return clamp<typename C::out_t, C::LOW, C::HIGH>(rounded + offset);
 }
 

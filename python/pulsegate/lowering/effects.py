@@ -14,6 +14,11 @@ class Ram:
     bits: int
     forwarded: int  # the newest writes that a read may miss
 
+    @property
+    def least_lag(self) -> int:
+        """The stages from its read to its write. With one, the ports need no bypass logic."""
+        return min(1, self.forwarded)
+
 
 @dataclass(eq=False)
 class Effect:
@@ -36,6 +41,9 @@ class Effect:
     @property
     def inputs(self) -> tuple[Value, ...]:
         return self.values if self.kind == "ram_read" else (self.enable, *self.values)
+
+
+Item = Value | Effect  # what a schedule gives a stage
 
 
 @dataclass(frozen=True)

@@ -2,24 +2,26 @@
 
 All reads are decided and made in stage 0. The later stages never stall: a step only starts when
 its output FIFOs have room for everything in flight. A register is read and written in one stage,
-so its feedback loop is never cut.
+so its feedback loop is never cut. Everything is placed as early as it can be, and then retimed.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import networkx as nx
 
 from .conditions import exclusive
-from .effects import Effect, Ram, Step
+from .delays import Delays
+from .effects import Effect, Item, Ram, Step
+from .retiming import Gap, retimed
 from .values import Value, reachable
 
-Item = Value | Effect
+Rams = dict[Ram, tuple[Effect, Effect]]  # the read and the write of each
 Refusal = Callable[[Effect, str], Exception]
 
-_LOGIC_SHARE = 0.55  # of the clock period; the rest goes to flip-flops and long wires
 _SMALL_ROM_ROWS = 64
-_ONE_BLOCK_BITS = 18 * 1024  # a larger RAM spreads over the chip, and its wires take a whole clock
+_FROM_STREAMS = ("read", "read_side", "empty", "full")
 _MOST_RAM_ROUNDS = 8
 
 
@@ -49,8 +51,7 @@ def _dependences(step: Step, order: list[Value]) -> nx.DiGraph:
 def schedule(step: Step, clock_mhz: float, rare: set[int], refusal: Refusal) -> Schedule:
     """`rare` has the positions of the streams that need no FIFO if they can be guarded."""
     order = reachable([value for effect in step.effects for value in effect.inputs])
-    by_target = {(effect.kind, effect.target): effect for effect in step.effects}
-    graph = _dependences(step, order)
+    graph, delays = _dependences(step, order), Delays(clock_mhz)
     guarded = {value.detail for value in order if value.op == "full"}
     first: set[Item] = set()
     for effect in step.effects:
@@ -58,57 +59,90 @@ def schedule(step: Step, clock_mhz: float, rare: set[int], refusal: Refusal) -> 
             first |= {effect, *nx.ancestors(graph, effect)}
     condensed = nx.condensation(graph)
     groups = [condensed.nodes[n]["members"] for n in nx.topological_sort(condensed)]
-    for effect in step.effects:
-        if effect.kind == "ram_read" and effect in first:
-            raise refusal(effect, "deciding a stream access by what a RAM holds")
-        if (
-            effect.kind == "ram_read"
-            and len(condensed.nodes[condensed.graph["mapping"][effect]]["members"]) > 1
-        ):
-            raise refusal(effect, "an address that depends on the same RAM's data")
+    for read in (effect for effect in step.effects if effect.kind == "ram_read"):
+        if read in first:
+            raise refusal(read, "deciding a stream access by what a RAM holds")
+        if len(condensed.nodes[condensed.graph["mapping"][read]]["members"]) > 1:
+            raise refusal(read, "an address that depends on the same RAM's data")
 
-    rams = [
-        (effect, by_target["ram_write", effect.target])
-        for effect in step.effects
-        if effect.kind == "ram_read" and ("ram_write", effect.target) in by_target
-    ]
+    rams = _read_and_written(step)
+    placer = _place_early(partial(_Placer, graph, delays, first), groups, rams, refusal)
+    late = {value for value in order if value.op == "ram"} | placer.clocked_roms
+    fixed = first | {value for value in order if value.op in _FROM_STREAMS}
+    fixed |= {effect for effect in step.effects if effect.kind in ("claim", "write")}
+    gaps = _gaps(order, graph, placer.clocked_roms, rams, placer.stage)
+    stage = retimed([*order, *step.effects], placer.stage, fixed, gaps, late, delays)
+
+    claims = [effect for effect in step.effects if effect.kind == "claim"]
+    guarded |= {claim.target for claim in claims if claim.target in rare and stage[claim] == 0}
+    # A write from a later stage is an earlier step's, which the kernel forwards by itself.
+    collision_free: set[object] = {
+        ram
+        for ram, (read, write) in rams.items()
+        if stage[write] > stage[read] or exclusive(read.enable, write.enable)
+    }
+    return Schedule(order, stage, placer.clocked_roms, guarded, collision_free, graph)
+
+
+def _read_and_written(step: Step) -> Rams:
+    writes = {effect.target: effect for effect in step.effects if effect.kind == "ram_write"}
+    return {
+        read.target: (read, writes[read.target])
+        for read in step.effects
+        if read.kind == "ram_read" and isinstance(read.target, Ram) and read.target in writes
+    }
+
+
+def _place_early(
+    new_placer: Callable[[dict[Item, int]], "_Placer"],
+    groups: list[set[Item]],
+    rams: Rams,
+    refusal: Refusal,
+) -> "_Placer":
+    """Again and again, until no RAM's write overtakes its read or lags it by too much."""
     earliest: dict[Item, int] = {}
     for _ in range(_MOST_RAM_ROUNDS + len(rams)):
-        placer = _Placer(graph, _LOGIC_SHARE * 1000 / clock_mhz, first, earliest)
+        placer, late = new_placer(earliest), None
         for group in groups:
             placer.place(group)
-        # A write must not overtake the read, nor lag it by more than the kernel forwards.
-        late = None
-        for read, write in rams:
-            assert isinstance(read.target, Ram)
+        for ram, (read, write) in rams.items():
             lag = placer.stage[write] - placer.stage[read]
-            least = min(1, read.target.forwarded)
-            if not least <= lag <= read.target.forwarded:
-                late = write
-                if lag < least:
-                    earliest[write] = placer.stage[read] + least
-                earliest[read] = placer.stage[read] + max(0, lag - read.target.forwarded)
+            if lag < ram.least_lag:
+                late, earliest[write] = write, placer.stage[read] + ram.least_lag
+            elif lag > ram.forwarded:
+                late, earliest[read] = write, placer.stage[write] - ram.forwarded
         if late is None:
-            claims = [e for e in step.effects if e.kind == "claim" and e.target in rare]
-            guarded |= {e.target for e in claims if placer.stage[e] == 0}
-            # A write from a later stage is an earlier step's, which the kernel forwards by itself.
-            apart: set[object] = {
-                read.target
-                for read, write in rams
-                if placer.stage[write] > placer.stage[read] or exclusive(read.enable, write.enable)
-            }
-            return Schedule(order, placer.stage, placer.clocked_roms, guarded, apart, graph)
+            return placer
     assert late
     raise refusal(late, "a RAM write this long after its read (see pg::forwarding_ram)")
+
+
+def _gaps(
+    order: list[Value], graph: nx.DiGraph, roms: set[Value], rams: Rams, stage: dict[Item, int]
+) -> Iterator[Gap]:
+    """What must hold between stages, beyond each value coming before its use."""
+    for ram, (read, write) in rams.items():
+        yield from ((read, write, ram.least_lag), (write, read, -ram.forwarded))
+    # A step sees all of its settings as of one clock, and tables with one address are one memory.
+    leaders: dict[object, Value] = {}
+    for value in order:
+        if value.op in ("state", "ram"):
+            [partner] = graph.pred[value]
+        elif value.op == "setting" or value in roms:
+            partner = leaders.setdefault((value.args, stage[value]), value)
+        else:
+            continue
+        apart = stage[value] - stage[partner]
+        yield from ((partner, value, apart), (value, partner, -apart))
 
 
 class _Placer:
     """Places each item as early as its inputs and the time left in their stage allow."""
 
     def __init__(
-        self, graph: nx.DiGraph, budget: float, first: set[Item], earliest: dict[Item, int]
+        self, graph: nx.DiGraph, delays: Delays, first: set[Item], earliest: dict[Item, int]
     ) -> None:
-        self.graph, self.budget, self.first, self.earliest = graph, budget, first, earliest
+        self.graph, self.delays, self.first, self.earliest = graph, delays, first, earliest
         self.stage: dict[Item, int] = {}
         self.arrival: dict[Item, float] = {}  # nanoseconds into the stage
         self.clocked_roms: set[Value] = set()
@@ -122,42 +156,21 @@ class _Placer:
         )
         item, movable = members[0], members[0] not in self.first
         alone = len(members) == 1 and isinstance(item, Value)
-        if self._settle(members, stage) > self.budget and movable:
+        if self._settle(members, stage) > self.delays.budget and movable:
             waits = any(self.stage[p] == stage and self.arrival[p] > 0 for p in outside)
-            if waits and not (alone and self._delay(item) == 0):
+            if waits and not (alone and self.delays.of(item) == 0):
                 self._settle(members, stage := stage + 1)
         if isinstance(item, Value) and alone and movable:
             if item.op == "rom" and len(item.detail) > _SMALL_ROM_ROWS:
                 self.clocked_roms.add(item)
             if item.op == "ram" or item in self.clocked_roms:
                 # Block RAM is slow to answer, so its data go straight to a register.
-                self.stage[item], self.arrival[item] = stage + 1, self.budget
+                self.stage[item], self.arrival[item] = stage + 1, self.delays.budget
 
     def _settle(self, members: list[Item], stage: int) -> float:
         for item in members:
-            inputs = item.args if isinstance(item, Value) else item.inputs
-            start = max((self.arrival[x] for x in inputs if self.stage[x] == stage), default=0.0)
-            self.stage[item], self.arrival[item] = stage, start + self._delay(item)
+            start = max(
+                (self.arrival[x] for x in item.inputs if self.stage[x] == stage), default=0.0
+            )
+            self.stage[item], self.arrival[item] = stage, start + self.delays.of(item)
         return max(self.arrival[item] for item in members)
-
-    def _delay(self, item: Item) -> float:
-        """Nanoseconds on a small, slow FPGA, with local routing."""
-        if isinstance(item, Effect):
-            if isinstance(ram := item.target, Ram):
-                return self.budget if ram.depth * ram.bits > _ONE_BLOCK_BITS else 2.5
-            return {"state": 1.5, "claim": 2.0, "write": 2.0}.get(item.kind, 0.0)
-        if item.is_wiring or not item.args:
-            return 0.0
-        bits = min(64, max(value.word.bits for value in item.args))
-        match item.op:
-            case "mul":
-                return self.budget
-            case "add" | "sub" | "less":
-                return 0.9 if bits <= 3 else 1.8 + 0.04 * bits
-            case "equal":
-                return 0.9 + 0.04 * bits
-            case "rom":
-                return 2.5
-            case "select":
-                return 0.8 if item.word.bits < 48 else 1.6  # the condition has far to go
-        return 0.5

@@ -32,6 +32,11 @@ class Value:
         return Word.holding(self.low, self.high)
 
     @property
+    def inputs(self) -> tuple["Value", ...]:
+        """Its arguments, by the name that an effect has for them."""
+        return self.args
+
+    @property
     def is_constant(self) -> bool:
         return self.op == "constant"
 
@@ -207,6 +212,8 @@ class Values:
             return self.bit(a, a.word.bits - 1)
         if a.is_constant:
             return self.negate(self.less(b, self.constant(a.low + 1)))
+        if b.equals(1) and a.low >= 0:
+            return self.equal(a, self.zero)
         if b.is_constant and (zeros := _trailing_zeros(b)):
             return self.less(self.shr(a, zeros), self.shr(b, zeros))
         return self._make("less", [a, b], 0, 1)
@@ -230,7 +237,9 @@ class Values:
         return self._make("select", [when, a, b], low, high, within)
 
     def minimum(self, a: Value, b: Value) -> Value:
-        return self.select(self.less(a, b), a, b, (min(a.low, b.low), min(a.high, b.high)))
+        # Up to a limit such as 255, `a < 256` says as much as `a < 255`, and looks at fewer bits.
+        bound = self.constant(b.low + 1) if b.is_constant and b.low % 2 else b
+        return self.select(self.less(a, bound), a, b, (min(a.low, b.low), min(a.high, b.high)))
 
     def maximum(self, a: Value, b: Value) -> Value:
         return self.select(self.less(a, b), b, a, (max(a.low, b.low), max(a.high, b.high)))

@@ -6,9 +6,9 @@ import networkx as nx
 
 from pulsegate.firmware.target import Target
 
-from .effects import Effect, Step
+from .effects import Effect, Item, Step
 from .llvm import Module
-from .schedule import Item, Schedule
+from .schedule import Schedule
 from .values import Value
 
 _PARTS = ("xc7z", "xc7a")  # the figures are of an xc7z020-1, from Vitis 2023.2's schedules
