@@ -66,24 +66,34 @@ def gate(core: Core, packets: Stream, name: str = "results", buffered_packets: i
     beats = packets.packet_beats
     if not beats:
         raise PulsegateError(f"a gate sends whole packets: give the stream {packets.name} fields")
-    port = Stream(name, Word(packets.word.bits), framed=True, fields=packets.fields)
-    port.item_beats, port.meaning = beats, packets.meaning
     # A host that is always ready must lose nothing while credits are on their way.
     depth = max(buffered_packets * beats, beats + _CREDIT_CLOCKS)
     kept = Stream(f"{name}_kept", packets.word, depth, item_beats=beats)
     credits = Stream(f"{name}_credits", Word(1), item_beats=beats)
+    kept.fields, kept.meaning = packets.fields, packets.meaning
     config = core.config(f"{name}_gate_config", beat_t=packets.word, BEATS=beats, DEPTH=depth)
+    lossless, _, dropped = registers = gate_registers(name)
+    core.registers += registers  # in this order, whichever kernel has them
+    kernel = f"{name}_gate", f"pg::gate<{config}>", "plumbing/gate.hpp"
+    core.add(Kernel(*kernel, [packets, credits], [kept], [lossless, dropped]))
+    return add_sender(core, kept, name, credits)
+
+
+def gate_registers(name: str) -> list[Register]:
+    """A gated port's `lossless`, `sent` and `dropped`."""
     count = Word(32)
-    lossless, sent, dropped = registers = [
+    return [
         Register(f"{name}_lossless", Word(1), f"1 stalls the input while `{name}` is full", True),
         Register(f"{name}_sent", count, f"packets sent on `{name}`, modulo 2^32", False),
         Register(f"{name}_dropped", count, f"packets `{name}` had no room for, modulo 2^32", False),
     ]
-    core.registers += registers  # in this order, whichever kernel has them
-    for part, inputs, outputs, own in (
-        ("gate", [packets, credits], [kept], [lossless, dropped]),
-        ("sender", [kept], [port, credits], [sent]),
-    ):
-        cpp_type = f"pg::{part}<{config}>"
-        core.add(Kernel(f"{name}_{part}", cpp_type, "plumbing/gate.hpp", inputs, outputs, own))
+
+
+def add_sender(core: Core, kept: Stream, name: str, credits: Stream) -> Stream:
+    """The second half of a gate: the port, and a credit for each beat that leaves it."""
+    port = Stream(name, Word(kept.word.bits), framed=True, fields=kept.fields)
+    port.item_beats, port.meaning = kept.packet_beats, kept.meaning
+    config = core.config(f"{name}_sender_config", beat_t=kept.word, BEATS=kept.packet_beats)
+    kernel = f"{name}_sender", f"pg::sender<{config}>", "plumbing/gate.hpp"
+    core.add(Kernel(*kernel, [kept], [port, credits], [gate_registers(name)[1]]))
     return port
