@@ -37,6 +37,18 @@ template <class T, class X> T known(X x) {
 #endif
 }
 
+// x itself, worked out apart from what uses it. The open flow's compiler would reorder the terms of
+// `sum + (a - b)`, or the tests around a member, and so lengthen that member's feedback loop.
+template <class T> T apart(T x) {
+#pragma HLS INLINE
+#ifdef PG_LOWERING
+  static_assert(sizeof(T) <= sizeof(pg_bits), "keep at most 63 bits apart");
+  return T(pg_apart(x));
+#else
+  return x;
+#endif
+}
+
 // x * 2^N, widened to hold it.
 template <int N, class X> typename integer<X::width + N, is_signed<X>()>::type shl(X x) {
 #pragma HLS INLINE

@@ -15,6 +15,7 @@ void pg_write(const void* stream, ...) noexcept;  // the limbs of the data, then
 pg_bits pg_ram_read(const void* ram, int depth, int width, int forwarded, unsigned at) noexcept;
 void pg_ram_write(const void* ram, int depth, int width, int forwarded, unsigned at,
                   pg_bits data) noexcept;
+pg_bits pg_apart(pg_bits value) noexcept __attribute__((const));
 pg_bits pg_setting(int index) noexcept;
 void pg_counter(int index, pg_bits value) noexcept;
 }

@@ -243,6 +243,8 @@ class _Pass:
         if name.startswith("llvm.") and instruction.bits:
             return self._compute(re.sub(r"^llvm\.|\.i\d+", "", name), instruction, args)
         kind = name.removeprefix("pg_")
+        if kind == "apart":
+            return args[0]
         if kind == "setting":
             word = self.kernel.registers[args[0].low].word
             return self.values.source(kind, args[0].low, word.low, word.high)
