@@ -43,6 +43,7 @@ def test_the_report_holds_what_was_measured(out, report):
     assert report["resources"]["ff"] >= 64  # two counters
     logged = re.findall(r"Max frequency.*: ([\d.]+) MHz", (out / "logs/nextpnr.log").read_text())
     assert report["fmax_mhz"] == pytest.approx(float(logged[-1]), abs=0.06)
+    assert 0.5 < report["logic_delay_ns"] < 1000 / report["fmax_mhz"]
     assert f"{report['resources']['lut']} LUT" in (out / "datasheet.md").read_text()
 
 
@@ -109,6 +110,7 @@ def test_an_ultrascale_plus_part_is_sized_with_its_ultra_ram():
     area = measure_area(core)
     assert (area.resources["uram"], area.resources["bram36"]) == (2, 0)
     assert area.method.endswith("-family xcup -uram")
+    assert area.logic_delay_ns is None
 
 
 def test_the_c_test_bench_passes_with_the_real_ap_types(out):

@@ -14,8 +14,10 @@ _FLAGS = ("-fsyntax-only", *LAYOUT_FLAGS)
 _C_BYTES = {"_Bool": 1, "bool": 1, "char": 1, "short": 2, "long": 8, "__int128": 16}  # or 4
 # As in `  12 |     struct pg::cycle<16> sweep`. A base class or an anonymous union has no name.
 _ROW = re.compile(r"^ *\d[\d:-]* \| ((?:  )+)(.*?)(?: (\w+))?(?: \((?:base|empty)\))* ?$", re.M)
+_RAM = re.compile(r"(?:struct )?pg::ram<(?:struct )?ap_int_base<(\d+), \w+>, (\d+)")
 
-Members = dict[str, bool]  # each scalar or array by its path, and whether it is a RAM
+# Each scalar or array by its path and, if it is a RAM, its rows and their bits.
+Members = dict[str, tuple[int, int] | None]
 
 
 def members_of(core: Core) -> dict[Kernel, Members]:
@@ -32,7 +34,8 @@ def members_of(core: Core) -> dict[Kernel, Members]:
         (_, kernel), *inner = outer
         if inner and _is_whole(kind) and not any(_is_whole(around) for around, _ in inner[:-1]):
             path = ".".join(part for _, part in inner if part)
-            found[kernel][path] = any(re.match(r"(struct )?pg::ram<", k) for k, _ in inner)
+            ram = next(filter(None, (_RAM.match(around) for around, _ in inner)), None)
+            found[kernel][path] = (int(ram[2]), int(ram[1])) if ram else None
     return dict(zip(core.kernels, found.values(), strict=True))
 
 

@@ -10,6 +10,9 @@ from .core import Core
 
 _BRAM36_BITS = 36 * 1024
 _BRAM36_TO_AN_ULTRA_RAM = 8
+_ULTRA_RAM_ROWS, _ULTRA_RAM_BITS = 4096, 72
+_MOST_LUT_FIFO_BEATS = 64
+_ROOMY_SHARE = 0.8  # leaves room for words that fill a block badly
 _log = logging.getLogger(__name__)
 
 # LUTs, DSP slices and 36 kbit block RAMs, by the start of the part's name. The Zynq-7000s are from
@@ -91,6 +94,24 @@ def check_fits(core: Core) -> None:
                 f"{sum(needs.values()):,.0f} {unit} of {available[kind]:,}, and {largest} takes "
                 f"{needs[largest]:,.0f} of them. {remedy}, or choose a larger target.part"
             )
+
+
+def ram_style(part: str, rows: int, bits: int) -> str | None:
+    """Where both flows put a deep RAM: "block" or "ultra". None leaves it to the tool."""
+    if rows < _ULTRA_RAM_ROWS:
+        return None
+    if 2 * bits <= _ULTRA_RAM_BITS:  # Yosys would put these in UltraRAM too, and run out
+        return "block"
+    return "ultra" if "uram" in part_resources(part) else None
+
+
+def block_rom_bits(core: Core) -> int:
+    """The least ROM that takes a block RAM: a smaller one, if the part has blocks to spare."""
+    sizes = [k.memory_bits for k in core.kernels]
+    sizes += [s.depth * s.word.bits for s in core.streams if s.depth > _MOST_LUT_FIFO_BEATS]
+    halves = sum(2 * bits // _BRAM36_BITS + 1 for bits in sizes if bits)
+    roomy = halves / 2 <= _ROOMY_SHARE * part_resources(core.target.part).get("bram36", 0)
+    return 1024 if roomy else 4096
 
 
 def check_usage(core: Core, used: Mapping[str, float], available: Mapping[str, float]) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from .core import Core
 from .headers import copy_headers
 from .members import members_of
+from .parts import ram_style
 from .rendering import render
 
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -16,6 +17,7 @@ def write_sources(core: Core, folder: Path) -> Path:
     headers = copy_headers(core.headers, firmware / "hls")
     files = {"parameters.h": "parameters.h", "top.h": f"{core.top}.h", "top.cpp": f"{core.top}.cpp"}
     values = {"core": core, "headers": headers, "members": members_of(core)}
+    values["ram_style"] = ram_style
     for template, name in files.items():
         (firmware / name).write_text(render(_TEMPLATES / f"{template}.j2", **values))
     return firmware / files["top.cpp"]

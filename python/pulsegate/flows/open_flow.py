@@ -31,6 +31,9 @@ def run_open_flow(core: Core, stimulus: Stimulus, folder: Path, timing: bool) ->
     shutil.copy(area.log, folder / "logs")
     figures: Report = {"flow": "open", "resources": area.resources, **pace.figures()}
     methods = {"resources": area.method, "clocks": CLOCKS_METHOD}
+    if area.logic_delay_ns:
+        figures["logic_delay_ns"] = area.logic_delay_ns
+        methods["logic_delay_ns"] = f"{area.method}, sta"
     if routed:
         shutil.copy(routed.log, folder / "logs")
         figures |= {"fmax_mhz": routed.fmax_mhz, "critical_path": routed.critical_path}

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from pulsegate.cache import cached
 from pulsegate.errors import PulsegateError
+from pulsegate.firmware import parts
 from pulsegate.firmware.clang import build_key
 from pulsegate.firmware.core import Core, Stream
-from pulsegate.firmware.parts import multiplier_bits
 from pulsegate.firmware.rendering import render
 
 from .fifos import Writer, beat_bits, fifos_for, is_rare
@@ -47,10 +47,11 @@ def _lowered(core: Core) -> Path:
         core.register_map,
         core.startup_clocks,
         core.item_samples,
+        parts.block_rom_bits(core),
         wiring,
     ]
     lowering = sorted([*Path(__file__).parent.glob("*.py"), *_TEMPLATES.iterdir()])
-    key = [source, str(described), *lowering, *build_key(core.headers)]
+    key = [source, str(described), Path(parts.__file__), *lowering, *build_key(core.headers)]
     return cached("verilog", key, lambda folder: _lower(core, source, folder))
 
 
@@ -84,14 +85,13 @@ def _lower(core: Core, source: str, folder: Path) -> None:
     writers: dict[Stream, Writer] = {}
     advice: list[str] = []
     for kernel, step in zip(core.kernels, steps, strict=True):
-        reshape(step, multiplier_bits(core.target.part))
+        reshape(step, parts.multiplier_bits(core.target.part))
         streams = [*kernel.inputs, *kernel.outputs]
         rare = {position for position, stream in enumerate(streams) if is_rare(core, stream)}
         plan = schedule(step, core.target.clock_mhz, rare, refusal)
         advice += slow_loops(module, step, plan, core.target)
-        name = f"{core.top}_{kernel.name}"
-        rtl = write_kernel(kernel, name, step, plan, module.place)
-        write("kernel.v.j2", name, kernel=kernel, body=rtl.body)
+        rtl = write_kernel(core, kernel, step, plan, module.place)
+        write("kernel.v.j2", f"{core.top}_{kernel.name}", kernel=kernel, body=rtl.body)
         for file, text in rtl.memories.items():
             (folder / file).write_text(text)
         writers |= rtl.writers

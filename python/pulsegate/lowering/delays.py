@@ -23,7 +23,7 @@ class Delays:
             case "mul":
                 return self.budget
             case "add" | "sub" | "less":
-                return 0.9 if bits <= 3 else 1.8 + 0.04 * bits
+                return 0.9 if bits <= 3 else 1.4 if bits <= 5 else 1.8 + 0.04 * bits
             case "equal":
                 return 0.9 + 0.04 * bits
             case "rom":

@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from pulsegate.firmware.core import Kernel, Stream, Word
+from pulsegate.firmware.core import Core, Kernel, Stream, Word
+from pulsegate.firmware.parts import block_rom_bits, ram_style
 
 from .effects import Effect, Ram, Step
 from .fifos import Writer, beat_bits
@@ -13,9 +14,7 @@ from .llvm import Instruction
 from .schedule import Schedule
 from .values import Value
 
-_BLOCK_ROM_BITS = 4096  # Yosys would build much larger ROMs than this from LUTs
 _DEEP_RAM_ROWS = 4096
-_NARROW_RAM_BITS = 36  # half of an UltraRAM's word: Yosys would put these there too, and run out
 _OPERATORS = {"add": "+", "sub": "-", "and": "&", "or": "|", "xor": "^"}
 
 
@@ -29,20 +28,24 @@ class KernelRtl:
 Place = Callable[[Instruction | None], str]  # its file and line
 
 
-def write_kernel(
-    kernel: Kernel, module: str, step: Step, plan: Schedule, place: Place
-) -> KernelRtl:
-    return _Writer(kernel, module, step, plan, place).write()
+def write_kernel(core: Core, kernel: Kernel, step: Step, plan: Schedule, place: Place) -> KernelRtl:
+    return _Writer(core, kernel, step, plan, place).write()
 
 
 class _Writer:
     """templates/kernel.v.j2 says how the signals are named."""
 
     def __init__(
-        self, kernel: Kernel, module: str, step: Step, plan: Schedule, place: Place
+        self, core: Core, kernel: Kernel, step: Step, plan: Schedule, place: Place
     ) -> None:
+        self.part, self.block_rom_bits = core.target.part, block_rom_bits(core)
         self.place, self.members = place, _identifiers(step.names)
-        self.kernel, self.module, self.step, self.plan = kernel, module, step, plan
+        self.kernel, self.module, self.step, self.plan = (
+            kernel,
+            f"{core.top}_{kernel.name}",
+            step,
+            plan,
+        )
         self.streams = [*kernel.inputs, *kernel.outputs]
         self.effects = {(effect.kind, effect.target): effect for effect in step.effects}
         self.registers = {value.detail: value for value in plan.order if value.op == "state"}
@@ -195,7 +198,7 @@ class _Writer:
                 cited = self._cited(column.origin)
                 yield f"assign v{column.serial} = {name}_data[{bits - 1}:{low}];{cited}"
             self.memories[file] = "".join(f"{word:0{-(-bits // 4)}x}\n" for word in words)
-            style = '(* rom_style = "block" *) ' * (clocked and rows * bits >= _BLOCK_ROM_BITS)
+            style = '(* rom_style = "block" *) ' * (clocked and rows * bits >= self.block_rom_bits)
             self.declarations += [
                 f"{style}reg [{bits - 1}:0] {name} [0:{rows - 1}];",
                 f"{'reg' if clocked else 'wire'} [{bits - 1}:0] {name}_data;",
@@ -252,8 +255,8 @@ class _Writer:
             return
         collisions = "(* no_rw_check *) " * (ram in self.plan.collision_free)
         for bank, rows in banks.items():
-            block = rows >= _DEEP_RAM_ROWS and ram.bits <= _NARROW_RAM_BITS
-            style = '(* ram_style = "block" *) ' * block
+            kind = ram_style(self.part, rows, ram.bits)
+            style = f'(* ram_style = "{kind}" *) ' if kind else ""
             self.declarations += [
                 f"{style}{collisions}reg [{ram.bits - 1}:0] {bank} [0:{max(rows, 2) - 1}];",
                 f"reg [{ram.bits - 1}:0] {bank}_data;",

@@ -239,10 +239,16 @@ class Values:
     def minimum(self, a: Value, b: Value) -> Value:
         # Up to a limit such as 255, `a < 256` says as much as `a < 255`, and looks at fewer bits.
         bound = self.constant(b.low + 1) if b.is_constant and b.low % 2 else b
-        return self.select(self.less(a, bound), a, b, (min(a.low, b.low), min(a.high, b.high)))
+        return self.select(
+            self.less(_unlimited(a, a.low, b), bound),
+            a,
+            b,
+            (min(a.low, b.low), min(a.high, b.high)),
+        )
 
     def maximum(self, a: Value, b: Value) -> Value:
-        return self.select(self.less(a, b), b, a, (max(a.low, b.low), max(a.high, b.high)))
+        below = self.less(_unlimited(a, a.high, b), b)
+        return self.select(below, b, a, (max(a.low, b.low), max(a.high, b.high)))
 
     def negate(self, condition: Value) -> Value:
         return self.bitwise("xor", condition, self.one)
@@ -288,6 +294,18 @@ def reachable(roots: Sequence[Value]) -> list[Value]:
 
 def _constant_last(a: Value, b: Value) -> tuple[Value, Value]:
     return (b, a) if (a.is_constant, a.serial) > (b.is_constant, b.serial) else (a, b)
+
+
+def _unlimited(a: Value, limit: int, other: Value) -> Value:
+    """What `a` was before it was held to `limit`, if it compares with `other` just as `a` does.
+
+    A saturation then tests both of its limits at once.
+    """
+    if a.op == "select" and a.detail and other.is_constant and a.low < other.low < a.high:
+        held, free = sorted(a.args[1:], key=lambda arm: not arm.is_constant)
+        if held.equals(limit):
+            return free
+    return a
 
 
 def _trailing_zeros(a: Value) -> int:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import shutil
 import sys
 import tempfile
@@ -47,6 +48,7 @@ class Area:
     cells: dict[str, int]
     method: str
     log: Path
+    logic_delay_ns: float | None  # of the slowest path through 7-series cells, with no routing
 
 
 def measure_area(core: Core) -> Area:
@@ -61,10 +63,31 @@ def measure_area(core: Core) -> Area:
         f"{steps} map_cells:check",
         "tee -q -o cells.json stat -json",
     ]
-    folder = run_yosys(core, script)
+    timed = part_family(part) == "xc7"  # Yosys has no other family's delays
+    folder = run_yosys(core, script + _time_logic(core.top) * timed)
     cells = json.loads((folder / "cells.json").read_text())["design"]["num_cells_by_type"]
     method = f"Yosys {metadata.version('pyosys')}, {synthesis}"
-    return Area(count_resources(cells), cells, method, folder / "yosys.log")
+    delay = _latest_arrival_ns(folder / "timing.txt") if timed else None
+    return Area(count_resources(cells), cells, method, folder / "yosys.log", delay)
+
+
+def _time_logic(top: str) -> list[str]:
+    """Mapping drops the cells' delays, so the netlist is read again beside fresh models."""
+    return [
+        f"select {top}",
+        "write_rtlil -selected netlist.il",
+        "design -reset",
+        "read_verilog -lib -specify +/xilinx/cells_sim.v",
+        "read_rtlil netlist.il",
+        "delete t:$scopeinfo",
+        "tee -q -o timing.txt sta",
+        "!rm netlist.il",
+    ]
+
+
+def _latest_arrival_ns(report: Path) -> float:
+    [picoseconds] = re.findall(r"Latest arrival time in .* is (\d+)", report.read_text())
+    return round(int(picoseconds) / 1000, 2)
 
 
 def count_resources(cells: Mapping[str, int]) -> dict[str, float]:
