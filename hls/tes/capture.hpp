@@ -4,7 +4,7 @@
 //       the core has weights, since the settings here are registers.
 // Out:  the block sums, the last of them only if the record is whole; a header for every record.
 // Rate: a code a clock. Cost: a ROM of SAMPLES x 7 bits.
-// C:    what `framer` and `add_to_block` need.
+// C:    what `framer` and `add_to_block` need; for the emulator, block_end(block).
 #ifndef PG_TES_CAPTURE_HPP
 #define PG_TES_CAPTURE_HPP
 #include "formats.hpp"
@@ -48,18 +48,31 @@ template <class C> struct capture {
 
   void add(code_t code, length_t position, bool wanted, hls::stream<block_sum::beat_t>& sums) {
 #pragma HLS INLINE
-    const code_t positive = code ^ code_t(frame.negative ? 0xffff : 0);
-    sum = add_to_block<C>(sum, positive, position, 0, wanted, sums);
+    sum = add_to_block<C>(sum, positive(code), position, 0, wanted, sums);
+  }
+  code_t positive(code_t code) const {
+#pragma HLS INLINE
+    return code ^ code_t(frame.negative ? 0xffff : 0);
   }
 
-  // The emulator runs the middle of a record as a plain loop.
+#ifdef PG_NATIVE
+  // The emulator takes the middle of a record in two plain loops: its extremes, then its blocks.
   int plain_steps() const { return frame.middle_samples(); }
   static bool is_plain(const sample_t& beat) { return !beat.last; }
-  void plain_step(hls::stream<sample_t>& samples, hls::stream<word_t>&,
-                  hls::stream<block_sum::beat_t>& sums, hls::stream<header::beat_t>&) {
-    const length_t position = frame.position;
-    add(frame.go_on(samples.read()), position, true, sums);
+  void plain_run(const sample_t* beats, int count, hls::stream<word_t>&,
+                 hls::stream<block_sum::beat_t>& sums, hls::stream<header::beat_t>&) {
+    const int start = frame.position;
+    frame.pass(beats, count);
+    for (int at = 0, block = C::place(start) >> 1; at < count; ++at, ++block) {
+      const int last = smaller(C::block_end(block) - start, count) - 1;
+      int within = 0;
+#pragma clang loop vectorize(disable) unroll(disable)
+      for (; at < last; ++at) within += positive(frame.code_of(beats[at])).to_int();
+      sum = known<sum_t>(sum + within);
+      add(frame.code_of(beats[at]), start + at, true, sums);
+    }
   }
+#endif
 };
 
 }  // namespace tes

@@ -58,7 +58,9 @@ template <class C> struct framer {
       flat_span = next_flat_span;
     }
     const length_t at = position;
-    const code_t code = go_on(beat, first);
+    const code_t code = code_of(beat);
+    codes.include(code, first);
+    advance(1);
     first = ends || !kept;
     final_sample = next_is_final && !first;
     if (first) {
@@ -69,16 +71,24 @@ template <class C> struct framer {
     return {kept, ends, whole, code, at};
   }
 
-  // All that a sample in the middle of a record needs.
-  code_t go_on(sample_t beat, bool begins = false) {
+  void advance(int samples) {
 #pragma HLS INLINE
-    const code_t code = beat.data ^ OFFSET;
-    codes.include(code, begins);
-    position = known<length_t>(position + 1);
-    ++taken;
-    return code;
+    position = known<length_t>(position + length_t(samples));
+    taken += length_t(samples);
   }
+  static code_t code_of(sample_t beat) {
+#pragma HLS INLINE
+    return beat.data ^ OFFSET;
+  }
+
+  // For the emulator: how many samples are left in the record's middle, and all that those need.
   int middle_samples() const { return first ? 0 : C::SAMPLES - 2 - position.to_int(); }
+  void pass(const sample_t* beats, int count) {
+    extremes seen = codes;
+    for (int at = 0; at < count; ++at) seen.include(code_of(beats[at]), false);
+    codes = seen;
+    advance(count);
+  }
 
   // Of the record that this sample has ended.
   flags_t flags(const framed& sample) const {

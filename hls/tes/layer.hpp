@@ -1,7 +1,7 @@
 // Matrix times vector, with each channel's matrix in RAM: the encoder, the decoder or the filters.
 //
 // Each term meets the weights of BANKS words as it arrives. The vector is replayed for the rest.
-// In:   jobs; the words of loads; TERMS values a record.
+// In:   TERMS values a record; jobs; the words of loads.
 // Out:  OUTPUTS values a record: the sums over 2^SHIFT, rounded and saturated.
 // Rate: ROW_WORDS / BANKS passes of max(TERMS, lanes) clocks.
 // Cost: a multiplier for each of BANKS x (64 / BITS) lanes, and every channel's words in RAM.
@@ -32,7 +32,7 @@ template <class C> struct layer {
   ap_uint<bits_for(C::TERMS * PASSES)> row = 0;
   bool first_pass = true, leaving = false;
 
-  bool step(hls::stream<job::beat_t>& jobs, hls::stream<word_t>& words, hls::stream<in_t>& in,
+  bool step(hls::stream<in_t>& in, hls::stream<job::beat_t>& jobs, hls::stream<word_t>& words,
             hls::stream<typename C::out_t>& out) {
 #pragma HLS INLINE
 #pragma HLS ARRAY_PARTITION variable=totals complete
@@ -62,6 +62,11 @@ template <class C> struct layer {
     return sends || adds || serves;
   }
 
+  static ap_int<C::BITS> weight(word_t word, int part) {
+#pragma HLS INLINE
+    return word >> (part * C::BITS);
+  }
+
   void add(in_t x) {
 #pragma HLS INLINE
     for (int bank = 0; bank < C::BANKS; ++bank) {
@@ -70,9 +75,14 @@ template <class C> struct layer {
       for (int part = 0; part < PER_WORD; ++part) {
 #pragma HLS UNROLL
         total_t& total = totals[bank * PER_WORD + part];
-        total = known<total_t>(total + x * ap_int<C::BITS>(word >> (part * C::BITS)));
+        total = known<total_t>(total + x * weight(word, part));
       }
     }
+    next_term();
+  }
+
+  void next_term() {
+#pragma HLS INLINE
     row += PASSES;
     if (term.advance()) {
       for (int lane = 0; lane < LANES; ++lane) {
@@ -86,6 +96,32 @@ template <class C> struct layer {
       row = pass.index;
     }
   }
+
+#ifdef PG_NATIVE
+  // The emulator takes a vector at once, since a bank's words for it lie side by side.
+  int plain_steps() const {
+    return PASSES == 1 && store.working && !leaving ? C::TERMS - term.index.to_int() : 0;
+  }
+  static bool is_plain(in_t) { return true; }
+  template <class... Streams> void plain_run(const in_t* terms, int count, Streams&...) {
+    for (int bank = 0; bank < C::BANKS; ++bank) {
+      long long sums[PER_WORD] = {};
+#pragma clang loop interleave_count(1)
+      for (int at = 0; at < count; ++at) {
+        const word_t word = store.read(bank, row.to_int() + at);
+        for (int part = 0; part < PER_WORD; ++part) sums[part] += terms[at] * weight(word, part);
+      }
+      for (int part = 0; part < PER_WORD; ++part) {
+        total_t& total = totals[bank * PER_WORD + part];
+        total = known<total_t>(total + sums[part]);
+      }
+    }
+    row += count - 1;
+    term.index += count - 1;
+    term.at_end = term.index == C::TERMS - 1;
+    next_term();
+  }
+#endif
 };
 
 }  // namespace tes

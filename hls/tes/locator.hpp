@@ -3,7 +3,7 @@
 // place = size / (size + middle size), and phase = lag / size, limited to +-1. A channel's
 // constants are its middle size, the places between its segments, its range of heights, its
 // threshold, and whether it is unloaded.
-// In:   jobs; the words of loads; size, lag, baseline, height and pre-trigger delta.
+// In:   size, lag, baseline, height and pre-trigger delta; jobs; the words of loads.
 // Out:  a point (2 x place - 1 above the phase), a segment and a limit; and the inputs but the lag.
 // Rate: 34 clocks a record. Cost: a RAM of 16 x 21 bits a channel.
 // C:    CHANNELS.
@@ -45,7 +45,7 @@ template <class C> struct locator {
   fraction<pulse_size_t::width + MEAN_FRACTION> phase;
   segment_t segment = 0;
 
-  bool step(hls::stream<job::beat_t>& jobs, hls::stream<word_t>& words, hls::stream<latent_t>& in,
+  bool step(hls::stream<latent_t>& in, hls::stream<job::beat_t>& jobs, hls::stream<word_t>& words,
             hls::stream<ap_uint<2 * feature_t::width> >& points, hls::stream<segment_t>& segments,
             hls::stream<limit::beat_t>& limits, hls::stream<latent_t>& measures) {
 #pragma HLS INLINE

@@ -20,8 +20,8 @@ struct extremes {
 
   void include(code_t code, bool first) {
 #pragma HLS INLINE
-    least = first || code < least ? code : least;
-    greatest = first || code > greatest ? code : greatest;
+    least = first ? code : known<code_t>(smaller(code, least));
+    greatest = first ? code : known<code_t>(larger(code, greatest));
   }
   code_t span() const {
 #pragma HLS INLINE

@@ -19,11 +19,12 @@ from pulsegate.parallel import in_order
 from ..config import Config
 from ..firmware.tagging import FirmwareTagger, Tags
 from ..settings import Settings
-from ..signals.records import CHUNK_SAMPLES, open_for_design, retraining_advice
+from ..signals.records import open_for_design, retraining_advice
 from .results import DECIMALS, Totals, off_model, off_records, result_columns, warn_of_misfit
 
 Write = Callable[[slice, Tags], None]
 
+_CHUNK_SAMPLES = 1 << 22  # each chunk starts a core and loads its weights
 _OTHER_FORMATS = (".ljh", ".npy", ".h5", ".json", ".n42", ".spe")
 
 
@@ -56,7 +57,7 @@ def run(
     def tagged() -> Iterator[Tags]:
         tagger = FirmwareTagger(design)
         signed, length = tagger.settings.digitizer.signed, tagger.settings.record_samples
-        chunks = recording.slices(CHUNK_SAMPLES // length)
+        chunks = recording.slices(_CHUNK_SAMPLES // length)
         yield from in_order(
             lambda rows: tagger.tag(recording.codes(rows, signed=signed)), chunks, jobs
         )

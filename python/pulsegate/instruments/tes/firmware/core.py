@@ -87,7 +87,8 @@ def single_core(design: Design[Config], *, emulation: bool = False) -> Core:
         members |= dict.fromkeys(members.keys() - {"rail_t", "SAMPLES"}, 0)
     loaded = add_loader(core, layout, 1, channel_load(design))
     front = _front_streams(core, layout, 1)
-    config = core.config("capture_config", **members, place=block_places(layout))
+    members |= {"place": block_places(layout), "block_end": layout.ends}
+    config = core.config("capture_config", **members)
     core.add(kernel("capture", f"capture<{config}>", [samples, loaded.settings], front, registers))
     fields = [*verdict_fields(settings), *_FIGURES]
     gate(core, add_network(core, layout, 1, loaded, front, fields), "results", BUFFERED_RESULTS)

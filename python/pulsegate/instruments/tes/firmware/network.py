@@ -130,7 +130,7 @@ def add_network(
         return Stream(name, word, depth, item_beats=beats)
 
     def holder(name: str, cpp_type: str, matrix: Matrix, *streams: list[Stream], dsp: int) -> None:
-        inputs = [jobs[name], loads.words[name], *streams[0]]
+        inputs = [*streams[0], jobs[name], loads.words[name]]
         bits = channels * matrix.words * (matrix.bits if matrix.columns == 1 else WORD.bits)
         core.add(kernel(name, cpp_type, inputs, streams[1], (), dsp, bits))
 
@@ -192,7 +192,7 @@ def add_network(
     config = core.config(
         "peak_config", CHANNELS=channels, FILTERS=MATCHED.columns, reason=FILTER_REASONS
     )
-    holder("peak", f"peak<{config}>", GAIN_TABLE, [segments, answers], [findings], dsp=1)
+    holder("peak", f"peak<{config}>", GAIN_TABLE, [answers, segments], [findings], dsp=1)
 
     packets = Stream("packets", COUNT, fields=fields)
     packets.item_beats = packets.packet_beats
