@@ -58,6 +58,9 @@ def test_comparing_the_tagger_again_loads_no_tensorflow(tmp_path):
         (["run", "tes", "absent.ljh"], "absent.ljh"),
         (["run", "tes", "absent.ljh", "--summed"], "--summed does not apply"),
         (["run", "tes", "absent.ljh", "--jobs", "0"], "--jobs must be at least 1"),
+        (["sim", "tes", "a.ljh", "--soak", "9"], "--soak makes its own data"),
+        (["sim", "tes", "--soak", "9", "--waves"], "--waves does not apply with --soak"),
+        (["sim", "gamma", "--soak", "9", "--full-frames", "1"], "--full-frames does not apply"),
         (["generate", "gamma", "--rate", "nan"], "--rate must be a finite number"),
     ],
 )

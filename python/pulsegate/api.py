@@ -29,6 +29,14 @@ def _command(function: Callable[Arguments, Summary]) -> Callable[Arguments, Summ
     return command
 
 
+def _check_long_run(option: str, files: list[Path], given: dict[str, object]) -> None:
+    """A long run makes its own data, so files and the benches' options would be ignored."""
+    if files:
+        raise PulsegateError(f"{flag(option)} makes its own data: give it no file")
+    if others := given.keys() - {option, "seed", "jobs"}:
+        raise PulsegateError(f"{flag(min(others))} does not apply with {flag(option)}")
+
+
 # Each command imports what it needs when called, so that `--help` and `run` start quickly.
 
 
@@ -134,8 +142,8 @@ def sim(
     opened = dispatch.design_for("sim", design, paths)
     folder = Path("build", "sim", Path(design).stem) if out is None else path_of("out", out)
     own, its = takes.divided("sim", instrument_of(opened), given)
-    if its.keys() & {"soak", "full_frames"} and (unused := own.keys() & {"waves", "rtl"}):
-        raise PulsegateError(f"--{min(unused)} is for the benches, and not for a long run")
+    if long_runs := its.keys() & instrument_of(opened).long_runs:
+        _check_long_run(max(long_runs), paths, given)
     result = instrument_of(opened).sim(opened, paths, its)
     if isinstance(result, list):
         if own.get("rtl", "netlist") != "netlist":

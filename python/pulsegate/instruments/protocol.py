@@ -1,10 +1,8 @@
 """What the commands need of an instrument, and the options that several instruments share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Protocol
-
-from pulsegate.errors import PulsegateError
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     from pulsegate.designs import BaseConfig, Design
@@ -20,6 +18,14 @@ Jobs = Annotated[int, "cores to use (default: all)"]
 Soak = Annotated[int, "instead of the benches, this many clocks of stalls, resets and writes"]
 
 
+class FolderRun(NamedTuple):
+    """What `run` writes for a folder of channels."""
+
+    suffix: str = ".csv"  # of each channel's result
+    copies: str | None = None  # the option that names a folder for a second file of each channel
+    finish: Callable[[Path, Path], None] | None = None  # gets the data's folder and the results'
+
+
 class Instrument(Protocol):
     """One kind of design. Each method imports what it needs, so that `--help` starts quickly.
 
@@ -33,6 +39,14 @@ class Instrument(Protocol):
     @property
     def options(self) -> Mapping[str, type]:
         """For each command that takes any, a TypedDict of `Annotated[type, help]` options."""
+
+    @property
+    def long_runs(self) -> Collection[str]:
+        """The options of `sim` that ask for a long run in place of the benches."""
+
+    @property
+    def channels_share_a_core(self) -> bool:
+        """Whether a folder of designs, one for each channel, stands for one core."""
 
     def config_class(self) -> "type[BaseConfig]": ...
 
@@ -58,6 +72,9 @@ class Instrument(Protocol):
     def run(self, design: "Design[Any]", data: "Source", out: Path | None, options: Any) -> Summary:
         """With no `out`, nothing is written, and the summary's `columns` holds the results."""
 
+    def folder_run(self, out: Path, options: Any) -> FolderRun:
+        """For `run` on a folder of channels. Refuses the options that cannot serve one."""
+
     def acquire(
         self,
         design: "Design[Any]",
@@ -73,11 +90,3 @@ class Instrument(Protocol):
 
 def flag(option: str) -> str:
     return "--" + option.replace("_", "-")
-
-
-def check_long_run(option: str, files: Sequence[Path], options: Mapping[str, object]) -> None:
-    """A long run makes its own data, so files and the benches' options would be ignored."""
-    if files:
-        raise PulsegateError(f"{flag(option)} makes its own data: give it no file")
-    if others := options.keys() - {option, "seed"}:
-        raise PulsegateError(f"{flag(min(others))} does not apply with {flag(option)}")

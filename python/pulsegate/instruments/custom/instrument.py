@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypedDict
 
 from pulsegate.errors import PulsegateError
-from pulsegate.instruments.protocol import Jobs, Seed, Summary
+from pulsegate.instruments.protocol import FolderRun, Jobs, Seed, Summary
 
 if TYPE_CHECKING:
     from pulsegate.designs import Design
@@ -54,6 +54,8 @@ class GenerateOptions(TypedDict, total=False):
 
 class Custom:
     name = "model"
+    long_runs = ()
+    channels_share_a_core = False
     options: ClassVar[Mapping[str, type]] = {
         "train": TrainOptions,
         "hls": HlsOptions,
@@ -130,6 +132,9 @@ class Custom:
         from .running import run
 
         return run(design, data, out, **options)
+
+    def folder_run(self, out: Path, options: RunOptions) -> FolderRun:
+        return FolderRun()
 
     def acquire(
         self,

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypedDict
 
 from pulsegate.errors import PulsegateError
-from pulsegate.instruments.protocol import Channel, Jobs, Seed, Soak, Summary, check_long_run
+from pulsegate.instruments.protocol import Channel, FolderRun, Jobs, Seed, Soak, Summary
 
 if TYPE_CHECKING:
     from pulsegate.designs import Design
@@ -90,6 +90,8 @@ class GenerateOptions(TypedDict, total=False):
 
 class Gamma:
     name = "gamma"
+    long_runs = ("soak", "full_frames")
+    channels_share_a_core = False
     options: ClassVar[Mapping[str, type]] = {
         "train": TrainOptions,
         "hls": HlsOptions,
@@ -135,10 +137,8 @@ class Gamma:
 
         kind = filter_benches if design.config.filters else benches
         if "soak" in options:
-            check_long_run("soak", files, options)
             return kind.soak(design, options["soak"], options.get("seed", 0))
         if "full_frames" in options:
-            check_long_run("full_frames", files, options)
             return kind.full_frames(design, options["full_frames"])
         return kind.benches(design, files, channel=options.get("channel"))
 
@@ -162,6 +162,11 @@ class Gamma:
                 "overlap too much to be listed"
             )
         return running.run(design, data, out, **options)  # type: ignore[misc]
+
+    def folder_run(self, out: Path, options: RunOptions) -> FolderRun:
+        if "events" in options:
+            raise PulsegateError("--events writes one channel's list: run each file by itself")
+        return FolderRun()
 
     def acquire(
         self,

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypedDict
 
-from pulsegate.instruments.protocol import Channel, Jobs, Seed, Soak, Summary, check_long_run
+from pulsegate.errors import PulsegateError
+from pulsegate.instruments.protocol import Channel, FolderRun, Jobs, Seed, Soak, Summary
 
 if TYPE_CHECKING:
     from pulsegate.designs import Design
@@ -58,6 +59,8 @@ class GenerateOptions(TypedDict, total=False):
 
 class Tes:
     name = "tes"
+    long_runs = ("soak",)
+    channels_share_a_core = True
     options: ClassVar[Mapping[str, type]] = {
         "train": TrainOptions,
         "hls": HlsOptions,
@@ -96,7 +99,6 @@ class Tes:
         from .verification.benches import benches, soak
 
         if "soak" in options:
-            check_long_run("soak", files, options)
             return soak(design, options["soak"], options.get("seed", 0))
         records = options.get("records", 4)
         return benches(design, files, channel=options.get("channel"), records=records)
@@ -121,6 +123,15 @@ class Tes:
             if not holds_records(design, recording := open_array_data(data)):
                 return run_array(design, recording, out, **options)
         return run(design, data, out, **options)
+
+    def folder_run(self, out: Path, options: RunOptions) -> FolderRun:
+        from pulsegate.files import off
+
+        kind = options.get("format", "off" if out.suffix.lower() == off.SUFFIX else "csv")
+        if kind not in ("csv", "off"):
+            raise PulsegateError(f"--format is csv or off, not {kind}")
+        finish = off.copy_experiment_states if kind == "off" else None
+        return FolderRun(f".{kind}", "good_records", finish)
 
     def acquire(
         self,
