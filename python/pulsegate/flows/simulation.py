@@ -154,6 +154,10 @@ def _environment(bench: Bench, seed: int) -> dict[str, str]:
         "COCOTB_RANDOM_SEED": str(seed),
         "COCOTB_RESULTS_FILE": "results.xml",
         "COCOTB_TRUST_INERTIAL_WRITES": "1",
+        # By default cocotb parses every imported module again, NumPy's too.
+        "COCOTB_REWRITE_ASSERTION_FILES": " ".join(
+            [f"{bench.module}.py", *(file.name for file in SIM.glob("*.py"))]
+        ),
         "COCOTB_ANSI_OUTPUT": "0",
     }
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pulsegate.cache import cached
+from pulsegate.cache import Key, cached
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.core import Core
 from pulsegate.firmware.ports import input_ports, output_ports
@@ -28,6 +28,7 @@ _VERILATOR_FLAGS = (
     *("--output-split", "0", "--output-split-cfuncs", "1000"),  # g++ is slow on long functions
 )
 _CXX_FLAGS = ("-std=gnu++17", "-w", "-fPIC", "-fno-gnu-unique", "-fno-semantic-interposition")
+_WRAP_VALUE_CALLBACKS = "-Wl,--wrap=_ZN12VerilatedVpi12callValueCbsEv"
 
 
 class UnreadableRtlError(PulsegateError):
@@ -52,16 +53,19 @@ class Model:
         import cocotb_tools.config as cocotb
 
         main = cocotb.share_dir / "lib" / "verilator" / "verilator.cpp"
+        shortcut = _HARNESS / "value_changes.cpp"
 
         def link(folder: Path) -> None:
             flags = [*_header("-O0"), f"-I{self.folder}", f"-DVM_TRACE={int(self.waves)}"]
             _compile(folder, [*flags, "-c", main, "-o", "main.o"])
-            vpi = _object(_include() / "verilated_vpi.cpp", "-O1")
+            vpi = [_object(_include() / "verilated_vpi.cpp", "-O1"), _object(shortcut, "-O1")]
             library = [f"-L{cocotb.libs_dir}", "-lcocotbvpi_verilator"]
             search = ["-Xlinker", "-rpath", "-Xlinker", str(cocotb.libs_dir)]
-            _link(folder, ["main.o", *self._objects(), vpi, *library, *search, "-o", "simulator"])
+            objects = ["main.o", *self._objects(), *vpi, _WRAP_VALUE_CALLBACKS]
+            _link(folder, [*objects, *library, *search, "-o", "simulator"])
 
-        return cached("cocotb", [self.folder.name, main, str(cocotb.libs_dir)], link) / "simulator"
+        key: Key = [self.folder.name, main, shortcut, str(cocotb.libs_dir)]
+        return cached("cocotb", key, link) / "simulator"
 
     def program(self, main: Path) -> Path:
         def link(folder: Path) -> None:
@@ -145,7 +149,7 @@ def _header(level: str) -> list[str]:
 
 def _object(source: Path, level: str) -> Path:
     def build(folder: Path) -> None:
-        _compile(folder, [level, "-c", source, "-o", "part.o"])
+        _compile(folder, [*_header(level), "-c", source, "-o", "part.o"])
 
     return cached("verilator", [*_versions(), level, source], build) / "part.o"
 
