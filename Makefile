@@ -1,4 +1,5 @@
 # make              set up, then hls, sim and compare on the built-in designs
+# make setup        only set up .venv
 # make hls DESIGN=my-design            (also sim, compare and train)
 # make compare DESIGN=my-design DATA=run.ljh
 # make test         lint, types, unit tests and cocotb
@@ -7,7 +8,10 @@
 
 PYTHON ?= python3
 VENV := .venv/bin/python
+INSTALLED := .venv/.installed
 export DESIGN DATA
+# Without its bytecode, TensorFlow takes several times as long to import in each command.
+unexport PYTHONDONTWRITEBYTECODE
 
 # DESIGN is one name or path. DATA is one path, or several if none has a space.
 define for_each_design
@@ -26,26 +30,27 @@ BUILT_IN := $(if $(DATA),tes,tes gamma)
 
 all: hls sim compare
 
-setup: .venv/.installed
+# The other targets leave it to Python to compile what they import, a fifth of all this.
+setup: $(INSTALLED)
+	$(VENV) -m compileall -qq -j 0 python .venv/lib || true  # some packages ship templates named .py
 
-.venv/.installed: pyproject.toml constraints.txt
+$(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "pulsegate needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(VENV) -m pip install --quiet --constraint constraints.txt uv
-	$(VENV) -m uv pip install --quiet --compile-bytecode --python $(VENV) \
-	  --constraint constraints.txt --editable '.[test]'
+	$(VENV) -m uv pip install --quiet --python $(VENV) --constraint constraints.txt --editable '.[test]'
 	@touch $@
 
-hls: setup
+hls: $(INSTALLED)
 	$(call for_each_design,tes gamma)
 
-sim compare: setup
+sim compare: $(INSTALLED)
 	$(call for_each_design,$(BUILT_IN),"$$@")
 
-train: setup
+train: $(INSTALLED)
 	$(call for_each_design,tes,$${DATA:+--data} "$$@")
 
-lint: setup
+lint: $(INSTALLED)
 	$(VENV) -m ruff check .
 	$(VENV) -m ruff format --check .
 	$(VENV) -m mypy
@@ -54,5 +59,5 @@ lint: setup
 test: lint
 	$(VENV) -m pytest --numprocesses auto --dist loadfile --no-loadscope-reorder
 
-bench: setup
+bench: $(INSTALLED)
 	$(VENV) benchmarks/performance.py
