@@ -61,7 +61,7 @@ class Model:
             vpi = [_object(_include() / "verilated_vpi.cpp", "-O1"), _object(shortcut, "-O1")]
             library = [f"-L{cocotb.libs_dir}", "-lcocotbvpi_verilator"]
             search = ["-Xlinker", "-rpath", "-Xlinker", str(cocotb.libs_dir)]
-            objects = ["main.o", *self._objects(), *vpi, _WRAP_VALUE_CALLBACKS]
+            objects: Command = ["main.o", *self._objects(), *vpi, _WRAP_VALUE_CALLBACKS]
             _link(folder, [*objects, *library, *search, "-o", "simulator"])
 
         key: Key = [self.folder.name, main, shortcut, str(cocotb.libs_dir)]

@@ -18,9 +18,9 @@ from pulsegate.firmware.parts import part_family, part_resources
 from pulsegate.lowering import write_verilog
 
 from .processes import run_tool
+from .synth_xilinx import NO_PINS, mapping_script
 from .toolchain import package_folder
 
-_NO_PINS = "-noiopad -noclkbuf"
 _RUN_SCRIPT = "from pyosys import libyosys as y; y.run_pass('script run.ys', y.Design())"
 
 # What each cell takes. LUT RAM and shift registers are made of LUTs, and are counted as LUTs.
@@ -55,14 +55,7 @@ def measure_area(core: Core) -> Area:
     part = core.target.part
     synthesis = f"synth_xilinx -family {part_family(part)}"
     synthesis += " -uram" * ("uram" in part_resources(part))
-    steps = f"{synthesis} {_NO_PINS} -top {core.top} -run"
-    script = [
-        f"{steps} :map_cells",
-        "flatten",  # this late, it halves the time: Yosys indexes a module anew for each memory
-        "opt -fast",
-        f"{steps} map_cells:check",
-        "tee -q -o cells.json stat -json",
-    ]
+    script = [*mapping_script(core, synthesis), "tee -q -o cells.json stat -json"]
     timed = part_family(part) == "xc7"  # Yosys has no other family's delays
     folder = run_yosys(core, script + _time_logic(core.top) * timed)
     cells = json.loads((folder / "cells.json").read_text())["design"]["num_cells_by_type"]
@@ -79,7 +72,6 @@ def _time_logic(top: str) -> list[str]:
         "design -reset",
         "read_verilog -lib -specify +/xilinx/cells_sim.v",
         "read_rtlil netlist.il",
-        "delete t:$scopeinfo",
         "tee -q -o timing.txt sta",
         "!rm netlist.il",
     ]
@@ -106,7 +98,7 @@ def write_netlist(core: Core, folder: Path) -> list[Path]:
 
     Yosys has no simulation model of block RAM, so memories stay as it inferred them.
     """
-    synthesis = f"synth_xilinx -family xc7 -flatten {_NO_PINS} -top {core.top}"
+    synthesis = f"synth_xilinx -family xc7 -flatten {NO_PINS} -top {core.top}"
     script = [
         f"{synthesis} -run :map_memory",
         f"{synthesis} -run fine:check",
