@@ -29,3 +29,13 @@ def test_every_value_reads_back_exactly(tmp_path):
     for name in ("x", "single"):
         assert np.array_equal([float(row[name]) for row in rows], columns[name], equal_nan=True)
     assert rows[5]["rounded"] == "1700000000.12"
+
+
+def test_a_wide_table_reads_back_exactly(tmp_path):
+    values = np.random.default_rng(0).normal(size=(4, 9))
+    values[1, 2], values[3, 8] = np.nan, np.inf
+    with result_table(tmp_path / "r.csv", []) as table:
+        for rows in (slice(0, 0), slice(0, 1), slice(1, None)):
+            table.add({f"x{i}": column for i, column in enumerate(values[rows].T)})
+    read = np.loadtxt(tmp_path / "r.csv", delimiter=",", skiprows=1)
+    assert np.array_equal(read, values, equal_nan=True)

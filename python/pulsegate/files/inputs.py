@@ -12,6 +12,7 @@ from pulsegate.errors import PulsegateError
 if TYPE_CHECKING:
     import numpy as np
 
+MODEL_SUFFIXES = (".keras", ".h5", ".hdf5", ".json", ".onnx")
 _HEAD_BYTES = 4096
 
 

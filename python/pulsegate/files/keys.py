@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from copy import deepcopy
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -66,12 +67,18 @@ def read_keys(path: Path) -> Any:
     if path.stat().st_size > MOST_BYTES:
         raise PulsegateError(f"{path} is too large to be a config: the limit is 64 KiB")
     try:
-        return yaml.load(decoded(path.read_bytes()), _Loader) or {}
+        return deepcopy(_parsed(path.read_bytes()))
     except (yaml.YAMLError, ValueError, LookupError, TypeError, RecursionError) as error:
         cause = " ".join(str(error).replace('in "<unicode string>", ', "in ").split())
         raise PulsegateError(f"{path} is not YAML: {cause}") from error
     except PulsegateError as error:
         raise PulsegateError(f"{path}: {error}") from error
+
+
+@lru_cache(8)
+def _parsed(content: bytes) -> Any:
+    """PyYAML is slow, and the hundreds of designs of an array have one config."""
+    return yaml.load(decoded(content), _Loader) or {}
 
 
 def validated(schema: type[S], keys: object, path: Path) -> S:

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 from typing import BinaryIO
 
@@ -46,7 +47,8 @@ class ResultTable:
             return
         if not self._file.tell():
             self._file.write(csv_line(columns).encode())
-        cells = [_cells(values, self._decimals.get(name)) for name, values in columns.items()]
+        shown = (_shown(values, self._decimals.get(name)) for name, values in columns.items())
+        cells = map(_cells, _joined(shown))
         self._file.write(b"\n".join([*map(b",".join, zip(*cells, strict=True)), b""]))
         self._file.flush()  # a full disk shows before any other output replaces an earlier one
 
@@ -59,19 +61,33 @@ class ResultTable:
         return {"columns": {n: np.concatenate([chunk[n] for chunk in self._chunks]) for n in names}}
 
 
-def _cells(values: np.ndarray, decimals: int | None) -> list[bytes]:
-    """orjson gives the shortest digits that read back exactly, ten times as fast as `repr`."""
+def _shown(values: np.ndarray, decimals: int | None) -> np.ndarray:
+    wide = {"f": np.float64, "u": np.uint64, "i": np.int64, "b": np.int64}
+    values = np.asarray(values, wide.get(values.dtype.kind))
+    return values if decimals is None else values.round(decimals)
+
+
+def _joined(columns: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """Many neighbours with one type of number become a block, which is quicker to write."""
+    for kind, group in groupby(columns, lambda values: values.dtype.kind):
+        alike = list(group)
+        yield from [np.transpose(alike)] if kind in "iuf" and len(alike) > 3 else alike
+
+
+def _cells(values: np.ndarray) -> list[bytes]:
+    """The text of each row of a column or a block.
+
+    orjson gives the shortest digits that read back exactly, ten times as fast as `repr`.
+    """
     import orjson
 
-    kind = values.dtype.kind
-    if kind not in "biuf" or not len(values):
+    if values.dtype.kind not in "iuf" or not len(values):
         return [word.encode() for word in values.tolist()]
-    numbers = np.ascontiguousarray(values, {"f": np.float64, "u": np.uint64}.get(kind, np.int64))
-    numbers = numbers if decimals is None else numbers.round(decimals)
-    cells = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].split(b",")
-    for i in np.flatnonzero(~np.isfinite(numbers)):  # JSON has only `null` for these
-        cells[i] = str(numbers[i]).encode()
-    return cells
+    text = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
+    rows = text[values.ndim : -values.ndim].split(b"," if values.ndim == 1 else b"],[")
+    for i in set(np.nonzero(~np.isfinite(values))[0]):  # JSON has only `null` for these
+        rows[i] = ",".join(map(str, values[i].ravel().tolist())).encode()
+    return rows
 
 
 @contextmanager

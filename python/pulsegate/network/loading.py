@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from pulsegate.cache import cached
 from pulsegate.errors import PulsegateError
+from pulsegate.files.inputs import MODEL_SUFFIXES
 from pulsegate.firmware.target import Target
 
 from .conversion import convert
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 
     from .model_files import Original
 
-MODEL_SUFFIXES = (".keras", ".h5", ".hdf5", ".json", ".onnx")
 _WEIGHT_ENDINGS = ("_weights.h5", ".weights.h5")
 
 T = TypeVar("T")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypedDict
 
 from pulsegate.errors import PulsegateError
+from pulsegate.files.inputs import MODEL_SUFFIXES
 from pulsegate.instruments.protocol import FolderRun, Jobs, Seed, Summary
 
 if TYPE_CHECKING:
@@ -15,8 +16,6 @@ if TYPE_CHECKING:
     from pulsegate.flows.simulation import Bench
 
     from .config import Config
-
-_MODEL_SUFFIXES = (".keras", ".h5", ".hdf5", ".json", ".onnx")
 
 FormatsFrom = Annotated[Path, "sample inputs, which set the formats that the model leaves float"]
 
@@ -70,7 +69,7 @@ class Custom:
     def design_of_model_file(cls, name: str | Path) -> "Design[Config] | None":
         """The design that takes every default, or None if the name is not a model file's."""
         path = Path(name)
-        if path.suffix.lower() not in _MODEL_SUFFIXES:
+        if path.suffix.lower() not in MODEL_SUFFIXES:
             return None
         if (
             path.suffix.lower() == ".json"
