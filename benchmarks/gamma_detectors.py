@@ -38,7 +38,7 @@ PAGE, WORK = "gamma-filters.md", ROOT / "build" / "benchmarks"
 LINES = {122: 0.12, 344: 0.10, 662: 0.15, 1173: 0.05, 1332: 0.045}
 SUM_PEAKS = (244, 466, 784, 1006)
 CALIBRATION = [661.657, 1173.228, 1332.492]
-LOW_CPS = {"hpge": 1e4, "hpge-reset": 1e4, "labr3": 1e5}
+LOW_CPS = {"hpge": 1e4, "hpge-reset": 1e4, "labr3": 1e5, "labr3-250": 1e5}
 LEGEND = "waveforms/legend-testdata/LDQTA_r117_20200110T105115Z_cal_geds_raw.lh5"
 
 
@@ -219,10 +219,11 @@ def versus(name: str, found: Measurement) -> dict[str, object]:
 
 def rates() -> None:
     slow = np.unique(np.geomspace(10, 1000, 49).round().astype(int)).tolist()
-    quick = range(1, 8)
+    quick = range(1, 15)
     streams = {
-        "LaBr3, 1 Mcps": lambda: measure("labr3", 1e6, 16, rises=quick),
-        "LaBr3, 10 Mcps": lambda: measure("labr3", 1e7, 20, rises=quick),
+        "LaBr3, 1 Mcps": lambda: measure("labr3", 1e6, 32, rises=quick),
+        "LaBr3, 10 Mcps": lambda: measure("labr3", 1e7, 40, rises=quick),
+        "LaBr3 at 250 MS/s, 10 Mcps": lambda: measure("labr3-250", 1e7, 20, rises=quick[:7]),
         "HPGe, 10 kcps": lambda: measure("hpge", 1e4, 60, rises=slow[30::2]),
         "HPGe, 100 kcps": lambda: measure("hpge", 1e5, 24, rises=slow[22:40]),
         "HPGe, 500 kcps": lambda: measure("hpge", 5e5, 72, rises=slow[16:32]),

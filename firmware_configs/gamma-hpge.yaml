@@ -2,6 +2,7 @@
 # `pulsegate train gamma-hpge --data RECORDING` sets all of this for another detector.
 instrument: gamma
 weights: gamma-hpge
+target: {clock_mhz: 125}
 
 frame_samples: 4000000
 sample_period_s: 1.0e-8
@@ -17,6 +18,7 @@ filters:
   noise_codes: 1.16
   threshold_codes: 7.2
   hold_samples: 3
+  shortest_samples: 16
   lead_samples: 3
   overlap_samples: 9
   gap_samples: 3

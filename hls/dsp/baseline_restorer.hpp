@@ -7,7 +7,7 @@
 // In:   a sample of the signed type T a beat, within half of T's range; and 1 if it is busy.
 // Out:  a beat for each.
 // Rate: a beat a clock; `filter` takes N samples.
-// Cost: a multiplier of T by 5 bits.
+// Cost: a multiplier, or two if T has over 17 bits.
 #ifndef PG_DSP_BASELINE_RESTORER_HPP
 #define PG_DSP_BASELINE_RESTORER_HPP
 #include "running_ratio.hpp"
@@ -17,10 +17,7 @@ namespace pg {
 template <class T, int N>
 ap_int<T::width + bits_for(N)> quiet_sum(const lanes<T, N>& x, flags<N> busy) {
 #pragma HLS INLINE
-  typedef ap_int<T::width + bits_for(N)> sum_t;
-  sum_t sum = 0;
-  for (int l = 0; l < N; ++l) sum = known<sum_t>(sum + (busy[l] ? T(0) : x[l]));
-  return sum;
+  return sum<ap_int<T::width + bits_for(N)> >(without(busy, x));
 }
 
 template <class T, int Shift, long long First = 0, int N = 1> struct baseline_restorer {
@@ -36,16 +33,14 @@ template <class T, int Shift, long long First = 0, int N = 1> struct baseline_re
 
   lanes<T, N> filter(const lanes<T, N>& x, flags<N> busy) {
 #pragma HLS INLINE
-    const T baseline = follower.filter(quiet_sum(x, busy), N - count<N>(busy));
-    lanes<T, N> y;
-    for (int l = 0; l < N; ++l) y[l] = known<T>(x[l] - baseline);
-    return y;
+    const T baseline = follower.filter(quiet_sum(x, busy), count<N>(~busy));
+    return known<T>(x - baseline);
   }
 
   bool step(hls::stream<T>& in, hls::stream<ap_uint<1> >& busy, hls::stream<T>& out) {
 #pragma HLS INLINE
     if (in.empty() || busy.empty()) return false;
-    out.write(filter(one_lane(in.read()), busy.read())[0]);
+    out.write(filter(spread<1>(in.read()), busy.read())[0]);
     return true;
   }
 };

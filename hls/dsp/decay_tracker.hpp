@@ -9,7 +9,7 @@
 //       into the pole-zero, less their baseline; and whether each sample is busy.
 // Out:  the current.
 // Rate: N samples a clock.
-// Cost: a multiplier a lane, and three more.
+// Cost: a multiplier a lane, and four more.
 #ifndef PG_DSP_DECAY_TRACKER_HPP
 #define PG_DSP_DECAY_TRACKER_HPP
 #include "baseline_restorer.hpp"
@@ -45,13 +45,11 @@ template <class C, int N> struct decay_tracker {
     if (beat.advance()) {
       far = next_far;
       high = next_high;
-      next_high = distance[N - 1] > 0;
-      next_far = distance[N - 1] > C::dead_zone || distance[N - 1] < -C::dead_zone;
+      const level_t newest = distance[N - 1];
+      next_high = newest > 0;
+      next_far = newest > C::dead_zone || newest < -C::dead_zone;
     }
-    lanes<current_t, N> y;
-    for (int l = 0; l < N; ++l)
-      y[l] = known<current_t>(current[l] - ((trim * distance[l]) >> proportion::fraction));
-    return y;
+    return known<current_t>(current - ((distance * trim) >> proportion::fraction));
   }
 
   template <class T> T with_side(T x) const {

@@ -3,7 +3,7 @@
 // In:   a sample of any type T a beat.
 // Out:  a beat for each.
 // Rate: a beat a clock; `filter` takes N samples.
-// Cost: registers for up to four beats, and else a RAM a lane.
+// Cost: registers for up to 16 samples or four beats, and else a RAM a lane.
 #ifndef PG_DSP_DELAY_HPP
 #define PG_DSP_DELAY_HPP
 #include "lanes.hpp"
@@ -11,11 +11,12 @@
 namespace pg {
 
 // A beat's samples, late by so many beats. A long delay is a ring in RAM, which no reset clears.
-template <class T, int Beats, int N, bool Long = (Beats > 4)> struct beat_delay {
-  lanes<lanes<T, N>, Beats> held = {};
+template <class T, int Beats, int N, bool Long = (Beats > 4 && Beats * N > 16)> struct beat_delay {
+  lanes<T, N> held[Beats] = {};
 
   lanes<T, N> filter(const lanes<T, N>& x) {
 #pragma HLS INLINE
+#pragma HLS ARRAY_PARTITION variable=held complete
     const lanes<T, N> oldest = held[Beats - 1];
     for (int i = Beats - 1; i > 0; --i) held[i] = held[i - 1];
     held[0] = x;
@@ -29,19 +30,14 @@ template <class T, int N> struct beat_delay<T, 0, N, false> {
   }
 };
 template <class T, int Beats, int N> struct beat_delay<T, Beats, N, true> {
-  lanes<ram<T, Beats>, N> rings;
+  lane_ram<T, N, Beats> ring;
   cycle<Beats> place;
   bool filled = false;
 
   lanes<T, N> filter(const lanes<T, N>& x) {
 #pragma HLS INLINE
-    const unsigned at = place.index;
-    lanes<T, N> oldest;
-    for (int l = 0; l < N; ++l) {
-      const T stored = rings[l].read(at);
-      rings[l].write(at, x[l]);
-      oldest[l] = filled ? stored : T(0);
-    }
+    const lanes<T, N> stored = ring.exchange(place.index, x);
+    const lanes<T, N> oldest = filled ? stored : zeros<T, N>();
     filled |= place.advance();
     return oldest;
   }
@@ -55,16 +51,19 @@ template <class T, int Samples, int N = 1> struct delay {
   lanes<T, N> filter(const lanes<T, N>& x) {
 #pragma HLS INLINE
     const lanes<T, N> late = line.filter(x);
-    lanes<T, N> y;
-    for (int l = 0; l < N; ++l) y[l] = (l >= odd ? late : previous)[(l - odd + N) % N];
-    if (odd) previous = late;
+    lanes<T, N> y = late;
+    for (int l = 0; l < N; ++l) {
+      const int from = (l + N - odd) % N;
+      y.set(l, l < odd ? previous[from] : late[from]);
+      if (l < odd) previous.set(from, late[from]);
+    }
     return y;
   }
 
   bool step(hls::stream<T>& in, hls::stream<T>& out) {
 #pragma HLS INLINE
     if (in.empty()) return false;
-    out.write(filter(one_lane(in.read()))[0]);
+    out.write(filter(spread<1>(in.read()))[0]);
     return true;
   }
 };

@@ -1,9 +1,9 @@
 // Says where a filtered signal is busy: from when it passes a threshold until C::hold samples after
 // it is back under half of that, so that noise does not break up a small pulse.
 //
-// The threshold stands on the signal's lower quartile, which it follows by C::follow sixteenths of
-// a unit for each sample, from C::first. That needs no gate, so a wrong baseline cannot leave it
-// stuck. It holds while the signal is busy for less than about two thirds of the time.
+// The threshold stands on the signal's lower quartile, which it follows by 2^C::follow_shift
+// sixteenths of a unit for each sample, from C::first. That needs no gate, so a wrong baseline cannot
+// leave it stuck. It holds while the signal is busy for less than about two thirds of the time.
 //
 // In:   a sample of the signed type T a beat; `threshold` as a setting.
 // Out:  1 for each busy sample, else 0.
@@ -16,44 +16,46 @@
 namespace pg {
 
 template <class T, class C, int N = 1> struct discriminator {
-  static_assert(C::follow >= 1 && C::follow < 1 << 20, "`follow` is from 1 to 2^20 - 1");
+  static_assert(C::follow_shift >= 0 && C::follow_shift <= 20, "`follow_shift` is from 0 to 20");
+  static_assert(2 * N <= block_samples, "a discriminator takes at most 16 samples a beat");
   typedef ap_uint<24> threshold_t;
   typedef ap_int<larger(T::width, threshold_t::width + 1) + 1> level_t;
 
   cycle<block_samples / N> beat;
-  ap_uint<bits_for(block_samples)> under = 0, last_under = 0;
-  ap_int<25> change = 0;
+  bool first_beat = false;  // of a block that has one before it
+  flags<N> below = 0;       // the last beat's, which keeps their count out of the comparison's clock
+  ap_int<bits_for(block_samples) + 1> lacking = block_samples / 4, lacked = 0;
   ap_int<level_t::width + 4> fine = 16LL * C::first;
   level_t upper = (1LL << (level_t::width - 1)) - 1, lower = 0;  // nothing is busy in the first block
   flag_latch<N> tripped;
   stretch<C::hold, N> holding;
 
   // Each sample must also clear its `margin`, which is for noise that comes and goes.
-  flags<N> filter(const lanes<T, N>& x, threshold_t threshold, const lanes<T, N>& margin = {}) {
+  flags<N> filter(const lanes<T, N>& x, threshold_t threshold, const lanes<T, N>& margin = (zeros<T, N>())) {
 #pragma HLS INLINE
     const level_t quartile = known<level_t>(fine >> 4);
-    flags<N> above = 0, sustained = 0, below = 0;
-    for (int l = 0; l < N; ++l) {
-      raise<N>(above, l, x[l] - margin[l] > upper);
-      raise<N>(sustained, l, x[l] - margin[l] > lower);
-      raise<N>(below, l, x[l] < quartile);
-    }
-    under += count<N>(below);
-    if (beat.advance()) {
+    const auto clear = x - margin;
+    const flags<N> above = clear > upper, sustained = clear > lower;
+    const bool ends = beat.advance();
+    if (ends) {
       upper = quartile + threshold;
       lower = quartile + (threshold >> 1);
-      fine += change;
-      change = (block_samples / 4 - last_under) * C::follow;
-      last_under = under;
-      under = 0;
+      fine += shl<C::follow_shift>(lacked);
     }
+    lacking -= count<N>(below);
+    if (first_beat) {
+      lacked = lacking;
+      lacking = block_samples / 4;
+    }
+    below = x < quartile;
+    first_beat = ends;
     return holding.filter(tripped.filter(above, sustained));
   }
 
   bool step(hls::stream<T>& in, hls::stream<ap_uint<1> >& busy, threshold_t threshold) {
 #pragma HLS INLINE
     if (in.empty()) return false;
-    busy.write(filter(one_lane(in.read()), threshold));
+    busy.write(filter(spread<1>(in.read()), threshold));
     return true;
   }
 };

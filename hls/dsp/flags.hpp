@@ -10,22 +10,42 @@ template <int N> using lane_t = ap_uint<bits_for(N - 1)>;
 
 template <int N> void raise(flags<N>& x, int lane, bool set) {
 #pragma HLS INLINE
-  x = known<flags<N> >(x | int(set) << lane);
+  x = known<flags<N> >(x | flags<N>(set) << lane);
 }
 
 template <int N> ap_uint<bits_for(N)> count(flags<N> x) {
 #pragma HLS INLINE
   int total = 0;
+#ifdef PG_NATIVE
+  total = __builtin_popcountll(x.v);
+#else
   for (int l = 0; l < N; ++l) total += x[l];
-  return known<ap_uint<bits_for(N)> >(total);
+#endif
+  return apart(known<ap_uint<bits_for(N)> >(total));  // it often goes on to a counter
 }
 
-// The lane of the one flag that is set.
+// The lane of the newest flag that is set, or 0 if none is.
 template <int N> lane_t<N> lane_of(flags<N> x) {
 #pragma HLS INLINE
   int lane = 0;
-  for (int l = 1; l < N; ++l) lane |= x[l] ? l : 0;
+#ifdef PG_NATIVE
+  lane = 63 - __builtin_clzll(x.v | 1);
+#else
+  for (int l = 1; l < N; ++l) lane = x[l] ? l : lane;
+#endif
   return known<lane_t<N> >(lane);
+}
+
+// Set in the first so many lanes.
+template <int N, class Count> flags<N> first_lanes(Count many) {
+#pragma HLS INLINE
+  flags<N> y = 0;
+#ifdef PG_NATIVE
+  y = many >= N ? -1 : (1LL << many.v) - 1;
+#else
+  for (int l = 0; l < N; ++l) raise<N>(y, l, many > l);
+#endif
+  return y;
 }
 
 // Each sample's flag becomes that of the sample before.
@@ -34,7 +54,7 @@ template <int N> struct flag_delay {
 
   flags<N> filter(flags<N> x) {
 #pragma HLS INLINE
-    const flags<N> y = shl<1>(x) | int(last);
+    const flags<N> y = shl<1>(x) | ap_uint<1>(last);
     last = x[N - 1];
     return y;
   }
@@ -46,8 +66,9 @@ template <int N> struct flag_latch {
 
   flags<N> filter(flags<N> set, flags<N> kept) {
 #pragma HLS INLINE
-    // An adder's carry is just that.
-    const flags<N> either = set | kept, y = (((either + set + last) ^ either) & either) | set;
+    // An adder's carry is just that. What `last` adds is found apart, so its loop is one gate.
+    const flags<N> either = set | kept, fresh = (((either + set) ^ either) & either) | set;
+    const flags<N> unbroken = kept & ~(kept + 1), y = fresh | (last ? unbroken : flags<N>(0));
     last = y[N - 1];
     return y;
   }
@@ -61,12 +82,12 @@ template <int Hold, int N> struct stretch {
   flags<N> filter(flags<N> x) {
 #pragma HLS INLINE
     if (x == 0 && left == 0) return 0;
-    flags<N> y = 0;
-    for (int l = 0; l < N; ++l) raise<N>(y, l, left > l);
-    for (int by = 0; by < smaller(N, Hold + 1); ++by) y |= x << by;
-    left_t reach = 0;
-    for (int l = 0; l < N; ++l) reach = x[l] ? left_t(larger(0, Hold - (N - 1 - l))) : reach;
-    left = x != 0 ? reach : left > N ? known<left_t>(left - N) : left_t(0);
+    flags<N> y = x;
+    const int most = smaller(N - 1, Hold);
+    for (int spread = 1; spread <= most; spread *= 2) y |= y << smaller(spread, most + 1 - spread);
+    y |= first_lanes<N>(left);
+    const int reach = lane_of<N>(x) + (Hold - (N - 1));
+    left = x != 0 ? known<left_t>(larger(0, reach)) : left > N ? known<left_t>(left - N) : left_t(0);
     return y;
   }
 };

@@ -12,7 +12,7 @@
 // Out:  a height for each busy run, in codes times 2^height_fraction and held to height_t's range,
 //       as soon as its second mean is complete.
 // Rate: a beat a clock; `filter` takes N samples.
-// Cost: eight multipliers, the table, and a delay of C::longest samples of 32 bits.
+// Cost: up to eight multipliers, the table, and a delay of C::longest samples of 32 bits.
 #ifndef PG_DSP_GAP_FILTER_HPP
 #define PG_DSP_GAP_FILTER_HPP
 #include "delay.hpp"
@@ -49,11 +49,9 @@ template <class C, int N = 1> struct gap_filter {
 
   result filter(const lanes<current_t, N>& current, flags<N> busy) {
 #pragma HLS INLINE
-    const auto charges = charge.filter(current);
-    lanes<stair_t, N> stair;
-    for (int l = 0; l < N; ++l) stair[l] = charges[l] >> (current_fraction - stair_fraction);
+    const auto charges = charge.filter(current) >> (current_fraction - stair_fraction);
     // From here on, lane l holds what came before sample l.
-    stair = earlier.filter(stair);
+    const lanes<stair_t, N> stair = earlier.filter(known<stair_t>(charges));
     const lanes<stair_t, N> areas = area.filter(stair);
     const lanes<stair_t, N> near_areas = near.filter(areas), far_areas = far.filter(areas);
 
@@ -75,13 +73,14 @@ template <class C, int N = 1> struct gap_filter {
     }
     waiting = ends && !begins;
 
-    mean_t after = 0, next_before = before;
-    if (begins) {
+    mean_t after = 0;
+    if (begins || (N == 1 && fills)) {  // with one lane the two means are the same
       const stair_t from = cut_short ? area_at_gap : far_areas.select(begin);
       const length_t samples = cut_short ? length : length_t(C::longest);
-      after = next_before = mean(areas.select(begin) - from, samples, stair.select(begin));
+      after = mean(areas.select(begin) - from, samples, stair.select(begin));
     }
-    if (fills)
+    const mean_t next_before = begins ? after : before;
+    if (N > 1 && fills)
       after = mean(areas.select(full) - far_areas.select(full), C::longest, stair.select(full));
     const height_t height = saturate<height_t>(mean_t(after - before));
     before = next_before;
@@ -99,7 +98,7 @@ template <class C, int N = 1> struct gap_filter {
   bool step(hls::stream<current_t>& in, hls::stream<ap_uint<1> >& busy, hls::stream<height_t>& out) {
 #pragma HLS INLINE
     if (in.empty() || busy.empty()) return false;
-    const result found = filter(one_lane(in.read()), busy.read());
+    const result found = filter(spread<1>(in.read()), busy.read());
     if (found.present) out.write(found.height);
     return true;
   }

@@ -24,18 +24,14 @@ template <int N = 1> struct pole_zero {
   lanes<current_t, N> filter(const lanes<code_t, N>& x, leak_t leak, code_t baseline) {
 #pragma HLS INLINE
     const lanes<code_t, N> before = earlier.filter(x);
-    lanes<current_t, N> y;
-    for (int l = 0; l < N; ++l) {
-      const auto lost = ((before[l] - baseline) * leak) >> (leak_fraction - current_fraction);
-      y[l] = known<current_t>(shl<current_fraction>(x[l] - before[l]) + lost);
-    }
-    return y;
+    const auto lost = ((before - baseline) * leak) >> (leak_fraction - current_fraction);
+    return known<current_t>((known<current_t>(x - before) << current_fraction) + lost);
   }
 
   bool step(hls::stream<code_t>& in, hls::stream<current_t>& out, leak_t leak, code_t baseline) {
 #pragma HLS INLINE
     if (in.empty()) return false;
-    out.write(filter(one_lane(in.read()), leak, baseline)[0]);
+    out.write(filter(spread<1>(in.read()), leak, baseline)[0]);
     return true;
   }
 };

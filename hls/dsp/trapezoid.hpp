@@ -19,10 +19,7 @@ template <class T, int Length, int N> struct moving_sum {
 
   lanes<sum_t, N> filter(const lanes<T, N>& x) {
 #pragma HLS INLINE
-    const lanes<T, N> old = leaving.filter(x);
-    lanes<ap_int<T::width + 1>, N> change;
-    for (int l = 0; l < N; ++l) change[l] = x[l] - old[l];
-    return sum.filter(change);
+    return sum.filter(x - leaving.filter(x));
   }
 };
 
@@ -43,7 +40,7 @@ template <class T, int Rise, int Flat, int N = 1> struct trapezoid {
   bool step(hls::stream<T>& in, hls::stream<out_t>& out) {
 #pragma HLS INLINE
     if (in.empty()) return false;
-    out.write(filter(one_lane(in.read()))[0]);
+    out.write(filter(spread<1>(in.read()))[0]);
     return true;
   }
 };

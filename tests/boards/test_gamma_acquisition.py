@@ -66,7 +66,7 @@ def test_a_replay_writes_the_files_of_run_with_its_short_last_frame(tmp_path):
         assert (tmp_path / f"b{suffix}").read_text() == (tmp_path / f"run{suffix}").read_text()
 
 
-def test_a_design_with_filters_and_two_samples_a_beat_gives_the_events_of_run(tmp_path):
+def test_a_design_with_filters_and_four_samples_a_beat_gives_the_events_of_run(tmp_path):
     design, files = builtin("gamma-labr3"), {}
     pulsegate.generate("gamma-labr3", out=tmp_path / "stream.npy", frames=1)
     codes = source_of("replay", np.load(tmp_path / "stream.npy")[: 2 * FRAME + 30_000])

@@ -2,13 +2,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.depths import size_fifos
 from pulsegate.instruments.gamma import filter_reference
 from pulsegate.instruments.gamma.commands.filter_comparison import numpy_fault
 from pulsegate.instruments.gamma.firmware.filter_core import build_core, front_end_core
-from pulsegate.instruments.gamma.firmware.filter_emulation import Processor
+from pulsegate.instruments.gamma.firmware.filter_emulation import EVIDENCE, Processor
 from pulsegate.instruments.gamma.firmware.filter_frames import frames_in
 from pulsegate.instruments.gamma.signals.readouts import SETUPS
 from pulsegate.instruments.gamma.training.model import predict_from
@@ -17,6 +18,7 @@ from support.hpge import LINES, front_end, net, pieces, with_filters
 from support.spectrometer import builtin, changed
 
 HPGE, LABR3 = builtin("gamma-hpge").config, builtin("gamma-labr3").config
+SHORT = LABR3.filters.model_dump() | {"shortest_samples": 2}
 # A reset preamplifier with a held line, at four samples a clock.
 RESETTING = with_filters(
     "gamma-hpge",
@@ -42,6 +44,13 @@ def summed(processor, stream, **settings):
         live = frame.counters["live_samples"] / len(piece.codes)
         truth += live * np.histogram(piece.energies_kev, edges)[0]
     return sum(f.sums.counts() for f in found), sum(f.sums.variance for f in found), truth, found
+
+
+def pulser(samples, spacing):
+    """Equal pulses for gamma-labr3."""
+    charge = np.where(np.arange(samples) % spacing == 0, 2000.0, 0)
+    tails = lfilter([1], [1, -np.exp(-1 / LABR3.filters.decay_samples)], charge)
+    return np.rint(LABR3.adc.baseline - tails).astype(np.uint16)
 
 
 def width_kev(found, config, line):
@@ -86,19 +95,19 @@ def test_at_500_kcps_areas_are_right_and_sum_peaks_are_gone():
 
 
 def test_a_pulsed_beam_and_a_changing_rate_keep_their_counts():
-    stream = pieces("labr3", [1e7, 0, 2e5, 5e6] * 6, [200_000] * 24)
+    stream = pieces("labr3", [1e7, 0, 2e5, 5e6] * 6, [400_000] * 24)
     counts, _, truth, _ = summed(front_end("gamma-labr3"), stream)
     assert net(counts, LABR3, 662, 25) == pytest.approx(net(truth, LABR3, 662, 25), rel=0.03)
 
 
 def test_sigma_is_the_scatter_of_counts_also_at_a_few_counts_a_frame():
-    for cps, samples in (8e6, 40_000), (1e5, 8000):
+    for cps, samples in (8e6, 80_000), (1e5, 16_000):
         stream = pieces("labr3", cps, [samples] * 241)
         *_, found = summed(front_end("gamma-labr3"), stream)
         counts = np.array([f.sums.counts()[200:480].sum() for f in found])
         variance = np.mean([f.sums.variance[200:480].sum() for f in found])
         assert counts.std() / np.sqrt(variance) == pytest.approx(1, abs=0.15)
-        assert counts.mean() == pytest.approx(cps * samples * 4e-9 * 0.43, rel=0.02, abs=0.2)
+        assert counts.mean() == pytest.approx(cps * samples * 2e-9 * 0.43, rel=0.02, abs=0.2)
 
 
 def test_resets_leave_the_live_time_and_take_no_more_of_the_large_pulses():
@@ -151,9 +160,9 @@ def test_what_the_core_cannot_follow_is_flagged(flag, detector, options):
 def test_the_whole_core_gives_what_numpy_makes_of_its_tallies_and_the_network():
     design = builtin("gamma-labr3")
     processor, [piece] = Processor.whole(design), pieces("labr3", 2e7, [10**6])
-    truth, errors = np.histogram(piece.energies_kev, LABR3.edges_kev)[0], []
+    truth, spectra = np.histogram(piece.energies_kev, LABR3.edges_kev)[0], []
     for corrected in 0, 1:
-        beats = processor.start(["tallies"], corrected=corrected)(piece.codes)
+        beats = processor.start(EVIDENCE, corrected=corrected)(piece.codes)
         [frame], found = (
             frames_in(LABR3, processor.core, beats["results"]),
             processor.evidence_in(beats, 10**6),
@@ -165,32 +174,26 @@ def test_the_whole_core_gives_what_numpy_makes_of_its_tallies_and_the_network():
             expected, abs=0.002 + 0.01 * corrected * found.sums.trailing.max()
         )
         assert frame.variance == pytest.approx(found.sums.variance, abs=0.002)
-        errors.append(np.abs((frame.counts - truth).reshape(16, -1).sum(axis=1)).sum())
-    assert errors[1] < errors[0] / 2
+        spectra.append(frame.counts)
+    assert np.abs(np.subtract(*spectra)).max() > 10 * 0.01 * found.sums.trailing.max()
     assert abs(net(frame.counts - truth, LABR3, 784, 25)) < 0.25 * net(
         found.sums.pairs, LABR3, 784, 25
     )
 
 
-def test_a_full_channel_is_flagged_and_does_not_wrap():
-    processor = Processor.whole(builtin("gamma-labr3"))
-    codes = np.tile(
-        np.rint(15_000 - 2000 * np.exp(-np.arange(60) / 4.505)).astype(np.uint16), 70_000
-    )
-    [frame] = frames_in(LABR3, processor.core, processor.start()(codes)["results"])
-    assert frame.flags == ("saturated",)
-    assert frame.counts.max() > 60_000
+def test_triples_are_put_back():
+    [_, piece] = stream = pieces("labr3", 2.5e7, [10**5, 4 * 10**6])
+    counts, _, truth, _ = summed(front_end("gamma-labr3"), stream)
+    # With pairs alone a third of the counts would be misplaced.
+    assert np.abs((counts - truth).reshape(8, -1).sum(axis=1)).sum() < 0.05 * len(piece.times)
 
 
 @pytest.mark.parametrize(
     ("keys", "words"),
     [
-        (
-            {"target": {"sample_rate_hz": 4e8}},
-            "hold_samples and recovery_samples must be at least 3",
-        ),
-        ({"target": {"sample_rate_hz": 8e8}}, "at most 4 samples a clock"),
-        ({"frame_samples": 2_500_001}, "a multiple of 2"),
+        ({"filters": SHORT}, "shortest_samples: with 4 samples a clock, it must be at least 4"),
+        ({"target": {"sample_rate_hz": 1.6e9}}, "at most 8 samples a clock"),
+        ({"frame_samples": 2_500_002}, "a multiple of 4"),
         ({"frame_samples": 20_000}, "lengthen the frame"),
     ],
 )

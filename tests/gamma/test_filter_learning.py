@@ -11,6 +11,7 @@ from pulsegate.instruments.gamma.firmware.filter_emulation import Processor
 from pulsegate.instruments.gamma.signals.readout_survey import survey
 from pulsegate.instruments.gamma.signals.readouts import SETUPS
 from pulsegate.instruments.gamma.training.calibration import calibrate
+from pulsegate.instruments.gamma.training.correction import better_method, errors_by_rate
 from pulsegate.instruments.gamma.training.filter_calibration import Wishes
 from pulsegate.instruments.gamma.training.filter_choice import Traces, choose_filters
 from pulsegate.instruments.gamma.training.lines import fit_lines
@@ -39,8 +40,8 @@ def calibrated(samples, tmp_path, *wishes, **options):
         ("hpge-reset", {}),
         ("sdd", {"codes_per_kev": 0.4}),
         ("labr3", {}),
-        ("labr3-ac", {"coupling_samples": 2000}),
-        ("labr3", {"decay_samples": 115, "smoothing_samples": 6}),
+        ("labr3-ac", {"coupling_samples": 4000}),
+        ("labr3-250", {"decay_samples": 115, "smoothing_samples": 6}),
     ],
 )
 def test_it_finds_the_circuit(detector, changes):
@@ -67,9 +68,9 @@ def test_it_finds_the_circuit(detector, changes):
 
 def test_a_tail_that_is_rough_with_photoelectrons_stays_in_one_short_segment(tmp_path):
     rough = {"shot_noise_codes": 2, "fwhm_at_1_mev_kev": 15}
-    config = calibrated(low_rate("labr3", 1500, 1000, **rough), tmp_path, [662, 1332]).config
+    config = calibrated(low_rate("labr3-250", 1500, 1000, **rough), tmp_path, [662, 1332]).config
     assert config.filters.tail_share > 0.05 and config.filters.single_samples < 10
-    [piece] = pieces("labr3", 1e7, [2 * 10**6], **rough)
+    [piece] = pieces("labr3-250", 1e7, [2 * 10**6], **rough)
     processor = Processor.front_end(config)
     assert numpy_fault(processor, piece.codes[:50_000]) is None
     [found], truth = (
@@ -95,14 +96,29 @@ def test_records_in_volts_give_what_their_stream_does(tmp_path):
 
 
 def test_train_learns_calibrates_and_picks_the_better_method(tmp_path):
-    folder, codes = tmp_path / "design", low_rate("labr3", 2000, 1000)
+    folder, codes = tmp_path / "design", low_rate("labr3", 2000, 2000)
     summary = pulsegate.train(
         "gamma-labr3", data=codes, line=[662, 1332], frames=16, steps=2, out=folder
     )
     errors, config = summary["held_out_error_sigmas"], load_design(folder, lambda _: Config).config
-    assert errors[config.filters.method] == min(errors.values()) > 0
+    assert config.filters.method == better_method(errors)
+    assert min(errors["classical"]["regions"]) > 0
     assert config.kev_per_bin / config.filters.codes_per_channel == pytest.approx(1 / 4, rel=0.005)
-    assert (config.samples_per_beat, config.filters.single_samples) == (2, 11)
+    assert (config.samples_per_beat, config.filters.shortest_samples) == (4, 8)
+    assert config.filters.single_samples == pytest.approx(22, abs=1)
+
+
+def test_a_network_that_mends_the_continuum_and_adds_to_a_line_at_one_rate_is_not_the_default():
+    rows = np.arange(1024)
+    line = 3000 * np.exp(-0.5 * ((rows - 220) / 3) ** 2)
+    truth = np.tile(line + 400, (8, 1))
+
+    def default(network):
+        spectra = {"classical": truth + 30 * np.sin(rows / 100), "network": network}
+        return better_method({m: errors_by_rate(x, truth, truth) for m, x in spectra.items()})
+
+    assert default(truth) == "network"
+    assert default(truth + 0.03 * line * (np.arange(8) >= 6)[:, None]) == "classical"
 
 
 def test_legend_s_records(data_folder):

@@ -12,7 +12,7 @@ DESIGN = "gamma-labr3"
 
 
 def test_events_have_each_pulse_s_time_and_energy(tmp_path):
-    [piece] = pieces("labr3", 2e5, [3_000_001], lines={662: 0.5})
+    [piece] = pieces("labr3", 2e5, [6_000_001], lines={662: 0.5})
     np.save(tmp_path / "s.npy", piece.codes)
     summary = pulsegate.run(
         DESIGN, tmp_path / "s.npy", out=tmp_path / "s.csv", events=tmp_path / "e.csv"
@@ -23,7 +23,7 @@ def test_events_have_each_pulse_s_time_and_energy(tmp_path):
     assert summary["events"] == len(events) == pytest.approx(len(piece.times), rel=0.01)
     nearest = np.searchsorted(piece.times, events["sample"] + 1) - 1
     lone = events["flags"] == 0
-    assert np.quantile(np.abs(events["time_s"] / 4e-9 - piece.times[nearest])[lone], 0.99) < 1.5
+    assert np.quantile(np.abs(events["time_s"] / 2e-9 - piece.times[nearest])[lone], 0.99) < 3
     assert np.quantile(np.abs(events["energy_kev"] - piece.energies_kev[nearest])[lone], 0.98) < 3
     assert summary["rate_cps"] == pytest.approx(len(piece.times) / 0.012, rel=0.01)
     assert (tmp_path / "s.csv").read_text().startswith("frame,energy_kev,counts,sigma\n")
@@ -42,8 +42,8 @@ def test_frames_change_no_event_and_no_count():
 
 def test_triggered_records_give_events_and_a_plain_count():
     [piece] = pieces("labr3", 1e5, [200_000], lines={662: 0.9})
-    times = piece.times[(piece.times > 100) & (piece.times < 199_000)].astype(int)
-    records = piece.codes[times[:, None] + np.arange(-64, 64)] - 700  # another baseline
+    times = piece.times[(piece.times > 200) & (piece.times < 199_000)].astype(int)
+    records = piece.codes[times[:, None] + np.arange(-128, 128)] - 700  # another baseline
     summary = pulsegate.run(DESIGN, records)
     events = summary["event_columns"]
     assert set(events["record"]) == set(range(len(records)))
@@ -88,7 +88,7 @@ def test_a_refusal_writes_nothing(design, make, options, words, tmp_path):
 def test_generate_then_compare(tmp_path):
     stream = tmp_path / "s.npy"
     pulsegate.generate(DESIGN, out=stream, source="Cs-137", rate_cps=5e6)
-    assert open_recording(stream).sample_period_s == pytest.approx(4e-9)
+    assert open_recording(stream).sample_period_s == pytest.approx(2e-9)
     summary = pulsegate.compare(DESIGN, stream, out=tmp_path / "report", baselines=True)
     assert summary["passed"]
     methods = summary["streams"][0]["methods"]
@@ -96,5 +96,5 @@ def test_generate_then_compare(tmp_path):
     assert line["energy_kev"] == pytest.approx(662, abs=3)
     assert abs(line["pull"]) < 3
     assert methods["uncorrected"]["peaks"][-1]["net_area"] < 0.8 * line["net_area"]
-    with pytest.raises(PulsegateError, match="it has 250 MS/s, and the design 100"):
+    with pytest.raises(PulsegateError, match="it has 500 MS/s, and the design 100"):
         pulsegate.run("gamma-hpge", stream)

@@ -1,7 +1,7 @@
 instrument: gamma
 target:
   part: xc7z020clg400-1
-  clock_mhz: 100.0
+  clock_mhz: 125.0
   sample_rate_hz: null
 frame_samples: 4000000
 sample_period_s: 1.0e-08
@@ -39,6 +39,7 @@ filters:
   threshold_codes: 7.2
   tail_share: 0.0
   hold_samples: 3
+  shortest_samples: 16
   lead_samples: 3
   overlap_samples: 9
   gap_samples: 3

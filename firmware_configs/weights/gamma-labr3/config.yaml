@@ -2,9 +2,9 @@ instrument: gamma
 target:
   part: xc7z020clg400-1
   clock_mhz: 125.0
-  sample_rate_hz: 250000000.0
-frame_samples: 2500000
-sample_period_s: 4.0e-09
+  sample_rate_hz: 500000000.0
+frame_samples: 5000000
+sample_period_s: 2.0e-09
 kev_per_bin: 1.5
 kev_offset: 0.0
 adc:
@@ -24,32 +24,33 @@ views:
   threshold: 0
   hold_samples: 0
   gain: 0.03125
-  min_duration: 12
+  min_duration: 22
   duration_bins: 8
   duration_shift: 3
   single_samples: 22
   noise_bins: 6
 filters:
-  decay_samples: 4.505
+  decay_samples: 9.01
   track_decay: false
   leakage_codes: 0.0
   baseline_samples: 8192
-  trigger_samples: 1
-  noise_codes: 3.2
-  threshold_codes: 20.0
+  trigger_samples: 2
+  noise_codes: 2.4
+  threshold_codes: 15.0
   tail_share: 0.0
   hold_samples: 1
-  lead_samples: 0
-  overlap_samples: 2
+  shortest_samples: 8
+  lead_samples: 1
+  overlap_samples: 3
   gap_samples: 1
-  mean_samples: 6
-  single_samples: 11
-  typical_samples: 7.0
+  mean_samples: 11
+  single_samples: 21
+  typical_samples: 14.2
   resets: false
-  recovery_samples: 9
+  recovery_samples: 14
   ceiling: 8800
   channels: 2048
-  codes_per_channel: 5.992
+  codes_per_channel: 6.0
   held_line: null
   method: network
 signal:
@@ -63,10 +64,10 @@ readout:
   kind: photomultiplier
   codes_per_kev: 4.0
   fwhm_at_1_mev_kev: 23.6
-  shortest_rise_samples: 1.5
-  longest_rise_samples: 1.5
-  smoothing_samples: 1.0
-  decay_samples: 4.5
+  shortest_rise_samples: 3.0
+  longest_rise_samples: 3.0
+  smoothing_samples: 2.0
+  decay_samples: 9.0
   coupling_samples: null
   noise_codes: 2.5
   current_noise_codes: 0.0
@@ -92,8 +93,8 @@ training:
   quantized_steps: 50
   batch_frames: 8
   learning_rate: 0.005
-  lowest_rate: 0.0014
-  highest_rate: 0.14
+  lowest_rate: 0.0007
+  highest_rate: 0.07
 tolerance:
   spectrum_kl: 0.02
   rate_fraction: 0.02

@@ -47,7 +47,7 @@ def test_each_filter_equals_its_reference():
     got = Emulator(chain()).run({"codes": codes}, taps=True).streams
     current = reference.pole_zero(codes, reference.leak_code(DECAY), BASELINE)
     fast = reference.trapezoid(current, 5, 2)
-    busy = reference.discriminator(fast, THRESHOLD, 2, THRESHOLD // 48)
+    busy = reference.discriminator(fast, THRESHOLD, 2, 16)
     restored = reference.baseline_restorer(reference.delay(current, 2), busy, 12)
     heights = reference.gap_filter(restored, busy, LONGEST, 6).height
     assert len(heights) > 60

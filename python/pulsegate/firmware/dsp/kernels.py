@@ -116,7 +116,8 @@ def add_discriminator(
     Stream
         1 for each busy sample.
     """
-    constants = core.config(f"{name}_config", hold=hold, follow=max(1, threshold // 48), first=0)
+    follow_shift = (threshold >> 6).bit_length()
+    constants = core.config(f"{name}_config", hold=hold, follow_shift=follow_shift, first=0)
     setting = Register(f"{name}_threshold", THRESHOLD, "starts a busy run", True, threshold)
     parameters = f"{signal.word.cpp}, {constants}"
     return _add(core, name, "discriminator", parameters, [signal], BUSY, [setting])

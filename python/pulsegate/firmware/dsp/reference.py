@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-BLOCK_SAMPLES = 16
+BLOCK_SAMPLES = 32
 CURRENT_BITS, CURRENT_FRACTION = 36, 16
 LEAK_FRACTION = 28
 HEIGHT_BITS, HEIGHT_FRACTION = 31, 10
@@ -62,19 +62,19 @@ def discriminator(
     x: np.ndarray,
     threshold: int,
     hold: int,
-    follow: int,
+    follow_shift: int,
     first: int = 0,
     margin: np.ndarray | int = 0,
 ) -> np.ndarray:
     """Whether each sample is busy."""
     upper, lower = np.full((2, len(x) + 2 * BLOCK_SAMPLES), np.iinfo(np.int64).max)
-    fine, change, last_under = 16 * first, 0, 0
+    fine, lacked = 16 * first, 0
     for start in range(0, len(x), BLOCK_SAMPLES):
         stop, quartile = start + BLOCK_SAMPLES, fine >> 4
         upper[stop : stop + BLOCK_SAMPLES] = quartile + threshold
         lower[stop : stop + BLOCK_SAMPLES] = quartile + threshold // 2
-        fine, change = fine + change, (BLOCK_SAMPLES // 4 - last_under) * follow
-        last_under = int(np.count_nonzero(x[start:stop] < quartile))
+        fine += lacked << follow_shift
+        lacked = BLOCK_SAMPLES // 4 - int(np.count_nonzero(x[start:stop] < quartile))
     index = np.arange(len(x))
     tripped = np.maximum.accumulate(np.where(x - margin > upper[index], index, -1))
     released = np.maximum.accumulate(np.where(x - margin <= lower[index], index, -1))
@@ -99,7 +99,7 @@ def running_ratio(
         beyond = state >> shift < lowest if error < 0 else state >> shift > highest
         state += 0 if beyond else error
         error = (above << fraction) - values[-1] * below
-        values.append(min(max(state >> shift, lowest), highest))
+        values.append(state >> shift if lowest <= state >> shift <= highest else values[-1])
     return np.repeat(values, BLOCK_SAMPLES)[: len(numerator)]
 
 

@@ -40,6 +40,9 @@ class Filters(Section):
     hold_samples: int = Field(
         ge=0, le=LONGEST_SEGMENT, description="and ends this long after it is under half of that"
     )
+    shortest_samples: Literal[1, 2, 4, 8, 16] = Field(
+        1, description="a segment lasts at least this long: the most samples that a beat can hold"
+    )
     lead_samples: int = Field(
         ge=0, le=LONGEST_SEGMENT, description="a gap ends this long before a segment starts"
     )
@@ -82,8 +85,8 @@ class Filters(Section):
             raise ValueError("baseline_samples must be a power of 2")
         if self.overlap_samples + self.gap_samples > self.mean_samples:
             raise ValueError("mean_samples must be at least overlap_samples + gap_samples")
-        if self.typical_samples > self.single_samples:
-            raise ValueError("typical_samples cannot exceed single_samples")
+        if max(self.typical_samples, self.shortest_samples) > self.single_samples:
+            raise ValueError("typical_samples and shortest_samples cannot exceed single_samples")
         if self.track_decay and (self.decay_samples or 0) < 32:
             raise ValueError("track_decay needs decay_samples of 32 or more")
         return self

@@ -48,22 +48,22 @@ class Sums:
 
     weights: np.ndarray
     squares: np.ndarray
-    pairs: np.ndarray
+    pairs: np.ndarray  # less the triples
+    variance: np.ndarray
     trailing: np.ndarray  # the running mean of the pairs below, which the network scales
 
     @classmethod
-    def of(cls, weights: np.ndarray, squares: np.ndarray, pairs: np.ndarray) -> "Sums":
+    def of(
+        cls, weights: np.ndarray, squares: np.ndarray, pairs: np.ndarray, pair_noise: float
+    ) -> "Sums":
         from scipy.signal import lfilter
 
-        share = TRAILING_PARTS / len(pairs)
-        return cls(weights, squares, pairs, lfilter([0, share], [1, share - 1], pairs))
+        share, size = TRAILING_PARTS / len(pairs), np.abs(pairs)
+        trailing = lfilter([0, share], [1, share - 1], size)
+        return cls(weights, squares, pairs, squares + pair_noise * size, trailing)
 
     def in_rows(self, rows: int) -> "Sums":
         return Sums(*(part.reshape(rows, -1).sum(axis=1) for part in astuple(self)))
-
-    @property
-    def variance(self) -> np.ndarray:
-        return self.squares + self.pairs / 8
 
     def counts(self, row_factors: np.ndarray | None = None, factor: float = 0.0) -> np.ndarray:
         """The classical spectrum or, given the network's two outputs, the corrected one."""
@@ -89,9 +89,10 @@ def events(codes: np.ndarray, config: Config) -> Events:
     settling_blocks = (2 * keys["trigger_samples"] + lead + overlap) // dsp.BLOCK_SAMPLES + 1
     falling[: settling_blocks * dsp.BLOCK_SAMPLES] = True
     reset = dsp.stretch(falling, keys["recovery_samples"])
-    trigger = {name: keys[name] for name in ("hold", "follow", "first")}
+    trigger = {name: keys[name] for name in ("hold", "follow_shift", "first")}
     margin = dsp.delay(x - zero, keys["trigger_samples"]).clip(0) * keys["tail_margin"] >> 4
     busy = dsp.discriminator(fast, designed.threshold, **trigger, margin=margin) | clipped | reset
+    busy |= dsp.stretch(busy & ~dsp.delay(busy, 1), keys["shortest_samples"] - 1)
 
     late = dsp.delay(current, lead)
     restored = dsp.baseline_restorer(late, busy, keys["baseline_shift"], keys["leakage"])

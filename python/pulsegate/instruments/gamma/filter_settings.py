@@ -8,10 +8,11 @@ from pulsegate.firmware.dsp.reference import CURRENT_FRACTION, HEIGHT_FRACTION, 
 from .config import Config
 from .detector_config import Filters
 
-# Fractional bits, as in pulse_beats.hpp and channel_histogram.hpp.
+# Fractional bits, as in pulse_beats.hpp and corrector.hpp.
 GAIN_FRACTION, POSITION_FRACTION, TALLY_FRACTION, SPECTRUM_FRACTION = 22, 7, 4, 10
 TRIGGER_FRACTION = 4
 TIME_BITS, POSITION_BITS = 36, 22
+METHODS = ("network", "classical")
 REASONS = ("clipped", "reset", "no_headroom", "close_before", "close_after", "long")
 # The counters that put a frame beyond what the core can follow.
 FLAGS = {
@@ -61,6 +62,7 @@ def finder_constants(config: Config) -> dict[str, int]:
     filters, designed = filters_of(config), settings(config)
     baseline_shift = filters.baseline_samples.bit_length() - 1
     patience = 2 if filters.baseline_samples <= _QUICK_BASELINE else 8
+    follow = _in_trigger(filters, filters.noise_codes) / patience
     remembered = _RATE_SEGMENTS * (filters.typical_samples + filters.gap_samples)
     return {
         "lowest": config.adc.lowest,
@@ -68,7 +70,8 @@ def finder_constants(config: Config) -> dict[str, int]:
         "negative": int(config.adc.sign < 0),
         "trigger_samples": filters.trigger_samples,
         "hold": filters.hold_samples,
-        "follow": max(1, round(_in_trigger(filters, filters.noise_codes) / patience)),
+        "shortest_samples": filters.shortest_samples,
+        "follow_shift": min(max(round(math.log2(follow)), 0), 20),
         "first": round(_in_trigger(filters, filters.leakage_codes * filters.trigger_samples)),
         "tail_margin": round(16 * _in_trigger(filters, filters.tail_share)),
         "reset_drop": 2 * designed.threshold if filters.resets else 0,
@@ -91,14 +94,12 @@ def finder_constants(config: Config) -> dict[str, int]:
 def weigher_constants(config: Config) -> dict[str, int]:
     """What `C` holds in pulse_weigher.hpp."""
     filters, line = filters_of(config), filters_of(config).held_line
-    offsets = min(filters.typical_samples, filters.single_samples - filters.typical_samples) + 0.5
     steps = 1024 * line.height_codes / line.fwhm_codes if line else 1
     return {
         "channels": filters.channels,
         "row_shift": (filters.channels // config.energy_bins).bit_length() - 1,
         "gap_samples": filters.gap_samples,
         "single_samples": filters.single_samples,
-        "typical_offsets": round(16 * offsets),
         "line": round(line.height_codes * 2**HEIGHT_FRACTION) if line else 0,
         "line_reach": round(1.5 * line.fwhm_codes * 2**HEIGHT_FRACTION) if line else 0,
         "drift_shift": min(max(math.ceil(math.log2(steps)), 8), 24),

@@ -11,7 +11,7 @@ from pulsegate.designs import Design
 from .. import filter_reference, metrics
 from .. import filter_settings as fixed
 from ..config import Config
-from ..firmware.filter_emulation import Evidence, Processor
+from ..firmware.filter_emulation import EVIDENCE, Evidence, Processor
 from ..firmware.filter_frames import frames_in
 from ..firmware.frames import Frame
 from ..reference import Histogram
@@ -99,7 +99,7 @@ def _compare_stream(
 
 
 def _frames(processor: Processor, stream: SampleStream) -> Iterator[tuple[Frame, Evidence]]:
-    config, feed, end = processor.config, processor.start(["tallies"]), 0
+    config, feed, end = processor.config, processor.start(EVIDENCE), 0
     for codes in stream.map_frames(lambda codes: codes, config.frame_samples, 1):
         if len(codes) < processor.lanes:
             break

@@ -16,6 +16,7 @@ from pulsegate.files.recordings import Recording, open_recording
 from pulsegate.files.results import Columns, ResultTable, result_table
 from pulsegate.files.spectra import Spectrum, spectra_columns, write_spectra
 from pulsegate.firmware.core import Core
+from pulsegate.parallel import in_order
 
 from .. import filter_settings as fixed
 from ..config import Config
@@ -27,7 +28,6 @@ from ..signals.readout_misfit import check_rails
 from ..signals.streams import adc_codes, open_stream
 from .running import record
 
-METHODS = ("network", "classical")
 _DECIMALS = {"time_s": 12, "channel": 3, "energy_kev": 4}
 _BATCH_RECORDS = 1024
 
@@ -76,10 +76,9 @@ def run(
 
 def checked_method(config: Config, method: str | None, known_rate: float | None) -> str:
     method = method or fixed.filters_of(config).method
-    if method not in METHODS:
-        raise PulsegateError(
-            f"no method {method} in a design with filters: choose from {', '.join(METHODS)}"
-        )
+    if method not in fixed.METHODS:
+        choices = ", ".join(fixed.METHODS)
+        raise PulsegateError(f"no method {method} in a design with filters: choose from {choices}")
     refuse_known_rate(known_rate)
     return method
 
@@ -103,11 +102,12 @@ def refuse_known_rate(known_rate: float | None) -> None:
 def _emulated(
     processor: Processor, stream: Iterator[np.ndarray], method: str
 ) -> Iterator[tuple[int, Beats]]:
+    """On a thread of its own, so that the frames before are written meanwhile."""
     feed, end = processor.start(corrected=int(method == "network")), 0
-    for codes in stream:
-        if len(codes) >= processor.lanes:
-            end += len(codes)
-            yield end, feed(codes)
+    whole = (codes for codes in stream if len(codes) >= processor.lanes)
+    for samples, beats in in_order(lambda codes: (len(codes), feed(codes)), whole, jobs=1):
+        end += samples
+        yield end, beats
 
 
 def listed_frames(

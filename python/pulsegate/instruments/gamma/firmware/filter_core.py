@@ -1,17 +1,21 @@
 """The spectrometer with filters as an IP core, and its front end alone."""
 
+import math
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from typing import get_args
 
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.core import Core, Field, Kernel, Register, Stream, Word
 from pulsegate.firmware.dsp.kernels import LEAK, LEAK_MEANING, THRESHOLD
 from pulsegate.firmware.dsp.reference import CURRENT_BITS, reciprocals
-from pulsegate.firmware.plumbing import fork, gate
+from pulsegate.firmware.parts import part_resources
+from pulsegate.firmware.plumbing import add_sender, fork, gate, gate_registers
 
 from .. import filter_settings as fixed
 from ..config import Config
+from ..detector_config import Channels
 from ..filter_reference import RATIOS
 from . import back_end
 from .front_end import (
@@ -19,18 +23,21 @@ from .front_end import (
     COUNTER,
     SEGMENT,
     Counter,
+    Counters,
     add_collector,
     add_histogram,
     add_matrix_port,
-    add_port,
+    add_packer,
     counter,
     frame_clocks,
 )
 
 NETWORK_SHARE = 0.3  # of a frame's time for each layer, which leaves time to send the spectrum
-MOST_LANES = 4
+MOST_LANES = 8
 BUFFERED_EVENTS = 512
-FLAG, GAIN, _LEAKAGE = Word(1), Word(28), Word(CURRENT_BITS)
+_HEADERS = "gamma/filters"
+_IN_FLIGHT = 64  # more beats than any kernel's pipeline holds
+_FLAG, _GAIN, _LEAKAGE, _SUMS = Word(1), Word(28), Word(CURRENT_BITS), Word(60)
 _WEIGHT = 2**-fixed.TALLY_FRACTION
 _EVENT = (
     "from bit 0: the sample at which a segment starts, modulo 2^36; its channel times 2^7, in 22 "
@@ -43,48 +50,48 @@ def build_core(design: Design[Config], *, emulation: bool = False) -> Core:
 
     config, network = design.config, load_network(design.quantized_model)
     core = _empty_core(config, "gamma", "Gamma spectrometer with filters", emulation)
-    counted, matrix, tallies, corrected = _add_front_end(core, config)
-    saturated = counter("saturated", "tallies that found their channel full")
-    counters = add_collector(core, [*counted, saturated])
-    for_network, for_results, for_host = (
-        replace(counters, stream=copy) for copy in fork(core, counters.stream, 3)
-    )
-    to_network, to_host = fork(core, matrix, 2)
-    core.kernels[-1].fork = False  # these branches never meet again
-    add_matrix_port(core, config.views[0], for_host, to_host)
+    counted, matrix, tallies = _add_front_end(core, config)
+    sums, fates, saturated, credits = _add_histogram(core, config, tallies, len(counted) + 1)
+    counters = _collected(core, [*counted, saturated])
+    for_network, for_results = (replace(counters, stream=s) for s in fork(core, counters.stream, 2))
     scaled = [
-        back_end.add_matrix_scaler(core, config.views[0], to_network, network.inputs[0]),
+        back_end.add_matrix_scaler(core, config.views[0], matrix, network.inputs[0]),
         back_end.add_ratio_scaler(core, for_network, RATIOS, network.inputs[1]),
     ]
     rows, whole = network.attach(core, scaled, clocks=int(NETWORK_SHARE * frame_clocks(config)))
 
     constants = core.config(
-        "channel_histogram_config",
+        "corrector_config",
         channels=config.channels,
+        counters=len(counters.fields),
         rows=config.energy_bins,
         row_t=rows.word,
         row_fraction=network.outputs[0].fraction,
         frame_t=whole.word,
         frame_fraction=network.outputs[1].fraction,
     )
-    # Deep enough to wait while the packet's counters go first.
-    spectrum = Stream("spectrum", Word(32, signed=True), 128, item_beats=2 * config.channels)
-    kernel = "channels", f"pg::channel_histogram<{constants}>", "gamma/channel_histogram.hpp"
-    inputs, outputs = [tallies, corrected, whole, rows], [spectrum, saturated[1]]
-    core.add(Kernel(*kernel, inputs, outputs, multipliers=4, memory_bits=120 * config.channels))
+    kept = replace(counters, stream=_buffer("kept_counters", COUNTER, len(counters.fields)))
+    factors = _buffer("factors", Word(14, signed=True), 2 + config.energy_bins)
+    inputs, header = [fates, for_results.stream, whole, rows], f"{_HEADERS}/corrector.hpp"
+    core.add(
+        Kernel("sieve", f"pg::frame_sieve<{constants}>", header, inputs, [kept.stream, factors])
+    )
+    spectrum = Stream("spectrum", Word(32, signed=True), item_beats=2 * config.channels)
+    kernel = "corrector", f"pg::corrector<{constants}>", header
+    core.add(Kernel(*kernel, [sums, factors], [spectrum], multipliers=3))
+
     meaning, scale = "each channel's counts, then their variance", 2**-fixed.SPECTRUM_FRACTION
     field = Field("spectrum", meaning, spectrum.item_beats, signed=True, scale=scale)
-    add_port(core, "results", 32, for_results, spectrum, [field])
+    add_sender(core, add_packer(core, "results", 32, kept, spectrum, [field]), "results", credits)
     return core
 
 
 def front_end_core(config: Config, *, emulation: bool = False) -> Core:
     """Samples in; events, tallies and the matrix out. It needs no weights."""
     core = _empty_core(config, "gamma_front_end", "Pulse processor with filters", emulation)
-    counted, matrix, tallies, corrected = _add_front_end(core, config)
+    counted, matrix, tallies = _add_front_end(core, config)
     tallies.meaning = "for each segment and each frame's end, a `channel_tally` of pulse_beats.hpp"
-    chosen = Field("corrected", "the setting of that name"), corrected
-    add_matrix_port(core, config.views[0], add_collector(core, [*counted, chosen]), matrix)
+    add_matrix_port(core, config.views[0], _collected(core, counted), matrix)
     return core
 
 
@@ -95,7 +102,13 @@ PARTS: dict[str, Callable[[Design[Config]], Core]] = {
 
 def startup_clocks(config: Config) -> int:
     """After a reset `samples` waits this long, while the histograms are cleared."""
-    return max(2 * config.channels, config.energy_bins * config.views[0].duration_bins) + 16
+    return max(config.channels, config.energy_bins * config.views[0].duration_bins) + 16
+
+
+def most_channels(config: Config) -> int:
+    """The longest spectrum whose two copies leave over half of the part's block RAM."""
+    bits = part_resources(config.target.part).get("bram36", math.inf) * 36 * 1024
+    return max((n for n in get_args(Channels) if 2 * n * _SUMS.bits < 0.4 * bits), default=1024)
 
 
 def _empty_core(config: Config, top: str, summary: str, emulation: bool) -> Core:
@@ -109,9 +122,15 @@ def _empty_core(config: Config, top: str, summary: str, emulation: bool) -> Core
 
 
 def _check_pace(config: Config) -> None:
+    if config.samples_per_beat > MOST_LANES:
+        raise PulsegateError(
+            f"target.sample_rate_hz: the core takes at most {MOST_LANES} samples a clock"
+        )
     if fault := _lanes_fault(config, config.samples_per_beat):
         raise PulsegateError(fault)
-    if (clocks := frame_clocks(config)) < (least := 4 * startup_clocks(config)):
+    if (clocks := frame_clocks(config)) < (
+        least := 8 * config.channels + 4 * startup_clocks(config)
+    ):
         raise PulsegateError(
             f"frame_samples: a frame lasts {clocks:,} clocks, and correcting and sending its "
             f"spectrum needs {least:,}; lengthen the frame or lower filters.channels"
@@ -120,12 +139,10 @@ def _check_pace(config: Config) -> None:
 
 def _lanes_fault(config: Config, lanes: int) -> str | None:
     filters, beat = fixed.filters_of(config), f"with {lanes} samples a clock"
-    if lanes > MOST_LANES:
-        return f"target.sample_rate_hz: the core takes at most {MOST_LANES} samples a clock"
     if config.frame_samples % lanes:
         return f"frame_samples: {beat}, it must be a multiple of {lanes}"
-    if min(filters.hold_samples, filters.recovery_samples) < lanes - 1:
-        return f"filters: {beat}, hold_samples and recovery_samples must be at least {lanes - 1}"
+    if filters.shortest_samples < lanes:
+        return f"filters.shortest_samples: {beat}, it must be at least {lanes}"
     if filters.mean_samples < filters.overlap_samples + lanes:
         return f"filters.mean_samples: {beat}, it must be at least overlap_samples + {lanes}"
     return None
@@ -134,40 +151,70 @@ def _lanes_fault(config: Config, lanes: int) -> str | None:
 def lanes_of(config: Config, emulation: bool) -> int:
     """Samples in a beat. They change no result, and a CPU is fastest with the most."""
     if emulation:
-        return next(lanes for lanes in (4, 2, 1) if not _lanes_fault(config, lanes))
+        return next(lanes for lanes in (16, 8, 4, 2, 1) if not _lanes_fault(config, lanes))
     return config.samples_per_beat
 
 
-def _add_front_end(core: Core, config: Config) -> tuple[list[Counter], Stream, Stream, Stream]:
-    """Returns the counters, the matrix, the tallies, and whether each frame is to be corrected."""
+def _add_front_end(core: Core, config: Config) -> tuple[list[Counter], Stream, Stream]:
+    """Returns the counters, the matrix and the tallies."""
     measured = [
         Stream("pulses", Word(50)),
         Stream("traffic", Word(35)),
         Stream("times", Word(fixed.TIME_BITS)),
-        Stream("gains", Word(GAIN.bits + 1), depth=4, item_beats=1),
+        Stream("weighings", Word(30), depth=4, item_beats=1),
     ]
-    corrected = Stream("frame_corrected", FLAG, depth=4, item_beats=1)
-    counters = _add_finder(core, config, [*measured, corrected])
+    counters = _add_finder(core, config, measured)
 
-    tallies, segments = Stream("tallies", Word(49)), Stream("piled_found", SEGMENT)
+    tallies, segments = Stream("tallies", Word(59)), Stream("piled_found", SEGMENT)
     events = Stream("event_packets", Word(64), fields=[Field("event", _EVENT)])
     weighed = [
         counter("counted", "pulses that are lone and in live time, those over range included"),
-        counter("overflow", "the weights of those over range", COUNTER, _WEIGHT),
-        counter("overflow_pairs", "and of the pairs among them", COUNTER, _WEIGHT),
-        counter("gain_in_use", "channels a code", GAIN, 2**-fixed.GAIN_FRACTION),
+        counter("overflow", "the weights of the pulses and triples over range", COUNTER, _WEIGHT),
+        counter("overflow_pairs", "and of the pairs there", COUNTER, _WEIGHT),
+        counter("gain_in_use", "channels a code", _GAIN, 2**-fixed.GAIN_FRACTION),
         counter("line_inside", "pulses in the held line's window"),
         counter("line_beside", "and in as wide a window around that"),
-        counter("gain_lost", "1 if the held line has moved by a sixteenth", FLAG),
+        counter("gain_lost", "1 if the held line has moved by a sixteenth", _FLAG),
     ]
     constants = core.config("weigher_config", **fixed.weigher_constants(config))
     cpp_type = f"pg::pulse_weigher<{constants}, {back_end.chords(core)}>"
     outputs = [tallies, segments, events, *(stream for _, stream in weighed)]
-    core.add(Kernel("weigher", cpp_type, "gamma/pulse_weigher.hpp", measured, outputs, (), 22))
+    kernel = "weigher", cpp_type, f"{_HEADERS}/pulse_weigher.hpp"
+    core.add(Kernel(*kernel, measured, outputs, (), 16 + 5 * fixed.settings(config).hold_gain))
     gate(core, events, "events", BUFFERED_EVENTS).meaning = "list mode: a packet for each segment"
 
     binned, matrix = add_histogram(core, config, config.views[0], segments)
-    return [*counters, *weighed, *binned], matrix, tallies, corrected
+    return [*counters, *weighed, *binned], matrix, tallies
+
+
+def _add_histogram(
+    core: Core, config: Config, tallies: Stream, counters: int
+) -> tuple[Stream, Stream, Counter, Stream]:
+    """Returns each channel's sums, each frame's fate, a counter, and the credits that it awaits."""
+    # The tallies wait while the channels are swept. A segment and the gap after it are no shorter.
+    spacing = fixed.filters_of(config).shortest_samples + 1
+    tallies.depth = config.channels * config.samples_per_beat // spacing + _IN_FLIGHT
+    beats = 2 * (counters + config.channels)
+    sums, fates = _buffer("sums", _SUMS, config.channels), Stream("fates", Word(10), item_beats=1)
+    saturated = counter("saturated", "tallies that found their channel full")
+    credits = Stream("results_credits", Word(1), item_beats=beats)
+    constants = core.config("channel_config", channels=config.channels, packet_beats=beats)
+    kernel = "channels", f"pg::channel_histogram<{constants}>", f"{_HEADERS}/channel_histogram.hpp"
+    lossless, _, dropped = gate_registers("results")
+    streams = [tallies, credits], [sums, fates, saturated[1]]
+    core.add(Kernel(*kernel, *streams, [lossless, dropped], 1, _SUMS.bits * config.channels))
+    return sums, fates, saturated, credits
+
+
+def _collected(core: Core, counted: list[Counter]) -> Counters:
+    counters = add_collector(core, counted)
+    counters.stream.fields = counters.fields  # which names the values of a tap on it
+    return counters
+
+
+def _buffer(name: str, word: Word, beats: int) -> Stream:
+    """A stream that holds a whole frame's beats, and still does not stop its writer."""
+    return Stream(name, word, beats + min(beats, _IN_FLIGHT), item_beats=beats)
 
 
 def _add_finder(core: Core, config: Config, outputs: list[Stream]) -> list[Counter]:
@@ -183,14 +230,14 @@ def _add_finder(core: Core, config: Config, outputs: list[Stream]) -> list[Count
         **fixed.finder_constants(config),
     )
     meanings = {
-        "apply": (FLAG, "while 1, the settings are adopted at each frame's start"),
+        "apply": (_FLAG, "while 1, the settings are adopted at each frame's start"),
         "frame_samples": (COUNT, "samples in a frame, in whole beats; 0 for the design's"),
         "baseline": (code, "the code that tails decay to"),
         "leak": (LEAK, LEAK_MEANING),
         "threshold": (THRESHOLD, "in codes, times 16 and the trigger's rise in samples"),
-        "gain": (GAIN, "channels a code, times 2^22"),
-        "hold_gain": (FLAG, "1 keeps the design's held line in its channel"),
-        "corrected": (FLAG, "1 for the network's spectrum, 0 for the classical one"),
+        "gain": (_GAIN, "channels a code, times 2^22"),
+        "hold_gain": (_FLAG, "1 keeps the design's held line in its channel"),
+        "corrected": (_FLAG, "1 for the network's spectrum, 0 for the classical one"),
     }
     registers = [Register(name, *meanings[name], True, designed.get(name, 1)) for name in meanings]
     counters = [
@@ -202,15 +249,15 @@ def _add_finder(core: Core, config: Config, outputs: list[Stream]) -> list[Count
         counter("resets", "of the preamplifier"),
         counter("leakage", "the restorer's, in codes a sample times 2^16, plus 2^35", _LEAKAGE),
         counter("leak_in_use", "the setting `leak`, as the decay tracker has corrected it", LEAK),
-        counter("decay_lost", "1 if that correction is at its limit", FLAG),
-        counter("too_fast", "1 if under a third of the live samples were idle", FLAG),
-        counter("overloaded", "1 if under an eighth of the samples were live", FLAG),
+        counter("decay_lost", "1 if that correction is at its limit", _FLAG),
+        counter("too_fast", "1 if under a third of the live samples were idle", _FLAG),
+        counter("overloaded", "1 if under an eighth of the samples were live", _FLAG),
     ]
     samples = Stream("samples", Word(16 * lanes, code.signed and lanes == 1), framed=True)
     samples.item_beats = config.frame_samples // lanes
     codes = "an ADC code" if lanes == 1 else f"{lanes} ADC codes, the oldest in the low bits,"
     samples.meaning = f"{codes} a beat; TLAST is ignored"
-    kernel = "finder", f"pg::pulse_finder<{constants}>", "gamma/pulse_finder.hpp"
+    kernel = "finder", f"pg::pulse_finder<{constants}>", f"{_HEADERS}/pulse_finder.hpp"
     streams = [*outputs, *(stream for _, stream in counters)]
-    core.add(Kernel(*kernel, [samples], streams, registers, 18 + 3 * lanes, 55 * longest))
+    core.add(Kernel(*kernel, [samples], streams, registers, 17 + 3 * lanes, 55 * longest))
     return counters

@@ -6,21 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from pulsegate.designs import Design
-from pulsegate.firmware.core import Core
-from pulsegate.firmware.dsp.reference import (
-    HEIGHT_BITS,
-    HEIGHT_FRACTION,
-)
+from pulsegate.firmware.beats import bit_field, side_by_side
+from pulsegate.firmware.core import Core, Word
+from pulsegate.firmware.dsp.reference import HEIGHT_BITS, HEIGHT_FRACTION
 from pulsegate.firmware.emulator import Emulator
-from pulsegate.firmware.packets import decode
 
 from .. import filter_settings as fixed
 from ..config import Config
 from ..filter_reference import Events, Sums
 from .filter_core import build_core, front_end_core, lanes_of
-from .front_end import matrix_port
 
 Beats = Mapping[str, np.ndarray]
+EVIDENCE = ("tallies", "counter_values", "piled_bins")  # the streams that `evidence_in` reads
 
 
 @dataclass(frozen=True)
@@ -65,39 +62,35 @@ class Processor:
         return feed
 
     def evidence(self, frames: Iterable[np.ndarray], **settings: int) -> Iterator[Evidence]:
-        feed, end = self.start(["tallies"], **settings), 0
+        feed, end = self.start(EVIDENCE, **settings), 0
         for codes in frames:
             end += len(codes)
             yield self.evidence_in(feed(codes), end)
 
     def evidence_in(self, beats: Beats, end: int) -> Evidence:
-        """From the beats, `tallies` among them, of the frame that ends at that sample."""
-        port, config = matrix_port(self.config.views[0]), self.config
-        packet = decode(self.core.stream(port), beats[port])
-        matrix = packet.pop("matrix").reshape(config.energy_bins, -1)
-        events, tallies = events_in(beats["events"], end), beats["tallies"]
-        channel, pair_channel = tallies & 0x3FFF, tallies >> 14 & 0x3FFF
-        weight, pair_weight, one = (
-            tallies >> 28 & 0x3FF,
-            tallies >> 38 & 0x3FF,
-            2**fixed.TALLY_FRACTION,
-        )
+        """From the beats, with those of `EVIDENCE`, of the frame that ends at that sample."""
+        config, tallies, one = self.config, beats["tallies"], 2**fixed.TALLY_FRACTION
+        channel, pair_channel = (bit_field(tallies, low, Word(14)) for low in (0, 14))
+        weight = bit_field(tallies, 28, Word(10))
         parts = (
             (channel, weight),
             (channel, (weight**2 + one // 2) // one),
-            (pair_channel, pair_weight),
+            (pair_channel, bit_field(tallies, 38, Word(11, signed=True))),
         )
-        sums = (
+        weights, squares, pairs = (
             np.bincount(at, part / one, config.channels)[: config.channels] for at, part in parts
         )
-        counters = {name: int(values[0]) for name, values in packet.items()}
-        return Evidence(counters, matrix, Sums.of(*sums), events, weight[: len(events.time)] / one)
+        sums = Sums.of(weights, squares, pairs, bit_field(tallies, 51, Word(8))[-1] / one)
+        names = (field.name for field in self.core.stream("counter_values").fields)
+        counters = dict(zip(names, beats["counter_values"].tolist(), strict=True))
+        matrix = beats["piled_bins"].reshape(config.energy_bins, -1)
+        events = events_in(beats["events"], end)
+        return Evidence(counters, matrix, sums, events, weight[: len(events.time)] / one)
 
 
 def as_beats(codes: np.ndarray, lanes: int) -> np.ndarray:
     """The beats of a `samples` port that takes so many codes at a time."""
-    whole = np.ascontiguousarray(codes[: len(codes) - len(codes) % lanes])
-    return whole if lanes == 1 else whole.view("<u4" if lanes == 2 else "<i8")
+    return side_by_side(codes[: len(codes) - len(codes) % lanes], lanes)
 
 
 def events_in(beats: np.ndarray, end: int) -> Events:

@@ -26,17 +26,34 @@ _GERMANIUM = Readout(
     current_noise_codes=0.009,
 )
 _RESETTING = {"kind": "reset", "decay_samples": None, "leakage_codes": 0.002, "reset_samples": 100}
-# 250 MS/s. The light decays in 18 ns, and lines are 2.9% wide at 662 keV.
+_RED_PITAYA = {  # 125 MS/s, and half the gain
+    "codes_per_kev": 1,
+    "shortest_rise_samples": 12.5,
+    "longest_rise_samples": 37.5,
+    "decay_samples": 6250,
+    "noise_codes": 1.5,
+    "current_noise_codes": 0.004,
+}
+# 500 MS/s. The light decays in 18 ns, and lines are 2.9% wide at 662 keV.
 _BROMIDE = Readout(
     kind="photomultiplier",
     codes_per_kev=4,
     fwhm_at_1_mev_kev=23.6,
-    shortest_rise_samples=1.5,
-    longest_rise_samples=1.5,
-    smoothing_samples=1,
-    decay_samples=4.5,
+    shortest_rise_samples=3,
+    longest_rise_samples=3,
+    smoothing_samples=2,
+    decay_samples=9,
     noise_codes=2.5,
 )
+_HALF_RATE = {
+    name: getattr(_BROMIDE, name) / 2
+    for name in (
+        "shortest_rise_samples",
+        "longest_rise_samples",
+        "smoothing_samples",
+        "decay_samples",
+    )
+}
 # 40 MS/s, for X-rays.
 _SILICON = Readout(
     kind="reset",
@@ -52,17 +69,24 @@ _SILICON = Readout(
 )
 _PREAMPLIFIER = Adc(signed=False, baseline=2000)
 _ANODE = Adc(signed=False, baseline=15000, polarity="negative")
+_FOURTEEN_BITS = Adc(bits=14, baseline=-7000)
 _MIXED = "Cs-137+Co-60"
 
 SETUPS = {
     "hpge": Setup(_GERMANIUM, _PREAMPLIFIER, 1e-8, _MIXED),
+    "hpge-redpitaya": Setup(
+        _GERMANIUM.model_copy(update=_RED_PITAYA), _FOURTEEN_BITS, 8e-9, _MIXED
+    ),
     "hpge-reset": Setup(
         _GERMANIUM.model_copy(update=_RESETTING | {"reset_codes": 58000}),
         _PREAMPLIFIER,
         1e-8,
         _MIXED,
     ),
-    "labr3": Setup(_BROMIDE, _ANODE, 4e-9, _MIXED),
-    "labr3-ac": Setup(_BROMIDE.model_copy(update={"coupling_samples": 5000}), _ANODE, 4e-9, _MIXED),
+    "labr3": Setup(_BROMIDE, _ANODE, 2e-9, _MIXED),
+    "labr3-250": Setup(_BROMIDE.model_copy(update=_HALF_RATE), _ANODE, 4e-9, _MIXED),
+    "labr3-ac": Setup(
+        _BROMIDE.model_copy(update={"coupling_samples": 10_000}), _ANODE, 2e-9, _MIXED
+    ),
     "sdd": Setup(_SILICON, Adc(bits=14, signed=False, baseline=1000), 2.5e-8, "Fe-55"),
 }

@@ -1,11 +1,12 @@
 """With filters: the frames that teach the network its correction, and its test."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, signal
 from tqdm import tqdm
 
 from pulsegate.parallel import in_order
@@ -22,6 +23,9 @@ SHORTEST_FRAME = 1 / 32  # of the design's
 HELD_OUT_SHARE = 0.25  # as many frames again, which training never sees
 RATE_GROUPS = 4
 REGION_ROWS = 16
+EQUAL_SIGMAS = 0.1  # errors that differ by less are taken to be equal
+
+Errors = dict[str, dict[str, list[float]]]
 
 
 @dataclass(frozen=True)
@@ -57,34 +61,66 @@ def make_frames(config: Config, library: Mapping[str, np.ndarray], seed: int) ->
 
 def held_out_errors(
     config: Config, model: Path, library: Mapping[str, np.ndarray], seed: int
-) -> dict[str, float]:
-    """Each method's rms error in sigmas, over regions of new frames summed by rate.
+) -> Errors:
+    """Each method's rms errors in sigmas on new frames, for each group of rates from the lowest.
 
-    Summing shows a bias, which is what harms a long measurement. A tie goes to the first.
+    `regions` are broad ones of the group's summed frames, which shows the bias that harms a long
+    measurement. `lines` are the net areas of each frame's peaks.
     """
     from .model import predict_from
 
     count = max(RATE_GROUPS, round(HELD_OUT_SHARE * config.training.frames))
     trials = [trial for trial in _trials(config, library, [seed, 1], count) if trial.trusted]
     if not trials:
-        return {"classical": 0.0, "network": 0.0}
+        return {method: {"regions": [], "lines": []} for method in fixed.METHODS}
     trials.sort(key=lambda trial: trial.rate)
     rows, factors = predict_from(model, [trial.inputs for trial in trials])
     spectra = {
-        "classical": [trial.sums.counts() for trial in trials],
         "network": [t.sums.counts(r, c) for t, r, c in zip(trials, rows, factors, strict=True)],
+        "classical": [trial.sums.counts() for trial in trials],
     }
+    truth, variance = np.array([(t.truth, t.sums.variance) for t in trials]).swapaxes(0, 1)
+    return {method: errors_by_rate(np.array(x), truth, variance) for method, x in spectra.items()}
 
-    def regions(frames: list[np.ndarray]) -> np.ndarray:
-        sums = [part.sum(axis=0) for part in np.array_split(frames, min(RATE_GROUPS, len(frames)))]
-        # Soft edges, so that it hardly matters on which side of one a line falls.
-        return REGION_ROWS * ndimage.gaussian_filter1d(sums, REGION_ROWS / 3)[:, ::REGION_ROWS]
 
-    truth, variance = regions([t.truth for t in trials]), regions([t.sums.variance for t in trials])
+def errors_by_rate(
+    counts: np.ndarray, truth: np.ndarray, variance: np.ndarray
+) -> dict[str, list[float]]:
+    """One method's part of `held_out_errors`, from frames in the order of their rates."""
+    pulls: dict[str, list[np.ndarray]] = {"regions": [], "lines": []}
+    for group in np.array_split(range(len(truth)), min(RATE_GROUPS, len(truth))):
+        error = counts[group] - truth[group]
+        pulls["regions"].append(_regions(error) / np.sqrt(_regions(variance[group]) + 1))
+        lines = zip(error, variance[group], map(_net_areas, truth[group]), strict=True)
+        pulls["lines"].append(np.concatenate([w @ e / np.sqrt(w**2 @ v + 1) for e, v, w in lines]))
     return {
-        method: round(float(np.sqrt(np.mean((regions(counts) - truth) ** 2 / (variance + 1)))), 3)
-        for method, counts in spectra.items()
+        kind: [round(float(np.sqrt(x @ x / max(len(x), 1))), 2) for x in groups]
+        for kind, groups in pulls.items()
     }
+
+
+def better_method(errors: Errors) -> str:
+    """The network, if it does better in all and is worse in nothing, at any rate."""
+    ours, theirs = (np.concatenate([*errors[m].values()]) for m in ("network", "classical"))
+    harmless = np.all(ours <= theirs + EQUAL_SIGMAS)
+    return "network" if harmless and ours @ ours < theirs @ theirs else "classical"
+
+
+def _regions(frames: np.ndarray) -> np.ndarray:
+    """Of their sum. Soft edges, so that it hardly matters on which side of one a line falls."""
+    smooth = ndimage.gaussian_filter1d(frames.sum(axis=0), REGION_ROWS / 3)
+    return REGION_ROWS * smooth[::REGION_ROWS]
+
+
+def _net_areas(truth: np.ndarray) -> np.ndarray:
+    """For each clear peak, the weights that sum it and take off the continuum beside it."""
+    smooth = ndimage.gaussian_filter1d(truth, 1)
+    peaks, found = signal.find_peaks(smooth, prominence=5 * np.sqrt(smooth + 1), width=(0, 64))
+    distance = np.abs(np.arange(len(truth)) - peaks[:, None]) / (
+        1.25 * found["widths"][:, None] + 1
+    )
+    inside, beside = distance < 1, (distance >= 1) & (distance < 2)
+    return inside - beside * (inside.sum(axis=1) / beside.sum(axis=1))[:, None]
 
 
 def _trials(
@@ -112,13 +148,12 @@ def _trial(
             rate,
             rng.uniform(0.4, 0.8) * room / (memory * emission.mean_kev * readout.codes_per_kev),
         )
-    settling = 4 * min(round(1.25 * memory), 1 << 16) + (
-        12 << fixed.finder_constants(config)["rate_shift"]
-    )
-    samples = 4 * int(1 + config.frame_samples * sources.log_uniform(rng, SHORTEST_FRAME, 1) / 4)
+    settling = min(5 * memory, 1 << 18) + (12 << fixed.finder_constants(config)["rate_shift"])
+    wanted = settling, config.frame_samples * sources.log_uniform(rng, SHORTEST_FRAME, 1)
+    lengths = [processor.lanes * math.ceil(samples / processor.lanes) for samples in wanted]
 
     simulation = Simulation(readout, config.adc, rng)
-    pieces = [simulation.next(length, rate, emission) for length in (settling, samples)]
+    pieces = [simulation.next(length, rate, emission) for length in lengths]
     _, found = processor.evidence((piece.codes for piece in pieces), hold_gain=0)
     arrivals = np.concatenate([piece.times for piece in pieces])
     since = np.searchsorted(arrivals, found.events.time - filters.trigger_samples - 1)
@@ -128,7 +163,7 @@ def _trial(
     def in_rows(channel: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         return np.histogram(channel, config.energy_bins, (0, config.channels), weights=weights)[0]
 
-    live = found.counters["live_samples"] / samples
+    live = found.counters["live_samples"] / lengths[1]
     return _Trial(
         rate,
         network_inputs(found.matrix, found.counters),

@@ -13,6 +13,7 @@ from pulsegate.errors import PulsegateError
 from .. import filter_settings as fixed
 from ..config import MAX_DURATION, Config, Network, View
 from ..detector_config import LONGEST_SEGMENT, Channels, Filters, Line
+from ..firmware.filter_core import most_channels
 from ..firmware.filter_emulation import Processor, events_in, pulses_in, record_settings
 from ..signals.readout_survey import FEWEST_PULSES, Survey, require
 from .filter_choice import Choice, Traces, choose_filters
@@ -76,7 +77,7 @@ def filter_config(
     }
 
     scale = fit_lines(heights[lone], wishes.lines_kev) if wishes.lines_kev else None
-    filters = _updated(choice.filters, keys | _range(choice, scale, wishes))
+    filters = _updated(choice.filters, keys | _range(config, choice, scale, wishes))
     changes: dict[str, object] = {"kev_per_bin": None, "kev_offset": 0.0}
     if scale:
         line, peak = max(scale.peaks.items())
@@ -94,7 +95,7 @@ def filter_config(
         }
     highest = min(1 / filters.typical_samples, 0.3)
     training = _updated(config.training, {"highest_rate": highest, "lowest_rate": highest / 100})
-    frame = -(-max(config.frame_samples, 250 * filters.channels) // 4) * 4
+    frame = -(-max(config.frame_samples, 250 * filters.channels) // 16) * 16
     config = _with(config, filters, training=training, frame_samples=frame, **changes)
     return (
         config,
@@ -104,14 +105,12 @@ def filter_config(
 
 
 def _paced(config: Config, sample_period_s: float | None) -> Config:
-    """With a target that keeps up with the recording, if four samples a clock can."""
+    """With a target that keeps up with the recording, if eight samples a clock can."""
     if not sample_period_s:
         return config
     rate_hz, target = round(1 / sample_period_s), config.target
-    lanes = next(
-        (n for n in (1, 2, 4) if rate_hz <= n * max(target.clock_mhz, FASTEST_CLOCK_MHZ) * 1e6),
-        None,
-    )
+    fastest_hz = max(target.clock_mhz, FASTEST_CLOCK_MHZ) * 1e6
+    lanes = next((n for n in (1, 2, 4, 8) if rate_hz <= n * fastest_hz), None)
     if lanes and rate_hz > target.clock_mhz * 1e6:
         target = _updated(
             target,
@@ -185,12 +184,12 @@ def _longest_lone(heights: np.ndarray, durations: np.ndarray, piled: float) -> i
     return int(min(np.ceil(longest * (1 + doubt)), LONGEST_SEGMENT))
 
 
-def _range(choice: Choice, scale: Scale | None, wishes: Wishes) -> dict[str, object]:
+def _range(
+    config: Config, choice: Choice, scale: Scale | None, wishes: Wishes
+) -> dict[str, object]:
     """The channels, the ceiling that leaves room for the last of them, and the line to hold."""
-    channels, full_scale = (
-        wishes.channels or choice.filters.channels,
-        choice.filters.full_scale_codes,
-    )
+    channels = wishes.channels or min(choice.filters.channels, most_channels(config))
+    full_scale = choice.filters.full_scale_codes
     keys: dict[str, object] = {"channels": channels}
     if scale and wishes.full_scale_kev:
         full_scale = (wishes.full_scale_kev - scale.offset_kev) / scale.kev_per_height

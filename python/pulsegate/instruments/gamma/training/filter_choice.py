@@ -67,13 +67,13 @@ def choose_filters(found: Survey, data: Traces, lanes: int) -> Choice:
 
     coupling = signal.coupling() if light else None
     remembered = coupling / 32 if coupling else 1024 * keys["mean_samples"]
-    clear = keys["lead_samples"] + keys["overlap_samples"] + 2 * trigger + found.rise + lanes
+    clear = keys["lead_samples"] + keys["overlap_samples"] + 2 * trigger + found.rise + 1
     shared = {"decay_samples": found.decay_samples, "leakage_codes": signal.leakage}
     keys |= shared | {
         "track_decay": kind == "rc" and found.leak < 1 / 33,
         "baseline_samples": _power_of_two(remembered, 64, 1 << 20),
         "single_samples": LONGEST_SEGMENT,
-        "typical_samples": 1,
+        "typical_samples": keys["shortest_samples"],
         "resets": kind == "reset",
         "recovery_samples": clear + (resets.settling if resets else 0),
         "ceiling": sign * rail,
@@ -206,8 +206,8 @@ def _timing(
     require(len(busy), "pulses pass the trigger's threshold", FEWEST_PULSES // 2)
     start, stop = busy.argmax(axis=1), len(index) - busy[:, ::-1].argmax(axis=1)
     lulls = [np.diff(np.flatnonzero(row)).max(initial=1) - 1 for row in busy]
-    # A hold that is shorter than the trigger costs no pulses, and allows four samples a beat.
-    hold = max(int(np.quantile(lulls, 0.99, method="lower")), lanes - 1, min(trigger - 1, 3))
+    # A hold that is shorter than the trigger costs no pulses.
+    hold = max(int(np.quantile(lulls, 0.99, method="lower")), min(trigger - 1, 3))
 
     def typical(at: np.ndarray, less: np.ndarray | float = 0) -> float:
         values = stairs[np.arange(len(at)), at.clip(0, len(index) - 1)] - less
@@ -220,7 +220,10 @@ def _timing(
     lag = next((n for n in lags if -typical(stop + n, heights) <= allowed), len(index) // 2)
     hold = min(max(hold, lead + lag), LONGEST_SEGMENT)
     overlap = int(np.clip(hold - lead - lag, 0, 2 * trigger + 3))
-    return {"hold_samples": hold, "lead_samples": lead, "overlap_samples": overlap}
+    # Longer than hardly any pulse is, and as long as that allows, since it speeds up `run`.
+    shortest = _power_of_two((np.median(stop - start) + hold) / 2.2, lanes, 16)
+    keys = {"hold": hold, "shortest": shortest, "lead": lead, "overlap": overlap}
+    return {f"{name}_samples": value for name, value in keys.items()}
 
 
 def _power_of_two(value: float, least: int, most: int) -> int:

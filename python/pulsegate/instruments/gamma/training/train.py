@@ -110,7 +110,7 @@ def train(
             learned["held_out_error"] = errors = correction.held_out_errors(
                 config, folder / QUANTIZED_FILE, spectra, seed
             )
-            method = min(errors, key=errors.__getitem__)
+            method = correction.better_method(errors)
             filters = config.filters.model_copy(update={"method": method})
             config = config.model_copy(update={"filters": filters})
             summary |= {"held_out_error_sigmas": errors, "method": method}

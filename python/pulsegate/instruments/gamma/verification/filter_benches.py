@@ -71,7 +71,7 @@ def benches(
 
     core = _sized_core(design)
     codes = np.concatenate([np.resize([*streams.values()][-1], BENCH_FRAME), rough])
-    settings = {"frame_samples": BENCH_FRAME, "corrected": 1}
+    settings = {"frame_samples": BENCH_FRAME, "corrected": 1, "results_lossless": 1}
     beats = {"samples": as_beats(codes, config.samples_per_beat)}
     return [emulator_bench("gamma", core, beats, settings=settings)]
 

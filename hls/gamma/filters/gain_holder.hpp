@@ -6,6 +6,7 @@
 //
 // Rate: a pulse a clock.
 // Cost: five multipliers.
+// C:    line, line_reach, drift_shift.
 #ifndef PG_GAMMA_GAIN_HOLDER_HPP
 #define PG_GAMMA_GAIN_HOLDER_HPP
 #include "pulse_beats.hpp"
@@ -21,22 +22,25 @@ template <class C> struct gain_holder {
 
   ap_int<height_t::width + finer> centre = origin;
   ap_int<C::drift_shift - 2> steps = 0;
-  ap_int<3> vote = 0;  // of the pulse before, which shortens the feedback path
+  // Of the pulse before, and of the one before that, which shortens the feedback path.
+  ap_int<height_t::width + 1> distance = 2 * C::line_reach;
+  ap_int<3> vote = 0;
   bool too_low = false, too_high = false;
   count_t inside = 0, beside = 0;
 
   void follow(height_t height) {
 #pragma HLS INLINE
-    const ap_int<height_t::width + 1> distance = height - (centre >> finer);
     const bool near = distance < C::line_reach && distance >= -C::line_reach;
     const bool around = distance < 2 * C::line_reach && distance >= -2 * C::line_reach;
     const ap_int<3> taken = (vote < 0 ? too_low : too_high) ? ap_int<3>(0) : vote;
     too_low = steps <= -most;
     too_high = steps >= most;
     steps += taken;
+    const bool under = distance < 0;
+    distance = height - (centre >> finer);
     const long long pull = taken == 3 || taken == -3 ? 3 * stride : taken != 0 ? +stride : 0;
     centre += taken < 0 ? -pull : pull;
-    vote = !around ? 0 : distance < 0 ? (near ? -3 : 1) : (near ? 3 : -1);
+    vote = !around ? 0 : under ? (near ? -3 : 1) : (near ? 3 : -1);
     inside += near;
     beside += around && !near;
   }
