@@ -1,6 +1,7 @@
 """A core's own C++, compiled for this CPU: bit-exact with the RTL, and far faster."""
 
 import ctypes
+import json
 import os
 import weakref
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pulsegate.cache import cached
+from pulsegate.cache import Key, cached
 from pulsegate.errors import PulsegateError
 
 from .beats import as_beats, check_range, limb_count
@@ -98,7 +99,8 @@ class Emulator:
         self.streams, self.inputs, self.outputs = core.streams, core.inputs, core.outputs
         compiler = [_cpu_features(), *self._flags, *build_key(core.headers)]
         key = [*_structure(core), _TEMPLATE, *compiler]
-        self.library = ctypes.CDLL(str(cached("emulator", key, self._build) / "core.so"))
+        self._folder = cached("emulator", key, self._build)
+        self.library = ctypes.CDLL(str(self._folder / "core.so"))
         self.library.measure.restype = ctypes.c_bool
         self.library.start.restype = ctypes.c_void_p
 
@@ -161,16 +163,20 @@ class Emulator:
 
         With it comes whether all of them were taken in the end.
         """
-        table, fault = (_Tap * len(self.streams))(), _Fault()
+        table, registers = (_Tap * len(self.streams))(), _registers(self.core)
         for tap, stream in zip(table, self.streams, strict=True):
             tap.depth = stream.depth
             tap.last_every = stream.item_beats or self.core.item_samples
-        most_items = ctypes.c_int64(_MOST_ITEMS_IN_FLIGHT)
-        drained = self.library.measure(
-            table, _registers(self.core), ctypes.byref(fault), most_items
-        )
-        fault.check(self.core)
-        return {s: tap.peak for tap, s in zip(table, self.streams, strict=True)}, drained
+
+        def measure(folder: Path) -> None:
+            fault, most_items = _Fault(), ctypes.c_int64(_MOST_ITEMS_IN_FLIGHT)
+            drained = self.library.measure(table, registers, ctypes.byref(fault), most_items)
+            fault.check(self.core)
+            (folder / "peaks.json").write_text(json.dumps([[tap.peak for tap in table], drained]))
+
+        key: Key = [self._folder.name, bytes(table), bytes(registers), str(_MOST_ITEMS_IN_FLIGHT)]
+        peaks, drained = json.loads((cached("peaks", key, measure) / "peaks.json").read_text())
+        return dict(zip(self.streams, peaks, strict=True)), drained
 
 
 class Session:
