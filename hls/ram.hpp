@@ -59,7 +59,7 @@ template <class T, int Depth> struct forwarding_ram {
     T value = store.read(at);
     for (int i = IN_FLIGHT - 1; i >= 0; --i) {
 #pragma HLS UNROLL
-      value = recent_at[i] == at ? recent[i] : value;
+      value = Depth == 1 || recent_at[i] == at ? recent[i] : value;
     }
     return value;
   }

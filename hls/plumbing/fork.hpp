@@ -1,18 +1,17 @@
-// Copies each beat to two streams, one a clock.
+// Copies each beat to several streams, one a clock. Each of `Copies` is T again.
 #ifndef PG_FORK_HPP
 #define PG_FORK_HPP
 #include "../base.hpp"
 
 namespace pg {
 
-template <class T> struct fork {
-  bool step(hls::stream<T>& in, hls::stream<T>& first, hls::stream<T>& second) {
+template <class T, class... Copies> struct fork {
+  bool step(hls::stream<T>& in, hls::stream<Copies>&... outs) {
 #pragma HLS INLINE
     if (in.empty()) return false;
     const T beat = in.read();
-    first.write(beat);
-    second.write(beat);
-    return true;
+    const bool written[] = {(outs.write(beat), true)...};
+    return written[0];
   }
 };
 

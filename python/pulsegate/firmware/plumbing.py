@@ -1,6 +1,7 @@
 """Kernels that every core needs: forks, and the gate through which results leave."""
 
 from dataclasses import replace
+from string import ascii_lowercase
 
 from pulsegate.errors import PulsegateError
 
@@ -15,7 +16,7 @@ def fork(core: Core, stream: Stream, copies: int) -> list[Stream]:
     Parameters
     ----------
     core : Core
-        Gains the kernels that copy.
+        Gains the kernel that copies.
     stream : Stream
         The beats to copy.
     copies : int
@@ -30,18 +31,12 @@ def fork(core: Core, stream: Stream, copies: int) -> list[Stream]:
         raise PulsegateError(f"a fork of {stream.name} needs at least one copy, not {copies}")
     if copies == 1:
         return [stream]
-    first, second = (replace(stream, name=f"{stream.name}_{side}") for side in "ab")
-    core.add(
-        Kernel(
-            f"{stream.name}_fork",
-            f"pg::fork<{stream.word.cpp}>",
-            "plumbing/fork.hpp",
-            [stream],
-            [first, second],
-            fork=True,
-        )
-    )
-    return [first, *fork(core, second, copies - 1)]
+    sides = [*ascii_lowercase, *range(len(ascii_lowercase), copies)][:copies]
+    branches = [replace(stream, name=f"{stream.name}_{side}") for side in sides]
+    cpp_type = f"pg::fork<{', '.join([stream.word.cpp] * (1 + copies))}>"
+    name = f"{stream.name}_fork"
+    core.add(Kernel(name, cpp_type, "plumbing/fork.hpp", [stream], branches, fork=True))
+    return branches
 
 
 def gate(core: Core, packets: Stream, name: str = "results", buffered_packets: int = 2) -> Stream:
