@@ -15,30 +15,31 @@ from .instruments.protocol import flag
 
 _DESIGN = "a built-in name (tes, gamma, ...), a YAML file, a trained folder or a model file"
 _DATA = "recordings, or one folder of channels (default: generated data)"
+_RESULT = "a .csv file, or .off for tes, or .n42 or .spe for gamma"
 # For each command: its arguments after DESIGN, and what --out names.
-COMMANDS: dict[str, tuple[dict[str, dict[str, Any]], str | None]] = {
+COMMANDS: dict[str, tuple[dict[str, dict[str, Any]], tuple[str, str] | None]] = {
     "train": (
         {"--data": {"nargs": "+", "action": "extend", "help": _DATA}},
-        "FOLDER",
+        ("FOLDER", "for the trained design, or a design for each channel"),
     ),
-    "hls": ({}, "FOLDER"),
+    "hls": ({}, ("FOLDER", "for the core, its driver, its datasheet and report.json")),
     "sim": (
         {"files": {"nargs": "*", "help": "recordings (default: generated data)"}},
-        "FOLDER",
+        ("FOLDER", "for junit.xml and logs (default: build/sim/DESIGN)"),
     ),
     "compare": (
         {"files": {"nargs": "*", "help": _DATA}},
-        "FOLDER",
+        ("FOLDER", "for index.html and summary.json"),
     ),
     "run": (
         {"file": {"help": "a recording, or a folder of channels"}},
-        "RESULT",
+        ("RESULT", f"{_RESULT}; a folder for a folder of channels"),
     ),
     "acquire": (
         {"--replay": {"help": "a recording to play through the board (default: its ADC)"}},
-        "RESULT",
+        ("RESULT", _RESULT),
     ),
-    "generate": ({}, "FILE"),
+    "generate": ({}, ("FILE", "the data; labels or the true spectrum go beside it")),
     "info": ({"file": {"help": "a waveform or spectrum file"}}, None),
     "doctor": ({}, None),
 }
@@ -56,12 +57,8 @@ def command_parser(command: str) -> argparse.ArgumentParser:
         parser.add_argument("design", metavar="DESIGN", help=_DESIGN)
     for name, details in arguments.items():
         parser.add_argument(name, metavar="FILE", **details)
-    if command == "sim":
-        parser.add_argument(
-            "--out", metavar=out, help="for junit.xml and logs (default: build/sim/DESIGN)"
-        )
-    elif out:
-        parser.add_argument("--out", metavar=out, required=True, help="where the result goes")
+    if out:
+        parser.add_argument("--out", metavar=out[0], required=command != "sim", help=out[1])
     for name, (kind, text) in options.described(command).items():
         form: dict[str, Any] = {"action": "store_true"} if kind is bool else {"type": kind}
         if items := get_args(kind):

@@ -1,3 +1,4 @@
+import os
 import shutil
 from dataclasses import replace
 
@@ -81,6 +82,28 @@ def test_the_array_core_measures_a_record_as_the_single_core_does(array):
         alone = pulsegate.run(array / f"designs/run_chan{number}", records)["columns"]
         for name in ("score", "good", "flags", "height", "arrival_samples", "baseline", "reason"):
             assert np.array_equal(columns[name][own], alone[name])
+
+
+def test_nothing_is_written_beside_a_pipe(array, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    summary = pulsegate.run(array / "designs", np.load(array / "stream.npy")[:20_000], out=pipe)
+    assert os.read(reader, 1 << 16).count(b"\n") == 1 + summary["records"]
+    os.close(reader)
+    assert list(tmp_path.iterdir()) == [pipe]
+
+
+@pytest.mark.parametrize("command", [pulsegate.train, pulsegate.compare])
+def test_a_stream_is_not_taken_for_records(command, tmp_path):
+    with pytest.raises(PulsegateError, match="like an array's stream"):
+        command("tes-array", np.zeros((300, 240), np.uint16), out=tmp_path / "result")
+
+
+def test_a_damaged_first_design_fails_only_its_channel(array, tmp_path):
+    designs = shutil.copytree(array / "designs", tmp_path / "designs")
+    (designs / "run_chan1" / "config.yaml").write_text("[")
+    summary = pulsegate.run(designs, array / "data", out=tmp_path / "tags", jobs=1)
+    assert (summary["channels"], summary["failed"]) == (3, 1)
 
 
 def test_threads_give_what_one_core_gives(array, tmp_path):
@@ -191,11 +214,6 @@ def test_pulses_that_go_down_trigger_alike():
     down = FirmwareArray(design).tag(~stream)
     assert len(up.flags) >= 2 and np.array_equal(down["baseline"], 65535 - up["baseline"])
     assert all(np.array_equal(up[name], down[name]) for name in ("frame", "score", "height"))
-
-
-def test_a_stream_is_not_taken_for_training_records(tmp_path):
-    with pytest.raises(PulsegateError, match="training takes triggered records"):
-        pulsegate.train("tes-array", np.ones((500, 240), np.uint16), out=tmp_path)
 
 
 def test_a_folder_too_large_for_the_default_part_gets_the_k26(caplog):

@@ -26,7 +26,7 @@ def test_records_have_the_polarity_of_the_design(tmp_path):
     assert goes_negative(open_recording(tmp_path / "a.ljh").samples)
 
 
-@pytest.mark.parametrize(("name", "records"), [("a.ljh", 0), ("a.npy", 5)])
+@pytest.mark.parametrize(("name", "records"), [("a.ljh", 0), ("a.npy", 5), ("a.off", 5)])
 def test_a_bad_request_writes_nothing(tmp_path, name, records):
     with pytest.raises(PulsegateError):
         pulsegate.generate("tes", out=tmp_path / name, records=records)

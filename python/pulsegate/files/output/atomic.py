@@ -78,6 +78,11 @@ def is_stream(path: Path) -> bool:
     return path.is_char_device() or path.is_fifo() or str(path).startswith(("/dev/std", "/dev/fd/"))
 
 
+def beside(path: Path | None, suffix: str) -> Path | None:
+    """The place of a result's second file. A pipe or a device has none."""
+    return None if path is None or is_stream(path) else path.with_suffix(suffix)
+
+
 def work_folder(path: str | Path, command: str) -> Path:
     """A folder for checkpoints and logs, kept until `atomic_folder(path, command)` succeeds."""
     with writing(path):

@@ -10,7 +10,7 @@ import numpy as np
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
 from pulsegate.files.inputs import Source
-from pulsegate.files.output import atomic_file
+from pulsegate.files.output import atomic_file, beside
 from pulsegate.files.recordings import Recording
 from pulsegate.files.results import Columns, result_table
 
@@ -77,7 +77,7 @@ def record_array(
     numbers, totals = np.array(list(channel_designs(design))), Totals()
     with (
         writer(design, inputs, out, period_s, summary) as write,
-        result_table(out and out.with_suffix(".channels.csv"), inputs) as table,
+        result_table(beside(out, ".channels.csv"), inputs) as table,
     ):
         channels, frames, read_at = len(numbers), 0, 0
         counts = np.zeros((channels, len(COUNTERS)), np.int64)

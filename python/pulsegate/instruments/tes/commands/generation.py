@@ -7,7 +7,7 @@ import numpy as np
 
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
-from pulsegate.files.output import atomic_file
+from pulsegate.files.output import atomic_file, beside
 from pulsegate.files.recordings import write_ljh
 from pulsegate.files.recordings.ljh import channel_in_name
 from pulsegate.files.results import result_table
@@ -39,7 +39,7 @@ def generate(
         if records:
             raise PulsegateError("a stream's length is given with --frames, not --records")
         return _stream(design, out, seed, frames or _STREAM_RECORDS * shared_layout(design).samples)
-    if suffix in (".npy", ".csv", ".h5", ".bin"):
+    if suffix in (".npy", ".csv", ".h5", ".bin", ".off"):
         raise PulsegateError(f"{out}: TES records are written as LJH; name the file .ljh")
     if frames:
         raise PulsegateError("--frames is for an array's stream; give --records")
@@ -53,7 +53,7 @@ def _records(design: Design[Config], out: Path, seed: int, count: int) -> None:
         raise PulsegateError(f"{design.name} takes signed codes, which LJH cannot hold")
     channel = int(channel_in_name(out) or 1)
     detector = detector_for(design, channel)
-    with result_table(out.with_suffix(".labels.csv"), [], {"energy_ev": 2}) as labels:
+    with result_table(beside(out, ".labels.csv"), [], {"energy_ev": 2}) as labels:
 
         def chunks() -> Iterator[np.ndarray]:
             first = 0
@@ -74,7 +74,7 @@ def _stream(design: Design[Config], out: Path, seed: int, frames: int) -> dict[s
     kind = "<i2" if shared_layout(design).signed else "<u2"
     header = {"descr": kind, "fortran_order": False, "shape": (frames, channels)}
     with (
-        result_table(out.with_suffix(".labels.csv"), [], {"frame": 3, "energy_ev": 2}) as labels,
+        result_table(beside(out, ".labels.csv"), [], {"frame": 3, "energy_ev": 2}) as labels,
         atomic_file(out) as temporary,
         temporary.open("wb") as file,
     ):

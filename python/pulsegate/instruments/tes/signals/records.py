@@ -50,6 +50,7 @@ def open_for_design(design: Design[Config], file: Source, channel: str | int | N
     recording = open_records(file, channel)
     remedy = retraining_advice(design, file)
     if recording.samples.shape[1] != settings.record_samples:
+        refuse_array_stream(design, recording)
         raise PulsegateError(
             f"{file} has records of {recording.samples.shape[1]} samples, and {design.name} "
             f"takes {settings.record_samples}: {remedy}"
@@ -64,6 +65,14 @@ def open_for_design(design: Design[Config], file: Source, channel: str | int | N
             f"{design.name}: set adc.polarity, or {remedy}"
         )
     return recording
+
+
+def refuse_array_stream(design: Design[Config], recording: Recording) -> None:
+    if recording.presamples is None and recording.samples.shape[1] == design.config.array.channels:
+        raise PulsegateError(
+            f"{recording.path} has a column for each channel, like an array's stream, which only "
+            "`run` and `acquire` take: give triggered records, in a file for each channel"
+        )
 
 
 def check_timing(

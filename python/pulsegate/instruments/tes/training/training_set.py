@@ -19,6 +19,7 @@ from ..signals.records import (
     generated_recording,
     goes_negative,
     open_records,
+    refuse_array_stream,
     spread_rows,
 )
 
@@ -73,11 +74,7 @@ def training_set(
         count = min(config.training.records, _MOST_SAMPLES // config.generator.record_samples)
         recordings = [generated_recording(replace(design, folder=None), count, seed)]
     first = recordings[0]
-    if first.presamples is None and first.samples.shape[1] == config.array.channels:
-        raise PulsegateError(
-            f"{first.path} has a column for each channel, like an array's stream, and training "
-            "takes triggered records: give a folder with a file for each channel"
-        )
+    refuse_array_stream(design, first)
     codes = _codes(recordings, config.training.records)
     polarity: Polarity = config.adc.polarity or ("negative" if goes_negative(codes) else "positive")
     digitizer = Digitizer.of(config.adc, codes.dtype == np.int16, polarity, 0)

@@ -91,7 +91,7 @@ class ArrayTrial:
 
     def scenarios(self) -> list[Callable[[Harness], None]]:
         return [
-            self.the_recordings_give_the_emulators_results,
+            self.recorded_pulses_give_what_the_emulator_gives,
             self.all_channels_trigger_together_at_their_highest_rate,
             self.a_reload_under_load_changes_one_channel_between_its_records,
             self.a_blocked_host_loses_only_what_is_counted,
@@ -106,7 +106,7 @@ class ArrayTrial:
             raise PulsegateError(str(error)) from error
         self._compare(rtl, self._rest(self.layout.samples + 16))  # which fills the pre-triggers
 
-    def the_recordings_give_the_emulators_results(self, rtl: Harness) -> None:
+    def recorded_pulses_give_what_the_emulator_gives(self, rtl: Harness) -> None:
         # Records follow each other on the first one's baseline, each channel a little later.
         baselines = self.records[:, :, :1].astype(int)
         joined = (self.records - baselines + baselines[:, :1]).reshape(self.channels, -1)
