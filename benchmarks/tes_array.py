@@ -34,12 +34,11 @@ def size(designs: Path, out: Path) -> dict[str, object]:
     used = report["resources"]
     return {
         "Channels": report["channels"],
-        "Part": report["part"].partition("-")[0],
+        "Part": report["part"].partition("clg")[0],
         "Clocks a sample": f"{report['clocks_per_sample']:.2f}",
         "LUT": f"{used['lut']:,}",
         "DSP": used["dsp"],
-        "BRAM36": used["bram36"],
-        "UltraRAM": used.get("uram", 0),
+        "BRAM36": f"{used['bram36']:g}",
     }
 
 
@@ -86,7 +85,7 @@ def main(work: Path) -> None:
     publish(PAGE, "rtl", in_rtl(designs, data))
     for number in range(1, FEW_CHANNELS + 1):
         shutil.copytree(designs / f"run_chan{number}", work / "few" / f"run_chan{number}")
-    publish(PAGE, "size", [size(folder, work / "ip") for folder in (designs, work / "few")])
+    publish(PAGE, "size", [size(work / "few", work / "ip")])
 
 
 if __name__ == "__main__":
