@@ -47,3 +47,6 @@ views:
 network:
   channels: [16, 16, 24]
   head_channels: [32, 24, 24, 16]
+
+target:
+  clock_mhz: 125

@@ -28,19 +28,19 @@ async def recovers_from_a_reset_and_from_a_blocked_host(dut: Any) -> None:
         bench.block(port.name)
 
     # The reset finds one frame inside the network, and half of the next in the histograms.
-    await bench.load(frame_samples=len(first))
-    bench.send("samples", np.r_[second, second[: len(second) // 2]])
+    await bench.load(frame_samples=bench.data["frame_samples"])
+    bench.send("samples", np.concatenate([second, second[: len(second) // 2]]))
     await bench.sent("samples")
     await bench.idle(50_000)
     await bench.reset()
-    await bench.load(frame_samples=len(first))
+    await bench.load(frame_samples=bench.data["frame_samples"])
     await bench.idle(startup_clocks(bench.data["config"]))
 
-    for number, codes in enumerate([first, second]):
+    for number, beats in enumerate([first, second]):
         begun = bench.clock
-        bench.send("samples", codes)
+        bench.send("samples", beats)
         await bench.sent("samples")
-        assert bench.clock - begun <= len(codes) + 2, "`samples` was stalled"
+        assert bench.clock - begun <= len(beats) + 2, "`samples` was stalled"
         await wait_for_frames(bench, number + 1)
 
     bench.unblock("results")

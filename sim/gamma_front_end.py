@@ -9,7 +9,13 @@ from bench import CoreBench
 from pulsegate.instruments.gamma import reference
 from pulsegate.instruments.gamma.config import Config
 from pulsegate.instruments.gamma.firmware.emulation import first_difference, view_histograms
-from pulsegate.instruments.gamma.firmware.front_end import matrix_port, settings, startup_clocks
+from pulsegate.instruments.gamma.firmware.front_end import (
+    frame_clocks,
+    matrix_port,
+    settings,
+    startup_clocks,
+)
+from pulsegate.instruments.gamma.firmware.lanes import sample_beats
 from pulsegate.instruments.gamma.verification.cases import hard_frames
 
 
@@ -35,11 +41,16 @@ async def expect(bench: CoreBench, config: Config, number: int, codes: np.ndarra
     assert not fault, f"frame {number}: {fault}"
 
 
+def send(bench: CoreBench, codes: np.ndarray) -> None:
+    bench.send("samples", sample_beats(bench.core, codes))
+
+
 async def send_unstalled(bench: CoreBench, codes: np.ndarray) -> None:
     begun = bench.clock
-    bench.send("samples", codes)
+    send(bench, codes)
     await bench.sent("samples")
-    assert bench.clock - begun <= len(codes) + 2, "`samples` was stalled"
+    beats = len(codes) // bench.data["config"].samples_per_beat
+    assert bench.clock - begun <= beats + 2, "`samples` was stalled"
 
 
 @cocotb.test()
@@ -48,7 +59,7 @@ async def matrices_equal_the_reference(dut: Any, stalls: bool) -> None:
     bench, config, _ = await start(dut, stalls)
     frames = list(hard_frames(config).values())
     if stalls:
-        bench.send("samples", np.concatenate(frames))
+        send(bench, np.concatenate(frames))
     else:
         await send_unstalled(bench, np.concatenate(frames))
     for number, codes in enumerate(frames):
@@ -59,10 +70,10 @@ async def matrices_equal_the_reference(dut: Any, stalls: bool) -> None:
 @cocotb.test()
 async def frames_too_short_to_read_out_hold_up_the_input_and_lose_nothing(dut: Any) -> None:
     bench, config, ports = await start(dut)
-    frames = hard_frames(config)["pulses"][:400].reshape(4, -1)
+    frames = hard_frames(config)["pulses"][:416].reshape(4, -1)
     await bench.load(frame_samples=frames.shape[1])
     await bench.write(**{f"{port}_lossless": 1 for port in ports})
-    bench.send("samples", frames.ravel())
+    send(bench, frames.ravel())
     for number, codes in enumerate(frames):
         await expect(bench, config, number, codes)
     await bench.finish()
@@ -75,7 +86,7 @@ async def a_blocked_host_loses_whole_frames_and_is_told_how_many(dut: Any) -> No
     for port in ports:
         bench.block(port)
     await send_unstalled(bench, np.concatenate(frames[:3]))
-    await bench.idle(config.frame_samples)
+    await bench.idle(frame_clocks(config))
     counters = await bench.counters()
     for port in ports:
         assert (counters[f"{port}_sent"], counters[f"{port}_dropped"]) == (0, 2)
@@ -94,11 +105,11 @@ async def a_reset_leaves_no_stale_counts(dut: Any) -> None:
     bench, config, _ = await start(dut)
     frames = hard_frames(config)
     # One bank is part read out, and the other part filled.
-    bench.send("samples", np.r_[frames["pulses"], frames["one bin, until it is full"][:30]])
+    send(bench, np.r_[frames["pulses"], frames["one bin, until it is full"][:32]])
     await bench.sent("samples")
     await bench.reset()
     clean = [frames["exact zeros"], frames["two bins in turn"]]
-    bench.send("samples", np.concatenate(clean))
+    send(bench, np.concatenate(clean))
     for number, codes in enumerate(clean):
         await expect(bench, config, number, codes)
     await bench.finish()
@@ -114,13 +125,13 @@ async def settings_changed_in_mid_frame_apply_from_the_next(dut: Any) -> None:
     }
     after = before.model_copy(
         update={
-            "frame_samples": before.frame_samples - 99,
+            "frame_samples": before.frame_samples - 99 * before.samples_per_beat,
             "adc": before.adc.model_copy(update=adc),
             "views": tuple(view.model_copy(update=shaping) for view in before.views),
         }
     )
     codes = hard_frames(before)["pulses"]
-    bench.send("samples", np.r_[codes, codes[: after.frame_samples]])
+    send(bench, np.r_[codes, codes[: after.frame_samples]])
     await bench.idle(100)
     await bench.load(**{name: value for name, value in settings(after).items() if name != "apply"})
     await bench.write(apply=0)  # a further load, unfinished when the frame ends

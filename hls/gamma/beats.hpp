@@ -23,10 +23,10 @@ template <int N, class X> ap_int<larger(X::width, N) + 2 - N> rounded(X x) {
   return known<ap_int<larger(X::width, N) + 2 - N> >((x + (ap_uint<N>(1) << (N - 1))) >> N);
 }
 
-// Adds to a sum that cannot wrap. Knowing that, the emulator can add many terms at a time.
+// Adds to a sum that cannot wrap, with one adder in its loop.
 template <class T, class X> void accumulate(T& sum, X term) {
 #pragma HLS INLINE
-  sum = known<T>(sum + term);
+  sum = known<T>(sum + apart(term));
 }
 
 // `which ? one : other`, where the emulator would guess a branch wrongly as often as not.
@@ -46,80 +46,8 @@ template <int, class T> using each = T;
 // void, because AMD's comma concatenates.
 typedef int in_order[];
 
-// A sample, measured from the baseline in the direction of a pulse.
-struct level {
-  typedef ap_uint<19> beat_t;
-  ap_int<17> value;
-  bool clipped;
-  bool last;  // of its frame
-
-  beat_t pack() const {
-#pragma HLS INLINE
-    return concat(concat(ap_uint<1>(last), ap_uint<1>(clipped)), ap_uint<17>(value));
-  }
-  static level unpack(beat_t beat) {
-#pragma HLS INLINE
-    const ap_uint<17> value = beat.range(16, 0);
-    return {ap_int<17>(value), bool(beat[17]), bool(beat[18])};
-  }
-};
-
-// A level less the baseline that the tracker found, with what a pole-zero view must add to its
-// signal for the decay time, and to its threshold for the noise.
-struct corrected {
-  typedef ap_uint<44> beat_t;
-  level x;
-  ap_int<17> correction;
-  ap_uint<8> margin;
-
-  beat_t pack() const {
-#pragma HLS INLINE
-    return concat(concat(margin, correction), x.pack());
-  }
-  static corrected unpack(beat_t beat) {
-#pragma HLS INLINE
-    const ap_uint<17> correction = beat.range(35, 19);
-    return {level::unpack(beat.range(18, 0)), ap_int<17>(correction), beat.range(43, 36)};
-  }
-};
-
-// A sample after a view's shaper.
-struct shaped {
-  typedef ap_uint<21> beat_t;
-  ap_int<18> summed;  // what it adds to a segment
-  bool above;         // the threshold
-  bool clipped, last;
-
-  beat_t pack() const {
-#pragma HLS INLINE
-    return concat(summed, ap_uint<3>(above | clipped << 1 | last << 2));
-  }
-  static shaped unpack(beat_t beat) {
-#pragma HLS INLINE
-    const ap_uint<18> summed = beat.range(20, 3);
-    return {ap_int<18>(summed), beat[0], beat[1], beat[2]};
-  }
-};
-
 // How much of the network's line shapes a frame takes, in quarters.
 typedef ap_uint<3> trust_t;
-
-// A sample as the meter takes it; tracker.hpp defines these.
-struct probe {
-  typedef ap_uint<22> beat_t;
-  ap_int<17> y;
-  bool hit, calm, clipped, lost, last;
-
-  beat_t pack() const {
-#pragma HLS INLINE
-    return concat(ap_uint<5>(hit | calm << 1 | clipped << 2 | lost << 3 | last << 4), y);
-  }
-  static probe unpack(beat_t beat) {
-#pragma HLS INLINE
-    const ap_uint<17> y = beat.range(16, 0);
-    return {ap_int<17>(y), beat[17], beat[18], beat[19], beat[20], beat[21]};
-  }
-};
 
 // What the meter works with for one frame.
 struct metering {

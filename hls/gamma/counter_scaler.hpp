@@ -22,7 +22,8 @@ template <class C, class T> struct counter_scaler {
 #pragma HLS INLINE
     if (sending) {
       const unsigned below = C::denominator(feature.index);
-      const log_t stored = denominators.read(below), typical = C::log2_typical_samples << log_fraction;
+      const log_t stored = denominators.read(below);
+      const log_t typical = C::log2_typical_samples << log_fraction;
       const log_t above = numerators.read(C::numerator(feature.index));
       const log_t ratio = above - (below == C::counters ? typical : stored);
       out.write(log_code<typename C::out_t, C::drop>(ratio));

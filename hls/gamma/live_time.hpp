@@ -4,41 +4,58 @@
 // pays off 2^-Shift of the debt, and that payment is the weight of a pulse measured then. So the
 // weights of those samples add up to the time, whatever the rate does, and there is no division.
 //
-// A pulse's weight must not depend on the pulse itself. So the weight in use is from two ticks ago,
-// and a tick is as long as the meter takes to judge a pulse.
+// The accounts are settled once in `Tick` samples, and a tick late. So a weight does not depend on
+// the pulse that it is given to, and the multiplier has a clock of its own.
 #ifndef PG_GAMMA_LIVE_TIME_HPP
 #define PG_GAMMA_LIVE_TIME_HPP
 #include "beats.hpp"
 
 namespace pg {
 
-template <int Shift> struct live_time {
-  static const int one = 1 << weight_fraction;
+template <int Shift, int Tick> struct live_time {
+  static_assert(8 * Tick <= (1 << Shift), "a debt that is paid off this late would swing");
   static const int most_bits = 8;  // the weight stops growing at 2 to this power
-  typedef ap_int<weight_fraction + most_bits + 2> own_weight_t;
-  typedef ap_int<own_weight_t::width + Shift> debt_t;
+  typedef ap_uint<weight_fraction + most_bits + 1> own_weight_t;
+  typedef ap_uint<own_weight_t::width + Shift> debt_t;
+  typedef ap_uint<bits_for(Tick)> samples_t;
+  static const int least_debt = 1 << (weight_fraction + Shift);
 
-  debt_t debt = one << Shift;
-  own_weight_t next = one, weight = one, balance = 0;  // `balance` is one less the weight
-  bool blind = false;                                  // the debt is at its limit
+  debt_t debt = least_debt;
+  samples_t owed = 0;
+  ap_uint<own_weight_t::width + samples_t::width> paid = 0;
+  bool has_paid = false;  // clearing `paid` itself would put a gate behind its multiplier
 
-  void pass(bool counted, bool live, bool tick) {
+  own_weight_t weight() const {
 #pragma HLS INLINE
-    const own_weight_t owed = known<own_weight_t>(debt >> Shift);
-    accumulate(debt, choose(live, balance, own_weight_t(counted & !blind ? one : 0)));
-    if (tick) {
-      weight = next;
-      balance = known<own_weight_t>(one - next);
-      next = owed;
-      blind = owed >= one << most_bits;
-    }
+    return known<own_weight_t>(debt >> Shift);
+  }
+  // The debt is at its limit.
+  bool blind() const {
+#pragma HLS INLINE
+    return weight()[own_weight_t::width - 1];
+  }
+  void tick(samples_t counted, samples_t live) {
+#pragma HLS INLINE
+    const debt_t payment = has_paid ? debt_t(paid) : debt_t(0);
+    const debt_t next = plus_less(debt, shl<weight_fraction>(owed), payment);
+    owed = blind() ? samples_t(0) : counted;
+    paid = live * weight();
+    has_paid = true;
+    debt = next;
   }
   void restart() {
 #pragma HLS INLINE
-    debt = one << Shift;
-    next = weight = one;
-    balance = 0;
-    blind = false;
+    debt = least_debt;
+    owed = 0;
+    has_paid = false;
+  }
+
+  // a + b - c. Hardware saves the first carries, so that only one chain of them is in the loop.
+  static debt_t plus_less(debt_t a, debt_t b, debt_t c) {
+#pragma HLS INLINE
+    if (!in_hardware) return known<debt_t>(a + b - c);
+    const debt_t sums = a ^ b ^ ~c, carries = (a & b) | ((a | b) & ~c);
+    return apart(sums) + apart(debt_t(concat(carries, ap_uint<1>(1))));
   }
 };
 

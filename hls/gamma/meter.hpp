@@ -9,54 +9,146 @@
 // The weight is twice that of a `live_time`, less that of one half as quick. Their lags cancel
 // when the rate changes, and a gap between them shows that it changes too fast.
 //
-// In:   a `probe` for every sample, and a `metering` for every frame.
-// Out:  a `tick` for each pulse in range, and for some empty windows; both streams end each frame.
-//       At a frame's end, the counters that `judge` and `publisher` take.
-// Rate: a sample a clock.
-// Cost: four multipliers and two by constants; no RAM.
-// C:    before, rise and after; last_tail and earlier_tail, times 2^8; response_bins, and
-//       response_period, the samples between empty windows; debt_shift; burst_shift.
+// In:   `probes` for every beat, and a `metering` for every frame.
+// Out:  a `tick` for each pulse in range, to the tallies P in turn, and for some empty windows, to
+//       the tallies B. All of these streams end each frame. At a frame's end, the counters that
+//       `judge` and `publisher` take.
+// Rate: a beat a clock, and no tally gets a tick on every clock for long.
+// Cost: four multipliers, and three more for each tally that can get a tick in one beat; no RAM.
+// C:    lanes; before, rise and after; last_tail and earlier_tail, times 2^8; response_bins, and
+//       response_period, the samples between empty windows; tick and debt_shift; burst_shift.
 #ifndef PG_GAMMA_METER_HPP
 #define PG_GAMMA_METER_HPP
+#include "../dsp/delay.hpp"
+#include "flag_history.hpp"
 #include "live_time.hpp"
 
 namespace pg {
 
-template <class C> struct meter {
-  static const int window = C::rise + C::after;
-  static const int live_run = C::before + window;
-  static const int block = 1 << C::burst_shift;
-  static_assert(C::response_period <= block, "a block must hold whole periods");
+// Which samples end a window.
+template <class C> struct window_finder {
+  static const int N = C::lanes, window = C::rise + C::after;
   static_assert(C::before >= 1 && C::rise >= 1 && C::after >= 1, "a window has three parts");
+
+  struct windows {
+    flags<N> opened, too_tall, measured;
+    flags<N> live;  // a pulse's window could have ended here
+  };
+
+  // Only these remember a trigger, which the next frame must not see.
+  struct triggering {
+    dead_time<C::rise - 1, N> ragged_edge;
+    lately<larger(0, C::rise - C::before - 1), N> rising;
+    flag_history<C::rise - 1, N> opened;
+    flag_history<C::after, N> risen;
+  } pulses;
+  lately<C::before, N> stirred_before;
+  lately<C::after - 1, N> stirred_after;
+  lately<C::before + window - 1, N> stirred_throughout;
+  lately<C::rise - 1, N> lately_clipped;
+
+  windows filter(flags<N> hit, flags<N> calm, flags<N> clipped, bool first, bool last) {
+#pragma HLS INLINE
+    // A frame's first sample is neither, so that no window reaches into the frame before.
+    const flags<N> start = ap_uint<1>(first), stirred = ~calm | start;
+    const flags<N> edges = hit & ~start & ~stirred_before.filter(stirred);
+    const flags<N> opened = pulses.ragged_edge.filter(edges);
+    pulses.opened.push(opened);
+    const flags<N> risen = pulses.opened.ago(C::rise - 1);
+    // Clipping spoils a window, but it shows that the pulse was above full scale.
+    const flags<N> too_tall = risen & (clipped | lately_clipped.filter(clipped));
+    pulses.risen.push(risen & ~too_tall);
+    const flags<N> calm_after = ~(stirred | stirred_after.filter(stirred));
+    const flags<N> measured = pulses.risen.ago(C::after) & calm_after;
+    const flags<N> busy = stirred | pulses.rising.filter(opened);
+    const flags<N> live = ~(busy | stirred_throughout.filter(busy));
+    if (last) pulses = triggering();
+    return {opened, too_tall, measured, live};
+  }
+};
+
+// The energy of a window that ends in any lane.
+template <class C> struct energy_filter {
+  static const int N = C::lanes, window = C::rise + C::after;
+  typedef ap_int<level_t::width + bits_for(window - 1)> sum_t;
+  typedef ap_int<22 + bits_for(window + (C::last_tail + C::earlier_tail) / 128)> area_t;
+
+  struct terms {
+    lanes<sum_t, N> sum;
+    lanes<ap_int<18>, N> last, earlier;  // the window's last two samples, less the two before it
+
+    ap_int<12> energy(lane_t<N> lane, ap_uint<24> gain) const {
+#pragma HLS INLINE
+      const auto tail = last.select(lane) * C::last_tail + earlier.select(lane) * C::earlier_tail;
+      const area_t area = known<area_t>((shl<8>(sum.select(lane)) + tail) >> 4);
+      return saturate<ap_int<12> >(rounded<28>(area * gain));
+    }
+  };
+
+  delay<level_t, window, N> late;
+  sample_delay<ap_int<18>, N> previous;
+  running_sum<sum_t, N> summing;
+
+  terms filter(const lanes<level_t, N>& y) {
+#pragma HLS INLINE
+    const lanes<ap_int<18>, N> change = y - late.filter(y);
+    return {summing.filter(change), change, previous.filter(change)};
+  }
+};
+
+template <class C, class Pulses, class Blanks> struct meter;
+
+template <class C, int... P, int... B> struct meter<C, indices<P...>, indices<B...> > {
+  static const int N = C::lanes, window = C::rise + C::after;
+  static const int block_beats = (1 << C::burst_shift) / N, tallies = sizeof...(P);
+  static const int ticks = larger(1, N / C::tick), tick_lanes = N / ticks;  // in a beat
+  static_assert(C::response_period <= N * block_beats, "a block must hold whole periods");
   static_assert(C::response_period >= window, "an empty window must close before the next opens");
-  typedef ap_uint<bits_for(live_run)> run_t;
+  static_assert(C::tick >= window, "a pulse must not change its own weight");
+  static_assert(tallies * window > N, "the tallies must be able to outrun the pulses");
+  static_assert(int(sizeof...(B)) * C::response_period >= N, "each empty window needs a tally");
   typedef ap_uint<C::burst_shift + 1> hits_t;
-  // The area of all pulses so far, times 2^8. It wraps, and a window's share of it does not.
-  typedef ap_int<26 + bits_for(window + (C::last_tail + C::earlier_tail) / 128)> area_t;
+  typedef ap_int<counter_t::width> total_t;
+  typedef live_time<C::debt_shift, C::tick> quick_t;
+  typedef typename energy_filter<C>::terms terms_t;
+
+  struct weights {
+    typename quick_t::own_weight_t quick, slow;
+
+    weight_t used() const {
+#pragma HLS INLINE
+      return known<weight_t>(shl<1>(quick) - slow);
+    }
+  };
+  // The weights of a beat's pulses.
+  struct weighed {
+    ap_int<weight_t::width + bits_for(N)> quick, slow, overflow;
+  };
 
   bool first = true;
   metering given = {0, 0};
-  ap_int<17> previous_y = 0;
-  area_t sum = 0, previous_area = 0;
-  run_t calm_run = 0;
-  cycle<window> tick_phase;
+  window_finder<C> finder;
+  energy_filter<C> energies;
+  quick_t quick;
+  live_time<C::debt_shift + 1, C::tick> slow;
 
-  run_t remaining = 0;  // of a pulse's window
-  bool clipped = false;
-  area_t pulse_start = 0, blank_start = 0;
+  // Each frame starts with these anew.
+  struct accounts {
+    cycle<C::tick / tick_lanes> tick_phase;
+    typename quick_t::samples_t tick_followed = 0, tick_live = 0;
 
-  live_time<C::debt_shift> quick;
-  live_time<C::debt_shift + 1> slow;
+    ap_uint<bits_for(block_beats - 1)> block_phase = 0;
+    hits_t block_hits = 0, previous_hits = 0;
+    ap_uint<bits_for(tallies - 1)> turn = 0;  // the tally that takes the next pulse
 
-  ap_uint<C::burst_shift> burst_phase = 0;
-  hits_t block_hits = 0, previous_hits = 0;
+    count_t samples = 0, followed = 0, live = 0, blind = 0, triggers = 0, hits = 0;
+    total_t quick_total = 0, slow_total = 0, overflow = 0;
+    ap_uint<count_t::width + C::burst_shift> hit_products = 0;
+  } frame;
 
-  count_t samples = 0, followed = 0, live = 0, blind = 0, triggers = 0, hits = 0;
-  ap_int<counter_t::width> quick_total = 0, slow_total = 0, overflow = 0;
-  counter_t hit_products = 0;
-
-  bool step(hls::stream<probe::beat_t>& in, hls::stream<metering::beat_t>& settings_in,
-            hls::stream<tick::beat_t>& pulses, hls::stream<tick::beat_t>& blanks,
+  bool step(hls::stream<typename probes<N>::beat_t>& in, hls::stream<metering::beat_t>& settings_in,
+            each<P, hls::stream<tick::beat_t>&>... pulses,
+            each<B, hls::stream<tick::beat_t>&>... blanks,
             hls::stream<ap_uint<32> >& known_rate_out, hls::stream<count_t>& samples_out,
             hls::stream<count_t>& followed_out, hls::stream<count_t>& live_out,
             hls::stream<count_t>& blind_out, hls::stream<count_t>& triggers_out,
@@ -66,128 +158,131 @@ template <class C> struct meter {
 #pragma HLS INLINE
     if (in.empty() || (first && settings_in.empty())) return false;
     if (first) given = metering::unpack(settings_in.read());
-    const probe now = probe::unpack(in.read());
-    const bool block_ends = burst_phase == block - 1;
-    follow(now, pulses, blanks);
-    first = false;
-    // The hits of neighbouring blocks are alike only as far as the rate varies.
-    if (block_ends || now.last) {
-      hits += block_hits;
-      if (block_ends) hit_products += block_hits * previous_hits;
-      previous_hits = block_hits;
-      block_hits = 0;
-      burst_phase = 0;
-    }
+    const probes<N> beat = receive<probes<N> >(in);
+    const bool last = beat.y.last;
+    const flags<N> present = ~beat.y.absent, followed = present & everywhere<N>(!beat.lost);
+    const flags<N> hit = beat.hit & followed;
+    const auto found = finder.filter(hit, beat.calm & followed, beat.y.clipped, first, last);
+    const terms_t terms = energies.filter(beat.y.value);
+    weights weight[ticks];
+#pragma HLS ARRAY_PARTITION variable=weight complete
+    for (int t = 0; t < ticks; ++t)
+      weight[t] = pass(part(present, t), part(followed, t), part(found.live, t));
 
-    if (now.last) {
+    flags<N> dealt[tallies];
+#pragma HLS ARRAY_PARTITION variable=dealt complete
+    deal(found.measured, dealt);
+    const auto too_tall = shl<weight_fraction>(count<N>(found.too_tall & present));
+    weighed all = {too_tall, too_tall, too_tall};
+    (void)in_order{(measure(dealt[P], terms, weight, last, all, pulses), 0)...};
+    (void)in_order{(measure_nothing(B, found.live, terms, weight, last, blanks), 0)...};
+
+    accumulate(frame.quick_total, all.quick);
+    accumulate(frame.slow_total, all.slow);
+    accumulate(frame.overflow, all.overflow);
+    accumulate(frame.samples, count<N>(present));
+    accumulate(frame.followed, count<N>(followed));
+    accumulate(frame.live, count<N>(found.live));
+    accumulate(frame.triggers, count<N>(found.opened));
+    count_hits(count<N>(hit), present[N - 1]);
+
+    first = last;
+    if (last) {
       known_rate_out.write(given.known_rate);
-      samples_out.write(samples);
-      followed_out.write(followed);
-      live_out.write(live);
-      blind_out.write(blind);
-      triggers_out.write(triggers);
-      hits_out.write(hits);
-      hit_products_out.write(hit_products);
-      quick_out.write(quick_total);
-      slow_out.write(slow_total);
-      overflow_out.write(overflow);
-      restart();
+      samples_out.write(frame.samples);
+      followed_out.write(frame.followed);
+      live_out.write(frame.live);
+      blind_out.write(frame.blind);
+      triggers_out.write(frame.triggers);
+      hits_out.write(frame.hits);
+      hit_products_out.write(frame.hit_products);
+      quick_out.write(frame.quick_total);
+      slow_out.write(frame.slow_total);
+      overflow_out.write(frame.overflow);
+      frame = accounts();
+      quick.restart();
+      slow.restart();
     }
     return true;
   }
 
-  void follow(probe now, hls::stream<tick::beat_t>& pulses, hls::stream<tick::beat_t>& blanks) {
+  static flags<tick_lanes> part(flags<N> x, int tick) {
 #pragma HLS INLINE
-    const bool calm = now.calm & !now.lost, hit = now.hit & !now.lost;
-    const bool ready = calm_run >= C::before, is_live = calm & (calm_run >= live_run - 1);
-    const bool triggered = hit & ready, idle = remaining == 0;
-    const bool spoilt = !calm & (remaining <= C::after), closes = calm & (remaining == 1);
-    // Clipping spoils a window, but it shows that the pulse was above full scale.
-    const bool too_tall = clipped & !idle & (spoilt | closes);
-    // A ragged edge must not open a second window, so no calm counts until the rise is nearly over.
-    const bool rising = remaining > C::after + C::before;
-    calm_run = choose(calm & !rising, known<run_t>(calm_run + !is_live), run_t(0));
-    const run_t left = choose(spoilt | idle, run_t(0), known<run_t>(remaining - 1));
-    remaining = choose(triggered, run_t(window - 1), left);
-    clipped = now.clipped | (clipped & !triggered);
+    return x >> (tick * tick_lanes);
+  }
 
-    sum += shl<8>(now.y);
-    const area_t area = sum + now.y * C::last_tail + previous_y * C::earlier_tail;
-    const int place = burst_phase & (C::response_period - 1);
-    pulse_start = choose(triggered, previous_area, pulse_start);
-    if (place == 0) blank_start = previous_area;
-    const bool blank = place == window - 1 && previous_hits != 0 && is_live;
-    if (closes | blank | too_tall | now.last) {
-      const area_t own = area - choose(blank, blank_start, pulse_start);
-      close(own, closes & !clipped, blank, too_tall, now.last, pulses, blanks);
+  // Returns the weights for these samples, which are a tick or part of one.
+  weights pass(flags<tick_lanes> present, flags<tick_lanes> followed, flags<tick_lanes> live) {
+#pragma HLS INLINE
+    const weights now = {quick.weight(), slow.weight()};
+    accumulate(frame.tick_followed, count<tick_lanes>(followed));
+    accumulate(frame.tick_live, count<tick_lanes>(live));
+    if (frame.tick_phase.advance()) {
+      accumulate(frame.blind, quick.blind() && present[tick_lanes - 1] ? C::tick : 0);
+      quick.tick(frame.tick_followed, frame.tick_live);
+      slow.tick(frame.tick_followed, frame.tick_live);
+      frame.tick_followed = frame.tick_live = 0;
     }
-    previous_area = area;
-
-    accumulate(samples, 1);
-    accumulate(followed, !now.lost);
-    accumulate(live, is_live);
-    accumulate(triggers, triggered);
-    accumulate(block_hits, hit);
-    accumulate(burst_phase, 1);
-    previous_y = now.y;
-
-    const bool ticks = tick_phase.advance();
-    if (ticks) accumulate(blind, quick.blind ? window : 0);
-    quick.pass(!now.lost, is_live, ticks);
-    slow.pass(!now.lost, is_live, ticks);
+    return now;
   }
 
-  void close(area_t area, bool counted, bool empty, bool too_tall, bool last,
-             hls::stream<tick::beat_t>& pulses, hls::stream<tick::beat_t>& blanks) {
+  // Gives each tally at most one of a beat's pulses. In the emulator none can fall behind, so there
+  // they need not take turns.
+  void deal(flags<N> measured, flags<N> dealt[tallies]) {
 #pragma HLS INLINE
-    const ap_int<area_t::width - 4> coarse = area >> 4;
-    const ap_int<12> energy = saturate<ap_int<12> >(rounded<28>(coarse * given.gain));
-    const weight_t weight = shl<1>(quick.weight) - slow.weight;
+    const bool in_turn = N <= most_lanes && tallies > 1;
+    const int turn = in_turn ? frame.turn.to_int() : 0, many = count<N>(measured);
+    if (in_turn) frame.turn = (turn + many) % tallies;
+    for (int tally = 0; tally < tallies; ++tally) dealt[tally] = 0;
+    for (int pulse = 0; pulse < tallies; ++pulse) {
+      const flags<N> next = oldest<N>(measured);
+      measured ^= next;
+      for (int tally = 0; tally < tallies; ++tally)
+        if (turn == (tally + tallies - pulse) % tallies) dealt[tally] = next;
+    }
+  }
+
+  void measure(flags<N> end, const terms_t& terms, const weights weight[ticks], bool last,
+               weighed& all, hls::stream<tick::beat_t>& out) const {
+#pragma HLS INLINE
+    if (skips<N>(end == 0 && !last)) return;
+    const lane_t<N> lane = lane_of<N>(end);
+    const weights own = weight[ticks > 1 ? lane.to_int() / tick_lanes : 0];
+    const ap_int<12> energy = terms.energy(lane, given.gain);
     const bool in_range = energy < spectrum_bins;
-    const tick pulse = {energy < 0 ? 0 : energy.to_int(), weight, counted && in_range, last};
-    if (pulse.present | last) pulses.write(pulse.pack());
-
-    // Weighted as the pulses of this moment are, so that a busy spell has its say.
-    const weight_t say = saturate<weight_t>(rounded<weight_fraction>(weight * previous_hits));
-    const ap_int<13> bin = energy + C::response_bins / 2;
-    const tick blank = {bin, say, empty && bin >= 0 && bin < C::response_bins, last};
-    if (blank.present | last) blanks.write(blank.pack());
-
-    const weight_t otherwise = too_tall ? 1 << weight_fraction : 0;
-    accumulate(quick_total, choose(counted, weight_t(quick.weight), otherwise));
-    accumulate(slow_total, choose(counted, weight_t(slow.weight), otherwise));
-    accumulate(overflow, choose(counted & !in_range, weight, otherwise));
+    const tick pulse = {energy < 0 ? 0 : energy.to_int(), own.used(), end != 0 && in_range, last};
+    if (pulse.present || last) out.write(pulse.pack());
+    all.quick += end != 0 ? own.quick.to_int() : 0;
+    all.slow += end != 0 ? own.slow.to_int() : 0;
+    all.overflow += end != 0 && !in_range ? own.used().to_int() : 0;
   }
 
-  // For the emulator: see `glide` in runtime.hpp.
-  int plain_steps() const { return first || clipped ? 0 : block - 1 - burst_phase.to_int(); }
-  static bool is_plain(probe::beat_t beat) {
-    const probe now = probe::unpack(beat);
-    return !(now.last | now.lost | now.clipped);
-  }
-  template <class... Others>
-  void plain_step(hls::stream<probe::beat_t>& in, hls::stream<metering::beat_t>&,
-                  hls::stream<tick::beat_t>& pulses, hls::stream<tick::beat_t>& blanks,
-                  Others&...) {
-    const probe now = probe::unpack(in.read());
-    clipped = false;
-    follow(probe{now.y, now.hit, now.calm, false, false, false}, pulses, blanks);
-  }
-
-  void restart() {
+  // Empty windows start at the multiples of C::response_period.
+  void measure_nothing(int tally, flags<N> live, const terms_t& terms, const weights weight[ticks],
+                       bool last, hls::stream<tick::beat_t>& out) const {
 #pragma HLS INLINE
-    first = true;
-    previous_y = 0;
-    sum = previous_area = 0;
-    calm_run = remaining = 0;
-    tick_phase = cycle<window>();
-    previous_hits = 0;
-    clipped = false;
-    quick.restart();
-    slow.restart();
-    samples = followed = live = blind = triggers = hits = 0;
-    quick_total = slow_total = overflow = 0;
-    hit_products = 0;
+    const int lane = (tally * C::response_period + window - 1) % N;
+    const int place = (frame.block_phase.to_int() * N + lane) & (C::response_period - 1);
+    const bool empty = place == window - 1 && live[lane] && frame.previous_hits != 0;
+    if (skips<N>(!empty && !last)) return;
+    // Weighted as the pulses of this moment are, so that a busy spell has its say.
+    const auto busy = weight[lane / tick_lanes].used() * frame.previous_hits;
+    const weight_t say = saturate<weight_t>(rounded<weight_fraction>(busy));
+    const ap_int<13> bin = terms.energy(lane, given.gain) + C::response_bins / 2;
+    const tick blank = {bin, say, empty && bin >= 0 && bin < C::response_bins, last};
+    if (blank.present || last) out.write(blank.pack());
+  }
+
+  // The hits of neighbouring blocks are alike only as far as the rate varies.
+  void count_hits(ap_uint<bits_for(N)> hits, bool whole_beat) {
+#pragma HLS INLINE
+    accumulate(frame.hits, hits);
+    accumulate(frame.block_hits, hits);
+    if (frame.block_phase++ == block_beats - 1 && whole_beat) {
+      accumulate(frame.hit_products, frame.block_hits * frame.previous_hits);
+      frame.previous_hits = frame.block_hits;
+      frame.block_hits = 0;
+    }
   }
 };
 

@@ -5,18 +5,23 @@
 // evidence grows. A block with hardly a steady sample is lost, and starts a search for the baseline
 // in strides that double until they overshoot. The noise is the median of z's negative side.
 //
-// C: block_shift; least_stride in codes, and baseline_fraction, the bits below a vote's step;
+// A block's findings are in use `findings_delay` samples after its end. So a search skips the
+// blocks that have not seen its last stride, and steps are larger only where that is stable.
+//
+// C: lanes; block_shift; least_stride in codes; baseline_fraction, the bits below a vote's step;
 //    tail_level, the least height that votes, and evidence_shift, for the least sum of heights;
 //    `noise`, the design's, in codes times 2^noise_fraction; offset_slack and stretch_slack, the
 //    tracker's own errors, and load_shift, by which the pulses' tails add to the first.
 #ifndef PG_GAMMA_SERVO_HPP
 #define PG_GAMMA_SERVO_HPP
-#include "beats.hpp"
+#include "sample_beats.hpp"
 
 namespace pg {
 
 static const int stretch_fraction = 13;
 static const int noise_fraction = 3;
+// The loop's pipeline must fit into it: 40 clocks at the most lanes.
+static const int findings_delay = 320;
 
 struct findings {
   typedef ap_uint<52> beat_t;
@@ -44,8 +49,8 @@ template <long long Low, long long High, long long Start, int MoveBits> struct b
 
   void add(ap_int<MoveBits> move) {
 #pragma HLS INLINE
-    const sum_t moved = sum + move;
-    const bool stays = ((move < 0) & (sum < Low)) | ((move >= 0) & (sum > High));
+    const sum_t moved = sum + apart(move);
+    const bool stays = apart(bool(move < 0)) ? sum < Low : sum > High;
     sum = stays ? sum : moved;
   }
   sum_t value() const {
@@ -55,7 +60,8 @@ template <long long Low, long long High, long long Start, int MoveBits> struct b
 };
 
 template <class C> struct servo {
-  static const int block = 1 << C::block_shift;
+  static const int N = C::lanes, block = 1 << C::block_shift;
+  static const int stale_blocks = (findings_delay + block / 2 - 1) / block;
   static const int gears = 8;  // halvings of the stretch's step
   static const int fine = 12;  // bits of the stretch that are kept below those in use
   static const int most_stretch = 3 << (stretch_fraction + fine - 3);
@@ -66,6 +72,7 @@ template <class C> struct servo {
   static_assert(C::noise >= 1 && C::noise < (1 << 17), "the noise must leave room to grow");
 
   typedef ap_uint<17> height_t;
+  typedef ap_uint<bits_for(8 * C::noise)> noise_t;
   typedef ap_uint<C::block_shift + height_t::width> heights_t;
   typedef ap_int<bits_for(reach) + 1> nudge_t;
   typedef ap_int<larger(17 + C::baseline_fraction, C::block_shift + 4)> move_t;
@@ -77,52 +84,73 @@ template <class C> struct servo {
   ap_int<heights_t::width + 1> tilt = 0;
   heights_t heights = 0;
   ap_int<C::block_shift + nudge_t::width> roughness = 0;
-  ap_uint<C::block_shift> steady_samples = 0, samples_below = 0;
+  ap_uint<C::block_shift> steady_samples = 0, sunken_samples = 0;
 
   // What the frame's blocks add up to.
-  bool lost = false, falling = false;
+  bool lost = false, falling = false, searched = false;
+  ap_uint<bits_for(stale_blocks)> waiting = 0;
   ap_uint<16> stride = C::least_stride;
   ap_uint<8> settled_blocks = 0;
   evidence_t evidence = 0;
-  ap_uint<heights_t::width + 4> load = 0;  // sixteen times a running mean of `heights`
+  ap_int<heights_t::width + 6> load = 0;  // sixteen times a running mean of `heights`
+  ap_int<heights_t::width + 2> load_change = 0;
   bounded_sum<-most_offset, most_offset, 0, move_t::width> baseline;
   bounded_sum<-most_stretch, most_stretch, 0, turn_t::width> stretch;
   bounded_sum<0, 8 * usual_noise, usual_noise, C::block_shift + nudge_t::width> noise;
 
-  // `late` is the block's second half, by when the last block's findings are in use.
-  void vote(ap_int<17> y, ap_int<19> z, height_t height, ap_uint<20> noise_in_use, bool steady,
-            bool was_steady, bool late) {
+  // A sample is `sunken` if y is below minus its threshold, and `settled` if the one before it was
+  // steady and past any pulse's rise. A search looks only at a block's `late` half.
+  void vote(const lanes<level_t, N>& y, const lanes<ap_int<19>, N>& z,
+            const lanes<height_t, N>& height, noise_t noise_in_use, flags<N> steady,
+            flags<N> settled, flags<N> sunken, bool late) {
 #pragma HLS INLINE
-    const bool up = steady & was_steady & (y > 0), down = steady & was_steady & (y < 0);
-    const height_t weight = (up | down) & (height > C::tail_level) ? height : height_t(0);
-    const ap_int<18> lift = weight, drop = -weight;
-    accumulate(balance, int(up) - int(down));
-    accumulate(tilt, down ? drop : lift);
-    accumulate(heights, weight);
-    accumulate(steady_samples, late & steady);
-    accumulate(samples_below, late & (y < 0));
-    const nudge_t nudge = clamp<nudge_t, -reach, reach>(-shl<noise_fraction>(z) - noise_in_use);
-    accumulate(roughness, was_steady & (z < 0) ? nudge : nudge_t(0));
+    const ap_int<1> zero = 0;
+    const flags<N> up = steady & settled & (y > zero), down = steady & settled & (y < zero);
+    const flags<N> weighs = (up | down) & (height > height_t(C::tail_level));
+    typedef ap_uint<height_t::width + bits_for(N - 1)> weight_t;
+    const weight_t lift = sum<weight_t>(without<height_t, N>(~(weighs & up), height));
+    const weight_t drop = sum<weight_t>(without<height_t, N>(~(weighs & down), height));
+    accumulate(balance, count<N>(up) - count<N>(down));
+    accumulate(tilt, lift - drop);
+    accumulate(heights, known<weight_t>(lift + drop));
+    accumulate(steady_samples, count<N>(steady & everywhere<N>(late)));
+    accumulate(sunken_samples, count<N>(sunken & everywhere<N>(late)));
+
+    const auto depth = known<ap_int<19 + noise_fraction> >(z) * ap_int<5>(-(1 << noise_fraction));
+    const lanes<nudge_t, N> nudges = clamp<nudge_t, -reach, reach>(depth - noise_in_use);
+    typedef ap_int<nudge_t::width + bits_for(N - 1)> nudges_t;
+    accumulate(roughness, sum<nudges_t>(without<nudge_t, N>(~(settled & (z < zero)), nudges)));
   }
 
   void conclude() {
 #pragma HLS INLINE
-    const bool searches = steady_samples < block / 32, falls = samples_below > block / 8;
-    const ap_uint<16> longer = stride[15] ? stride : ap_uint<16>(stride << 1);
-    const ap_uint<16> shorter = stride >= 2 * C::least_stride ? ap_uint<16>(stride >> 1) : stride;
-    stride = searches && lost && falls == falling ? longer : shorter;
-    lost = searches;
-    falling = falls;
+    const bool fresh = waiting == 0, sparse = steady_samples < block / 32;
+    const bool searches = fresh && sparse, follows = fresh && !sparse;
+    const bool falls = sunken_samples > block / 8;
+    waiting = searches ? stale_blocks : waiting.to_int() - !fresh;
+    if (fresh) {
+      const ap_uint<16> longer = stride[15] ? stride : ap_uint<16>(stride << 1);
+      const ap_uint<16> shorter = stride != C::least_stride ? ap_uint<16>(stride >> 1) : stride;
+      stride = sparse && lost && falls == falling ? longer : shorter;
+      lost = sparse;
+      falling = falls;
+    }
 
+    const int few = block >> stale_blocks;  // such votes could be four times as strong
+    const bool early = !settled_blocks[7];
     const move_t leap = shl<C::baseline_fraction>(stride), votes = balance;
-    const move_t step =
-        settled_blocks < 32 ? votes << 2 : settled_blocks < 128 ? votes << 1 : votes;
-    baseline.add(!searches ? step : falls ? move_t(-leap) : leap);
-    settled_blocks = searches ? ap_uint<8>(0) : ap_uint<8>(settled_blocks + !settled_blocks[7]);
+    const move_t step = falls || (early && steady_samples <= few) ? votes << 2
+                        : early && steady_samples <= 3 * few / 2  ? votes << 1
+                                                                  : votes;
+    baseline.add(follows ? step : !searches ? move_t(0) : falls ? move_t(-leap) : leap);
 
+    // What a search leaves of an offset must not be taken for a change of the decay time.
+    const bool turns = follows && !(searched && settled_blocks < 32);
+    searched = searched || searches;
+    settled_blocks = searches ? ap_uint<8>(0) : ap_uint<8>(settled_blocks + (follows && early));
     const bool ample = (evidence >> (C::evidence_shift + gears)) != 0;
     const evidence_t more = evidence + heights;
-    evidence = searches ? evidence_t(0) : ample ? evidence : more;
+    evidence = searches ? evidence_t(0) : ample || !turns ? evidence : more;
     // A sixteenth of the mean vote.
     const auto steepest = shl<stretch_fraction + fine - 4>(tilt) >> C::evidence_shift;
     auto turn = steepest;
@@ -130,15 +158,17 @@ template <class C> struct servo {
 #pragma HLS UNROLL
       if ((evidence >> (C::evidence_shift + gear)) != 0) turn = steepest >> gear;
     }
-    stretch.add(searches ? turn_t(0) : clamp<turn_t, -most_turn, most_turn>(turn));
+    stretch.add(turns ? clamp<turn_t, -most_turn, most_turn>(turn) : turn_t(0));
     noise.add(roughness);
-    load += heights - (load >> 4);
+    const ap_int<heights_t::width + 2> change = heights - (load >> 4);
+    load += load_change;  // a block late, which leaves one adder in the loop
+    load_change = change;
 
     balance = 0;
     tilt = 0;
     heights = 0;
     roughness = 0;
-    steady_samples = samples_below = 0;
+    steady_samples = sunken_samples = 0;
   }
 
   findings found() const {

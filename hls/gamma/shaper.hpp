@@ -1,72 +1,37 @@
-// A view's pole-zero filter and threshold.
+// A view's pole-zero filter and threshold, on N samples at a time.
 //
 // The signal is y[n] = x[n] - a x[n-1]. What a segment sums is y or, if `Twice`, y[n] - a y[n-1].
 // That also cancels what the first filter leaves of a tail whose decay is a little off.
 // Unless a is zero, y takes the tracker's correction for the decay time; unless the threshold is,
 // that takes its margin for the noise.
 //
-// In:   a `corrected` level for every sample, and a `shaping` for every frame.
-// Out:  a `shaped` for every sample, and that `shaping`; at a frame's end, the sum of y above the
-//       threshold.
-// Rate: a sample a clock.
-// Cost: one multiplier, or two if `Twice`; no RAM.
+// Cost: a multiplier a lane, or two if `Twice`.
 #ifndef PG_GAMMA_SHAPER_HPP
 #define PG_GAMMA_SHAPER_HPP
-#include "beats.hpp"
+#include "sample_beats.hpp"
 
 namespace pg {
 
-template <bool Twice> struct shaper {
-  bool first = true;
-  shaping given = {0, 0, 0, 0};
-  ap_int<17> previous_x = 0, previous_y = 0;
-  counter_t total_energy = 0;
+template <bool Twice, int N> struct shaper {
+  typedef ap_int<18> summed_t;
+  struct shaped {
+    lanes<summed_t, N> summed;
+    flags<N> above;
+  };
 
-  bool step(hls::stream<corrected::beat_t>& in, hls::stream<shaping::beat_t>& settings_in,
-            hls::stream<shaped::beat_t>& out, hls::stream<shaping::beat_t>& settings_out,
-            hls::stream<counter_t>& total_energy_out) {
+  sample_delay<level_t, N> earlier_x, earlier_y;
+  counter_t total_energy = 0;  // the sum of y above the threshold
+
+  shaped filter(const corrected<N>& beat, const shaping& given) {
 #pragma HLS INLINE
-    if (in.empty() || (first && settings_in.empty())) return false;
-    if (first) {
-      given = shaping::unpack(settings_in.read());
-      settings_out.write(given.pack());
-    }
-    const corrected sample = corrected::unpack(in.read());
-    out.write(filter(sample).pack());
-    first = sample.x.last;
-    if (sample.x.last) {
-      total_energy_out.write(total_energy);
-      total_energy = 0;
-      previous_x = previous_y = 0;
-    }
-    return true;
-  }
-
-  shaped filter(corrected sample) {
-#pragma HLS INLINE
-    const ap_int<17> correction = given.pole_zero == 0 ? ap_int<17>(0) : sample.correction;
-    const ap_uint<8> margin = given.threshold == 0 ? ap_uint<8>(0) : sample.margin;
-    const ap_int<17> y = saturate<ap_int<17> >(cancel(sample.x.value, previous_x) + correction);
-    const ap_int<18> summed = Twice ? cancel(y, previous_y) : ap_int<18>(y);
-    const bool above = y > given.threshold + margin;
-    accumulate(total_energy, above ? y : ap_int<17>(0));
-    previous_x = sample.x.value;
-    previous_y = y;
-    return {summed, above, sample.x.clipped, sample.x.last};
-  }
-
-  ap_int<18> cancel(ap_int<17> now, ap_int<17> before) const {
-#pragma HLS INLINE
-    return known<ap_int<18> >(now - rounded<16>(before * given.pole_zero));
-  }
-
-  // For the emulator: see `glide` in runtime.hpp.
-  int plain_steps() const { return first ? 0 : 1 << 30; }
-  static bool is_plain(corrected::beat_t beat) { return !corrected::unpack(beat).x.last; }
-  template <class... Others>
-  void plain_step(hls::stream<corrected::beat_t>& in, hls::stream<shaping::beat_t>&,
-                  hls::stream<shaped::beat_t>& out, Others&...) {
-    out.write(filter(corrected::unpack(in.read())).pack());
+    const lanes<level_t, N> x = beat.x.value;
+    const auto correction = given.pole_zero == 0 ? zeros<level_t, N>() : beat.correction;
+    const ap_uint<8> margin = given.threshold == 0 ? ap_uint<8>(0) : beat.margin;
+    const lanes<level_t, N> y =
+        as_levels(x + correction - tail(earlier_x.filter(x), given.pole_zero));
+    const flags<N> above = (y > given.threshold + margin) & ~beat.x.absent;
+    accumulate(total_energy, sum<ap_uint<15 + bits_for(N)> >(without<level_t, N>(~above, y)));
+    return {Twice ? y - tail(earlier_y.filter(y), given.pole_zero) : known<summed_t>(y), above};
   }
 };
 

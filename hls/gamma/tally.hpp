@@ -11,6 +11,12 @@
 
 namespace pg {
 
+// A bin's sums as they leave: held at 2^30, so that they do not depend on the order of the ticks.
+template <class Sum, class Squares> tallied limited(Sum sum, Squares squares) {
+#pragma HLS INLINE
+  return {clamp<counts_t, -(1 << 30), (1 << 30)>(sum), clamp<variance_t, 0, (1 << 30)>(squares)};
+}
+
 template <int Bins, bool Squares> struct tally {
   typedef ap_uint<Squares ? tallied::beat_t::width : counts_t::width> cell_t;
 
@@ -40,11 +46,28 @@ template <int Bins, bool Squares> struct tally {
       const tallied raised = {sum_stays ? kept.sum : counts_t(old.sum + counted.weight),
                               squares_stay ? kept.squares : variance_t(old.squares + square)};
       cells.write(address, cell_t(raised.pack()));
-      if (sweeping && cleared) out.write(cell);
+      if (sweeping && cleared) out.write(limited(old.sum, old.squares).pack());
     }
     const bool swept = sweeping && sweep.advance();
     cleared = cleared || swept;
     sweeping = counted.last || (sweeping && !swept);
+    return true;
+  }
+};
+
+// Adds up the bins of the tallies T, which have shared a frame's ticks. A beat a clock.
+template <class Cell, class Tallies> struct tally_adder;
+
+template <class Cell, int... T> struct tally_adder<Cell, indices<T...> > {
+  bool step(each<T, hls::stream<Cell>&>... in, hls::stream<Cell>& out) {
+#pragma HLS INLINE
+    bool starved = false;
+    (void)in_order{(void(starved |= in.empty()), 0)...};
+    if (starved) return false;
+    const tallied parts[] = {tallied::unpack(in.read())...};
+    ap_int<counts_t::width + bits_for(sizeof...(T))> sum = 0, squares = 0;
+    (void)in_order{(void(sum += parts[T].sum), void(squares += parts[T].squares), 0)...};
+    out.write(limited(sum, squares).pack());
     return true;
   }
 };

@@ -10,17 +10,18 @@
 // So on the design's signal the network sees exactly what it was trained on, and no line moves.
 // Every frame starts afresh from the design's values, so no frame can spoil the next.
 //
-// In:   a `level` for every sample.
-// Out:  for every sample, a `corrected` level to each view V and a `probe` to each meter M;
+// In:   `levels` for every beat.
+// Out:  for every beat, `corrected` levels to each view V and `probes` to each meter M;
 //       at a frame's end, the `findings` to each M.
-// Rate: a sample a clock. A block's findings come into use a little way into the next.
-// Cost: one multiplier and four by constants; no block RAM.
+// Rate: a beat a clock.
+// Cost: three multipliers a lane, two of them by constants, and two more; no block RAM.
 // C:    what `servo` needs; `pole`, which is a times 2^16; y_threshold and z_threshold, in codes;
 //       slope_shift, by which x raises the first; y_per_noise and z_per_noise, times 2^12, which
 //       raise both when the noise grows; `guard`, the samples after a hit in which a slow pulse is
 //       still rising, and which do not vote.
 #ifndef PG_GAMMA_TRACKER_HPP
 #define PG_GAMMA_TRACKER_HPP
+#include "flag_history.hpp"
 #include "servo.hpp"
 
 namespace pg {
@@ -28,120 +29,112 @@ namespace pg {
 template <class C, class Views, class Meters> struct tracker;
 
 template <class C, int... V, int... M> struct tracker<C, indices<V...>, indices<M...> > {
-  static const int block = 1 << C::block_shift;
-  static const int delay = 64;  // samples until a block's findings are in use: enough at 400 MHz
-  static_assert(block >= 2 * delay, "a block's second half must see the findings of the last");
+  static const int N = C::lanes, block_beats = (1 << C::block_shift) / N;
+  static const int delay_beats = findings_delay / N;
+  static const int in_post = delay_beats / block_beats + 1;  // blocks' findings, at the most
+  static_assert(findings_delay % N == 0 && block_beats >= 2, "findings change between beats");
   typedef ap_uint<16> threshold_t;
-  typedef ap_uint<bits_for(C::guard)> guard_t;
+  typedef ap_uint<bits_for(in_post - 1)> letter_t;
+  typedef typename servo<C>::noise_t noise_t;
+  typedef typename servo<C>::height_t height_t;
 
   // The loop from y back to the baseline passes through this RAM, so it may take many clocks.
-  ram<findings::beat_t, 2, delay - 1> mailbox;
-  bool posted = false;
-  ap_uint<C::block_shift> phase = 0;
+  ram<findings::beat_t, 1 << letter_t::width, delay_beats> mailbox;
+  letter_t posted = 0, collected = 0;
+  ap_uint<bits_for(in_post)> blocks_to_wait = in_post;
+  ap_uint<bits_for(block_beats - 1)> phase = 0;
   servo<C> feedback;
 
   findings in_use = {0, 0, C::noise, false, false};
   threshold_t y_threshold = C::y_threshold, z_threshold = C::z_threshold;
   ap_uint<8> margin = 0;
-  ap_int<17> previous_level = 0, previous_y = 0;
-  bool was_steady = false, was_hit = false, earlier_hit = false;
-  guard_t guard = 0;
 
-  bool step(hls::stream<level::beat_t>& in, each<V, hls::stream<corrected::beat_t>&>... views,
-            each<M, hls::stream<probe::beat_t>&>... probes,
+  struct memory {
+    sample_delay<level_t, N> level, y;
+    flag_delay<N> steady;
+    lately<2, N> hit;
+    lately<C::guard, N> rising;
+  } earlier;
+
+  bool step(hls::stream<typename levels<N>::beat_t>& in,
+            each<V, hls::stream<typename corrected<N>::beat_t>&>... views,
+            each<M, hls::stream<typename probes<N>::beat_t>&>... meters,
             each<M, hls::stream<findings::beat_t>&>... findings_out) {
 #pragma HLS INLINE
     if (in.empty()) return false;
-    const level sample = level::unpack(in.read());
-    if (phase == delay && posted) adopt(findings::unpack(mailbox.read(0)));
-    const bool concludes = phase == block - 1;
-    follow(sample, views..., probes...);
-    if (concludes) {
+    const levels<N> beat = receive<levels<N> >(in);
+    if (phase == delay_beats % block_beats && blocks_to_wait == 0)
+      adopt(findings::unpack(mailbox.read(collected++)));
+    follow(beat, views..., meters...);
+    if (phase++ == block_beats - 1) {
       feedback.conclude();
-      mailbox.write(0, feedback.found().pack());
-      posted = true;
-      phase = 0;
+      mailbox.write(posted++, feedback.found().pack());
+      if (blocks_to_wait != 0) --blocks_to_wait;
     }
 
-    if (sample.last) {
+    if (beat.last) {
       (void)in_order{0, (findings_out.write(in_use.pack()), 0)...};
       adopt(findings{0, 0, C::noise, false, false});
       feedback = servo<C>();
-      posted = was_steady = was_hit = earlier_hit = false;
+      earlier = memory();
+      posted = collected = 0;
+      blocks_to_wait = in_post;
       phase = 0;
-      guard = 0;
-      previous_level = previous_y = 0;
     }
     return true;
   }
 
   void adopt(findings found) {
 #pragma HLS INLINE
+    const noise_t noise = found.noise;
     in_use = found;
-    y_threshold = clamp<threshold_t, C::y_threshold, 65535>((found.noise * C::y_per_noise) >> 12);
-    z_threshold = clamp<threshold_t, C::z_threshold, 65535>((found.noise * C::z_per_noise) >> 12);
+    in_use.noise = noise;
+    y_threshold = clamp<threshold_t, C::y_threshold, 65535>((noise * C::y_per_noise) >> 12);
+    z_threshold = clamp<threshold_t, C::z_threshold, 65535>((noise * C::z_per_noise) >> 12);
     const ap_uint<8> rise = saturate<ap_uint<8> >(y_threshold - C::y_threshold);
     margin = rise > C::y_threshold / 4 ? rise : ap_uint<8>(0);
   }
 
-  void follow(level sample, each<V, hls::stream<corrected::beat_t>&>... views,
-              each<M, hls::stream<probe::beat_t>&>... probes) {
+  void follow(const levels<N>& beat, each<V, hls::stream<typename corrected<N>::beat_t>&>... views,
+              each<M, hls::stream<typename probes<N>::beat_t>&>... meters) {
 #pragma HLS INLINE
-    const ap_int<17> x = saturate<ap_int<17> >(sample.value - in_use.offset);
-    const ap_int<18> before = previous_level - in_use.offset, rise = sample.value - previous_level;
-    const ap_int<17> correction =
-        known<ap_int<17> >(rounded<stretch_fraction>(rise * in_use.stretch));
-    const ap_int<19> unstretched = x - tail(before);
-    const ap_int<17> y = saturate<ap_int<17> >(unstretched + correction);
-    const ap_int<19> z = y - tail(previous_y);
-    const ap_uint<17> height = known<ap_uint<17> >(before < 0 ? ap_int<18>(0) : before);
+    const lanes<level_t, N> previous = earlier.level.filter(beat.value);
+    const lanes<level_t, N> x = as_levels(beat.value - in_use.offset);
+    const lanes<ap_int<18>, N> before = previous - in_use.offset, rise = beat.value - previous;
+    const auto correction = known<level_t>(rounded<stretch_fraction>(rise * in_use.stretch));
+    const lanes<ap_int<19>, N> unstretched = x - tail(before, C::pole);
+    const lanes<level_t, N> y = as_levels(unstretched + correction);
+    const auto z = known<ap_int<19> >(y - tail(earlier.y.filter(y), C::pole));
+    const auto height = known<height_t>(without<ap_int<18>, N>(before < ap_int<1>(0), before));
 
-    const bool rises = z > z_threshold, falls = z < -z_threshold;
-    const ap_uint<17> allowance = rises ? ap_uint<17>(0) : height >> C::slope_shift;
-    const bool hit = sample.clipped | (y > y_threshold + allowance);
-    const bool calm = !hit & !(falls & (was_hit | earlier_hit));
-    const bool steady = !hit & !rises & !falls;
+    const flags<N> rises = z > z_threshold, falls = z < -z_threshold;
+    const auto allowed = (height >> C::slope_shift) + y_threshold;
+    const flags<N> hit = beat.clipped | (y > allowed) | (rises & (y > y_threshold));
+    const flags<N> calm = ~(hit | (falls & earlier.hit.filter(hit)));
+    const flags<N> steady = ~(hit | rises | falls), sunken = y + allowed < ap_int<1>(0);
 
-    const level shifted = {in_use.shifted ? x : sample.value, sample.clipped, sample.last};
-    const corrected beat = {shifted, in_use.stretched ? correction : ap_int<17>(0), margin};
-    (void)in_order{0, (views.write(beat.pack()), 0)...};
-    const ap_int<17> measured = saturate<ap_int<17> >(unstretched + beat.correction);
-    const probe seen = {measured, hit, calm, sample.clipped, feedback.lost, sample.last};
-    (void)in_order{0, (probes.write(seen.pack()), 0)...};
+    corrected<N> viewed = {beat, in_use.stretched ? correction : zeros<level_t, N>(), margin};
+    viewed.x.value = in_use.shifted ? x : beat.value;
+    (void)in_order{0, (send(views, viewed), 0)...};
+    probes<N> probed = {beat, hit, calm, feedback.lost};
+    probed.y.value = in_use.stretched ? y : as_levels(unstretched);
+    (void)in_order{0, (send(meters, probed), 0)...};
 
-    const bool settled = was_steady & (C::guard == 0 || guard == 0);
-    feedback.vote(y, z, height, in_use.noise, steady, settled, phase[C::block_shift - 1]);
-    previous_level = sample.value;
-    previous_y = y;
-    was_steady = steady;
-    earlier_hit = was_hit;
-    was_hit = hit;
-    if (C::guard > 0) guard = hit ? guard_t(C::guard) : guard_t(guard - (guard != 0));
-    accumulate(phase, 1);
-  }
-
-  // For the emulator: see `glide` in runtime.hpp.
-  int plain_steps() const { return (phase <= delay ? delay : block - 1) - phase.to_int(); }
-  static bool is_plain(level::beat_t beat) { return !level::unpack(beat).last; }
-  template <class... Others>
-  void plain_step(hls::stream<level::beat_t>& in, each<V, hls::stream<corrected::beat_t>&>... views,
-                  each<M, hls::stream<probe::beat_t>&>... probes, Others&...) {
-    follow(level::unpack(in.read()), views..., probes...);
-  }
-
-  static ap_int<18> tail(ap_int<18> value) {
-#pragma HLS INLINE
-    return known<ap_int<18> >(rounded<16>(value * ap_uint<16>(C::pole)));
+    const flags<N> settled = earlier.steady.filter(steady) & ~earlier.rising.filter(hit);
+    feedback.vote(y, z, height, in_use.noise, steady, settled, sunken, phase >= block_beats / 2);
   }
 };
 
-// Hands each view V its levels as they are. The network is trained on these.
-template <int... V> struct untracked {
-  bool step(hls::stream<level::beat_t>& in, each<V, hls::stream<corrected::beat_t>&>... views) {
+// Hands each view V its levels as they are.
+template <int N, class Views> struct untracked;
+
+template <int N, int... V> struct untracked<N, indices<V...> > {
+  bool step(hls::stream<typename levels<N>::beat_t>& in,
+            each<V, hls::stream<typename corrected<N>::beat_t>&>... views) {
 #pragma HLS INLINE
     if (in.empty()) return false;
-    const corrected beat = {level::unpack(in.read()), 0, 0};
-    (void)in_order{(views.write(beat.pack()), 0)...};
+    const corrected<N> beat = {receive<levels<N> >(in), zeros<level_t, N>(), 0};
+    (void)in_order{(send(views, beat), 0)...};
     return true;
   }
 };

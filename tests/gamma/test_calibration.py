@@ -13,7 +13,7 @@ from pulsegate.instruments.gamma.signals.compatibility import check_recording_fi
 from pulsegate.instruments.gamma.signals.detector import detector_of
 from pulsegate.instruments.gamma.training.calibration import calibrate
 from pulsegate.instruments.gamma.training.filter_calibration import Wishes
-from support.spectrometer import builtin, changed
+from support.spectrometer import builtin, changed, digitize
 
 SLOW = changed(
     builtin(),
@@ -83,7 +83,7 @@ def test_format_1_s_bins_of_1_kev_become_channels():
 def test_a_recording_in_volts_keeps_its_scale(tmp_path):
     volts = (low_rate() - 14_000.0) * 1e-4
     adc = calibrated(volts, tmp_path).config.adc
-    codes = reference.digitize(volts, adc)
+    codes = digitize(volts, adc)
     assert adc.float_baseline == pytest.approx(0.1, abs=1e-4)
     assert np.median(codes) == pytest.approx(adc.baseline, abs=1)
     assert adc.baseline - int(codes.min()) > 7000

@@ -12,6 +12,7 @@ from pulsegate.instruments.gamma.firmware.emulation import (
     histograms_in,
 )
 from pulsegate.instruments.gamma.firmware.front_end import settings
+from pulsegate.instruments.gamma.firmware.lanes import sample_beats
 from pulsegate.instruments.gamma.verification.cases import as_codes, hard_frames
 
 DEFAULT = Config(instrument="gamma")
@@ -39,7 +40,7 @@ def assert_equals_reference(config, codes, views):
 def test_hard_frames_equal_the_reference(config):
     histograms = front_end(config)
     for codes in hard_frames(config.model_copy(update={"frame_samples": 9000})).values():
-        for length in (1, 2, 3, len(codes)):
+        for length in (1, 2, 3, 32, 33, len(codes)):
             assert_equals_reference(config, codes[:length], histograms(codes[:length]))
 
 
@@ -67,7 +68,7 @@ def test_random_settings_equal_the_reference_in_consecutive_frames(config):
             }
         )
         frames = as_codes(rng.normal(0, height, (3, trial.frame_samples)), trial)
-        run = emulator.run({"samples": frames}, settings=settings(trial))
+        run = emulator.run({"samples": sample_beats(core, frames)}, settings=settings(trial))
         for codes, views in zip(frames, histograms_in(core, trial, run.streams), strict=True):
             assert_equals_reference(trial, codes, views)
             binned += sum(view.matrix.sum() for view in views)
@@ -78,7 +79,9 @@ def test_the_longest_frame_at_full_scale_wraps_no_counter():
     core = front_end_core(DEFAULT, emulation=True)
     changes = {"baseline": -32768, "frame_samples": MAX_FRAME_SAMPLES}
     codes = np.full(MAX_FRAME_SAMPLES, 32767, np.int16)
-    run = Emulator(core).run({"samples": codes}, settings=settings(DEFAULT) | changes)
+    run = Emulator(core).run(
+        {"samples": sample_beats(core, codes)}, settings=settings(DEFAULT) | changes
+    )
     [[raw, *_]] = histograms_in(core, DEFAULT, run.streams)
     assert raw.samples == raw.clipped == MAX_FRAME_SAMPLES
     assert raw.total_energy == 65535 * MAX_FRAME_SAMPLES
@@ -91,7 +94,7 @@ def test_the_longest_frame_at_full_scale_wraps_no_counter():
 def test_the_design_holds_until_it_is_overridden(registers):
     core = front_end_core(DEFAULT, emulation=True)
     codes = hard_frames(DEFAULT)["pulses"]
-    run = Emulator(core).run({"samples": codes}, last=1000, settings=registers)
+    run = Emulator(core).run({"samples": sample_beats(core, codes)}, last=1000, settings=registers)
     [views] = histograms_in(core, DEFAULT, run.streams)
     assert_equals_reference(DEFAULT, codes, views)
 

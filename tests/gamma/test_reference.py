@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from pulsegate.instruments.gamma import reference
 from pulsegate.instruments.gamma.config import Adc, Config, View
+from support.spectrometer import digitize
 
 CONFIG = Config(instrument="gamma")
 PLAIN = View(name="plain", gain=0.5)
@@ -61,18 +62,10 @@ def test_the_counters_add_up(codes, hold):
 
 
 def test_a_frame_of_noise_has_no_rate_and_no_counts():
-    noise = reference.digitize(np.random.default_rng(0).normal(0, 0.1, 500_000), CONFIG.adc)
+    noise = digitize(np.random.default_rng(0).normal(0, 0.1, 500_000), CONFIG.adc)
     views = reference.histograms(noise, CONFIG)
     assert views[-1].segments > 0
     assert reference.is_empty(views)
-
-
-def test_floats_saturate_like_an_adc():
-    assert reference.digitize(np.array([-1e9, 0.5, 1e9]), CONFIG.adc).tolist() == [
-        -32768,
-        16,
-        32767,
-    ]
 
 
 @pytest.mark.parametrize(

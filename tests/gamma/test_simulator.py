@@ -10,7 +10,7 @@ from pulsegate.instruments.gamma.commands import running
 from pulsegate.instruments.gamma.signals.detector import Detector, detector_of
 from pulsegate.instruments.gamma.signals.simulator import simulate
 from pulsegate.instruments.gamma.signals.sources import named_spectrum
-from support.spectrometer import builtin
+from support.spectrometer import builtin, digitize
 
 CONFIG = builtin().config
 DETECTOR = detector_of(builtin())
@@ -54,7 +54,7 @@ def agreement(first, second):
 
 
 def test_matrices_agree_with_the_papers_simulator(theirs):
-    codes = reference.digitize(theirs, CONFIG.adc)
+    codes = digitize(theirs, CONFIG.adc)
     assert agreement(codes, ours()) > 0.01
     # The test can tell a tenth in rate, or in noise.
     assert agreement(codes, ours(rate=1.1 * RATE)) < 1e-4

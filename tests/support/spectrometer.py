@@ -3,6 +3,8 @@
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
+
 from pulsegate.designs import load_design
 from pulsegate.instruments.gamma.commands.generation import generated_stream
 from pulsegate.instruments.gamma.config import Config
@@ -15,6 +17,12 @@ def builtin(name="gamma"):
 
 def changed(design, **keys):
     return replace(design, config=Config.model_validate(design.config.model_dump() | keys))
+
+
+def digitize(signal, adc):
+    """The ADC's codes for a floating-point signal."""
+    codes = np.rint(signal * adc.float_scale + adc.float_offset).clip(adc.lowest, adc.highest)
+    return codes.astype(np.int16 if adc.signed else np.uint16)
 
 
 @cache

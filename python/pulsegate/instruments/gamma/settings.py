@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+MOST_LANES = 8  # samples in a beat, on an FPGA
 STRETCH_FRACTION = 13  # these are fractional bits, as in hls/gamma
 NOISE_FRACTION = 3
 WEIGHT_FRACTION = 6
@@ -51,6 +52,11 @@ class Metering:
     @property
     def window(self) -> int:
         return self.rise + self.after
+
+    @property
+    def tick(self) -> int:
+        """The samples for which a weight holds: whole beats, and at least a window."""
+        return max(MOST_LANES, 1 << (self.window - 1).bit_length())
 
 
 @dataclass(frozen=True)

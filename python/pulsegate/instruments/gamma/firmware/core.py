@@ -9,8 +9,8 @@ from pulsegate.errors import PulsegateError
 from pulsegate.firmware.core import Core, Kernel, Stream
 from pulsegate.firmware.plumbing import fork
 
-from ..config import Config
-from ..settings import Tuning
+from ..config import MAX_DURATION, Config
+from ..settings import MOST_LANES, Tuning
 from ..signals.tuning import tuning_of
 from . import back_end
 from .front_end import (
@@ -24,6 +24,7 @@ from .front_end import (
     add_port,
     add_segmenters,
     frame_clocks,
+    read_out_clocks,
     startup_clocks,
 )
 
@@ -32,15 +33,16 @@ if TYPE_CHECKING:
 
 # Layers on either side of a dense one cannot overlap, so each gets this share of a frame's time.
 NETWORK_SHARE = 0.4
-_HEADER_CLOCKS = 256  # for a packet's counters, and the pipelines on its way
+_MOST_MSPS = 1400  # beyond it, the tracker's pipeline outlasts `findings_delay` in servo.hpp
+_HEADER_CLOCKS = 272  # for a packet's counters, and the pipelines on its way
 
 
 def build_core(design: Design[Config], *, emulation: bool = False) -> Core:
     from pulsegate.network import load_network
 
     config, network = design.config, _only_logits(load_network(design.quantized_model))
-    tuning, meter = tuning_of(design), MeterFeed.of(config)
     core = _empty_core(config, "gamma", "Gamma spectrometer that corrects pile-up", emulation)
+    tuning, meter = tuning_of(design), MeterFeed.of(core, config)
 
     counters, matrices = add_front_end(core, config, tuning, [meter])
     for_network, for_results, *for_host = _copies(core, counters, 2 + len(matrices))
@@ -79,7 +81,9 @@ def front_end_core(
 def segmenter_core(config: Config, tuning: Tuning | None = None) -> Core:
     """Samples in, and the first view's segments out, as `histogram_core` takes them."""
     core = _empty_core(config, "gamma_segmenter", "Energy and duration of every segment")
-    (*counted, (field, energy)), [found] = add_segmenters(core, config, tuning, config.views[:1])
+    _require_one_lane(config)
+    counters, [found] = add_segmenters(core, config, tuning, config.views[:1], (), MAX_DURATION)
+    *counted, (field, energy) = counters
     port = Stream("segments", SEGMENT, framed=True)
     core.add(Kernel("sender", "pg::segment_sender", "gamma/segment_ports.hpp", [found], [port]))
     add_port(core, "totals", 64, add_collector(core, counted), energy, [field])
@@ -90,6 +94,7 @@ def histogram_core(config: Config) -> Core:
     """The first view's segments in, and its matrix out."""
     view = config.views[0]
     core = _empty_core(config, "gamma_histogram", "Double-buffered energy-duration matrix")
+    _require_one_lane(config)
     port = Stream("segments", SEGMENT, framed=True, item_beats=config.frame_samples)
     found = Stream(f"{view.name}_segments", SEGMENT)
     core.add(Kernel("receiver", "pg::segment_receiver", "gamma/segment_ports.hpp", [port], [found]))
@@ -106,15 +111,40 @@ PARTS: dict[str, Callable[[Design[Config]], Core]] = {
 
 
 def _empty_core(config: Config, top: str, summary: str, emulation: bool = False) -> Core:
-    readout, clocks = startup_clocks(config) + _HEADER_CLOCKS, frame_clocks(config)
-    if not emulation and clocks < readout:
-        raise PulsegateError(
-            f"frame_samples: a frame lasts {clocks:,} clocks, and reading out its matrix "
-            f"takes {readout:,}; lengthen the frame or lower duration_bins"
-        )
+    if not emulation:
+        _check_pace(config)
     core = Core(top, config.target, summary, emulation, item_samples=config.frame_samples)
     core.startup_clocks = startup_clocks(config)
     return core
+
+
+def _check_pace(config: Config) -> None:
+    if (lanes := config.samples_per_beat) > MOST_LANES:
+        raise PulsegateError(
+            f"target.sample_rate_hz: the core takes at most {MOST_LANES} samples a clock"
+        )
+    if lanes * config.target.clock_mhz > _MOST_MSPS:
+        raise PulsegateError(
+            f"target.clock_mhz: with {lanes} samples a clock, the tracker's loop closes at up to "
+            f"{_MOST_MSPS // lanes} MHz"
+        )
+    if config.frame_samples % lanes:
+        raise PulsegateError(
+            f"frame_samples: with {lanes} samples a clock, it must be a multiple of {lanes}"
+        )
+    if (clocks := frame_clocks(config)) < (least := read_out_clocks(config) + _HEADER_CLOCKS):
+        raise PulsegateError(
+            f"frame_samples: a frame lasts {clocks:,} clocks, and reading out its matrix "
+            f"takes {least:,}; lengthen the frame or lower duration_bins"
+        )
+
+
+def _require_one_lane(config: Config) -> None:
+    if config.samples_per_beat > 1:
+        raise PulsegateError(
+            "the `segments` port holds one segment a beat, so this part takes one sample a clock: "
+            "lower target.sample_rate_hz, or build `--only front-end`"
+        )
 
 
 def _only_logits(network: "Network") -> "Network":

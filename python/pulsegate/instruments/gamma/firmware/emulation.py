@@ -19,6 +19,7 @@ from .back_end import SHARE_FRACTION, pair_scale
 from .core import build_core, front_end_core
 from .frames import Frame, frames_in
 from .front_end import COUNTERS, RATE_FRACTION, counter_name, matrix_port, settings
+from .lanes import sample_beats
 
 
 class Spectrometer:
@@ -64,7 +65,8 @@ class Spectrometer:
     ) -> Mapping[str, np.ndarray]:
         """The beats that one frame puts on the output ports, and on the streams in `taps`."""
         registers = settings(self.config) | dict(changes or {}) | {"frame_samples": len(codes)}
-        return self.emulator.run({"samples": codes}, settings=registers, taps=list(taps)).streams
+        inputs = {"samples": sample_beats(self.core, codes)}
+        return self.emulator.run(inputs, settings=registers, taps=list(taps)).streams
 
 
 def front_end(
@@ -75,7 +77,8 @@ def front_end(
     emulator, designed = Emulator(core), settings(config)
 
     def histograms(codes: np.ndarray) -> list[Histogram]:
-        run = emulator.run({"samples": codes}, settings=designed | {"frame_samples": len(codes)})
+        registers = designed | {"frame_samples": len(codes)}
+        run = emulator.run({"samples": sample_beats(core, codes)}, settings=registers)
         return histograms_in(core, config, run.streams)[0]
 
     return histograms

@@ -3,19 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 
-import numpy as np
-
 from pulsegate.firmware.core import Core, Field, Kernel, Register, Stream, Word
 from pulsegate.firmware.plumbing import gate
 
 from ..config import Config, View
 from ..reference import Histogram
 from ..settings import Tuning
+from .lanes import Beats
 
 RATE_FRACTION = 32  # fractional bits of a rate, in pulses a sample
 COUNT = Word(24)  # these two are `count_t` and `counter_t` in beats.hpp
 COUNTER = Word(40)
 SEGMENT = Word(32)
+_ONE_A_BEAT = Beats(1)
 _CREDITS = 30  # more bins than are on their way while a credit comes back
 
 _SHARED_COUNTERS = ("samples", "clipped")  # the rest are counted for each view
@@ -39,14 +39,17 @@ class Counters:
 class MeterFeed:
     """The streams that the intake and the tracker write for a meter."""
 
+    beats: Beats
     probes: Stream
     settings: Stream
     findings: Stream
 
     @classmethod
-    def of(cls, config: Config) -> "MeterFeed":
+    def of(cls, core: Core, config: Config) -> "MeterFeed":
+        beats = Beats.of(core, config)
         return cls(
-            Stream("probes", Word(22), item_beats=config.frame_samples),
+            beats,
+            Stream("probes", beats.probes, item_beats=beats.in_frame(config)),
             Stream("metering", Word(56), depth=2, item_beats=1),
             Stream("findings", Word(52), depth=2, item_beats=1),
         )
@@ -59,7 +62,7 @@ def add_front_end(
     counters, segments = add_segmenters(core, config, tuning, config.views, meters)
     matrices = []
     for view, found in zip(config.views, segments, strict=True):
-        counted, matrix = add_histogram(core, config, view, found)
+        counted, matrix = add_histogram(core, config, view, found, Beats.of(core, config))
         counters += counted
         matrices.append(matrix)
     return add_collector(core, counters), matrices
@@ -71,24 +74,29 @@ def add_segmenters(
     tuning: Tuning | None,
     views: Sequence[View],
     meters: Sequence[MeterFeed] = (),
+    longest: int | None = None,
 ) -> tuple[list[Counter], list[Stream]]:
-    """The `samples` port, the settings, a tracker if it is tuned, and each view's segments."""
-    frame, readers = config.frame_samples, f"{_indices(views)}, {_indices(meters)}"
-    untracked = Stream("levels", Word(19), item_beats=frame)
-    levels = [Stream(f"{view.name}_levels", Word(44), item_beats=frame) for view in views]
+    """The `samples` port, the settings, a tracker if it is tuned, and each view's segments.
+
+    Those that are too long for their matrix are measured only if `longest` asks for that.
+    """
+    beats, readers = Beats.of(core, config), f"{indices(views)}, {indices(meters)}"
+    frame, lanes = beats.in_frame(config), beats.lanes
+    untracked = Stream("levels", beats.levels, item_beats=frame)
+    levels = [Stream(f"{view.name}_levels", beats.corrected, item_beats=frame) for view in views]
     shapings = [Stream(f"{view.name}_shaping", Word(64), depth=2, item_beats=1) for view in views]
     to_readers = [untracked, *shapings, *(meter.settings for meter in meters)]
     gain = tuning.gain if tuning else 0
     registers = [*_registers(config, views), *(_meter_gain(gain) for _ in meters)]
     counters = _add_intake(core, config, views, gain, readers, to_readers, registers)
 
-    cpp_type = _indices(views).replace("indices", "untracked")
+    cpp_type = f"pg::untracked<{lanes}, {indices(views)} >"
     if tuning:
-        constants = core.config("tracker_config", **asdict(tuning.tracking))
+        constants = core.config("tracker_config", lanes=lanes, **asdict(tuning.tracking))
         cpp_type = f"pg::tracker<{constants}, {readers} >"
     outputs = [*levels, *(meter.probes for meter in meters), *(meter.findings for meter in meters)]
     kernel = "tracker", cpp_type, "gamma/tracker.hpp"
-    core.add(Kernel(*kernel, [untracked], outputs, multipliers=5 if tuning else 0))
+    core.add(Kernel(*kernel, [untracked], outputs, multipliers=3 * lanes + 2 if tuning else 0))
 
     segments = []
     for view, level, shaping in zip(views, levels, shapings, strict=True):
@@ -96,26 +104,45 @@ def add_segmenters(
         total = counter(
             f"{view.name}_total_energy", "sum of the codes above the threshold", COUNTER
         )
-        shaped = [
-            Stream(f"{view.name}_shaped", Word(21), item_beats=frame),
-            replace(shaping, name=f"{view.name}_segmenting"),
-        ]
-        kernel = f"{view.name}_shaper", f"pg::shaper<{int(view.cancel_twice)}>", "gamma/shaper.hpp"
-        core.add(Kernel(*kernel, [level, shaping], [*shaped, total[1]], (), 1 + view.cancel_twice))
-        found = Stream(f"{view.name}_segments", SEGMENT)
-        kernel = f"{view.name}_segmenter", "pg::segmenter", "gamma/segmenter.hpp"
-        core.add(Kernel(*kernel, shaped, [found, idle[1]], multipliers=2))
+        shortest, slots = _listing(view, beats)
+        constants = core.config(
+            f"{view.name}_segmenter_config",
+            lanes=lanes,
+            cancel_twice=int(view.cancel_twice),
+            shortest=shortest,
+            slots=slots,
+            longest=longest or view.max_duration,
+        )
+        found = Stream(f"{view.name}_segments", beats.segments(slots))
+        kernel = f"{view.name}_segmenter", f"pg::segmenter<{constants}>", "gamma/segmenter.hpp"
+        multipliers = (1 + view.cancel_twice) * lanes + 2 * slots
+        core.add(Kernel(*kernel, [level, shaping], [found, idle[1], total[1]], (), multipliers))
         counters += [idle, total]
         segments.append(found)
     return counters, segments
 
 
+def _listing(view: View, beats: Beats) -> tuple[int, int]:
+    """The shortest segment that a beat lists, and how many of those it can hold."""
+    shortest = min(view.min_duration, beats.lanes - 1)
+    return shortest, -(-beats.lanes // (shortest + 1))
+
+
+def _copies(view: View, beats: Beats) -> int:
+    """A RAM takes one segment a clock, and a CPU's any number."""
+    return 1 if beats.for_cpu else _listing(view, beats)[1]
+
+
 def add_histogram(
-    core: Core, config: Config, view: View, segments: Stream
+    core: Core, config: Config, view: View, segments: Stream, beats: Beats = _ONE_A_BEAT
 ) -> tuple[list[Counter], Stream]:
+    copies = _copies(view, beats)
     bins, count = config.energy_bins * view.duration_bins, Word(config.count_bits)
     constants = core.config(
         f"{view.name}_histogram_config",
+        lanes=beats.lanes,
+        slots=_listing(view, beats)[1],
+        copies=copies,
         bin_t=count,
         most=count.high,
         energy_bins=config.energy_bins,
@@ -133,12 +160,15 @@ def add_histogram(
         counter(f"{view.name}_saturated", "segments that found their bin full"),
         counter(f"{view.name}_isolated", "segments in range that look like a lone pulse"),
     ]
+    if copies > 1:  # `saturated` comes a pass later, by when another frame may have ended
+        counters = [(field, replace(stream, depth=3)) for field, stream in counters]
     matrix = Stream(f"{view.name}_bins", count, item_beats=bins)
     read_out = Stream(f"{view.name}_read_out", count, _CREDITS + 1, item_beats=bins)
     credits = Stream(f"{view.name}_credits", Word(1), _CREDITS + 1, item_beats=bins)
     kernel = f"{view.name}_histogram", f"pg::histogram<{constants}>", "gamma/histogram.hpp"
     outputs = [read_out, *(stream for _, stream in counters)]
-    core.add(Kernel(*kernel, [segments, credits], outputs, memory_bits=2 * bins * count.bits))
+    memory_bits = 2 * copies * bins * count.bits
+    core.add(Kernel(*kernel, [segments, credits], outputs, memory_bits=memory_bits))
     kernel = f"{view.name}_relay", f"pg::bin_relay<{count.cpp}>", "gamma/histogram.hpp"
     core.add(Kernel(*kernel, [read_out], [matrix, credits]))
     return counters, matrix
@@ -207,6 +237,13 @@ def startup_clocks(config: Config) -> int:
     return config.energy_bins * max(view.duration_bins for view in config.views) + 16
 
 
+def read_out_clocks(config: Config) -> int:
+    """A histogram with copies makes two passes."""
+    beats = Beats(config.samples_per_beat)
+    rows = max(view.duration_bins * min(_copies(view, beats), 2) for view in config.views)
+    return config.energy_bins * rows
+
+
 def settings(config: Config) -> dict[str, int]:
     """The design's own value of each of the front end's run-time settings."""
     return {register.name: register.value for register in _registers(config, config.views)}
@@ -221,9 +258,10 @@ def _add_intake(
     to_readers: Sequence[Stream],
     registers: Sequence[Register],
 ) -> list[Counter]:
-    code = Word(16, config.adc.signed)
+    code, beats = Word(16, config.adc.signed), Beats.of(core, config)
     constants = core.config(
         "intake_config",
+        lanes=beats.lanes,
         startup_clocks=startup_clocks(config),
         code_t=code,
         lowest=config.adc.lowest,
@@ -232,22 +270,30 @@ def _add_intake(
         baseline=config.adc.baseline,
         negative=int(config.adc.sign < 0),
         meter_gain=meter_gain,
-        **{name: np.array([_shaping(view)[name] for view in views]) for name in _SHAPING},
     )
+    designed = ", ".join(core.config(f"{view.name}_settings", **_shaping(view)) for view in views)
     counters = [
         counter("frame", "frames since reset, from 0; wraps at 2^32", Word(32)),
         counter("samples", "the frame's length"),
         counter("clipped", "samples at either end of the ADC's range"),
         counter("known_rate", "pulses a sample as supplied, or 0", Word(32), 2**-RATE_FRACTION),
     ]
-    samples = Stream("samples", code, framed=True, item_beats=config.frame_samples)
-    samples.meaning = "An ADC code a beat. TLAST is ignored: the core counts out the frames."
-    kernel = "intake", f"pg::intake<{constants}, {readers} >", "gamma/intake.hpp"
+    samples = samples_port(config, beats.lanes)
+    kernel = "intake", f"pg::intake<{constants}, {readers}, {designed}>", "gamma/intake.hpp"
     core.add(Kernel(*kernel, [samples], [*to_readers, *(s for _, s in counters)], registers))
     return counters
 
 
-def _indices(readers: Sequence[object]) -> str:
+def samples_port(config: Config, lanes: int) -> Stream:
+    word = Word(16 * lanes, config.adc.signed and lanes == 1)
+    codes = "An ADC code" if lanes == 1 else f"{lanes} ADC codes, the oldest in the low bits,"
+    meaning = f"{codes} a beat. TLAST is ignored: the core counts out the frames."
+    beats = Beats(lanes).in_frame(config)
+    return Stream("samples", word, framed=True, item_beats=beats, meaning=meaning)
+
+
+def indices(readers: Sequence[object]) -> str:
+    """The C++ type that gives a kernel a stream for each of them."""
     return f"pg::indices<{', '.join(map(str, range(len(readers))))}>"
 
 
@@ -256,6 +302,7 @@ def _meter_gain(value: int) -> Register:
     return Register("spectrum_gain", Word(24), meaning, True, value)
 
 
+_FRAME_MEANING = "samples in a frame, in whole beats; 0 for the design's"
 _SHAPING: Mapping[str, tuple[Word, str]] = {
     "pole_zero": (Word(16), "a in y[n] = x[n] - a x[n-1], times 2^16"),
     "threshold": (Word(16), "a segment starts where y exceeds this, in codes"),
@@ -273,7 +320,7 @@ def _registers(config: Config, views: Sequence[View]) -> list[Register]:
     adc = config.adc
     rows = [
         ("apply", Word(1), "while 1, the settings are adopted at each frame's start", 1),
-        ("frame_samples", COUNT, "samples in a frame; 0 for the design's", config.frame_samples),
+        ("frame_samples", COUNT, _FRAME_MEANING, config.frame_samples),
         ("baseline", Word(16, adc.signed), "where tracking starts in each frame", adc.baseline),
         ("negative", Word(1), "1 if pulses go downwards", int(adc.sign < 0)),
         ("known_rate", Word(32), "pulses a sample, times 2^32; 0 to use the estimate", 0),

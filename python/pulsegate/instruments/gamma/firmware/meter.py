@@ -1,43 +1,59 @@
 """The meter and its tallies: from the tracker's probes to a frame's measured spectrum."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
-from pulsegate.firmware.core import Core, Kernel, Stream, Word
+from pulsegate.firmware.core import DEFAULT_DEPTH, Core, Kernel, Stream, Word
 
 from ..config import SPECTRUM_BINS
 from ..settings import Tuning
-from .front_end import COUNT, COUNTER, MeterFeed, add_collector, counter
+from .front_end import COUNT, COUNTER, MeterFeed, add_collector, counter, indices
 
 TALLIED, _TICK = Word(63), Word(30)  # `tallied` and `tick` in beats.hpp
 
 
 def add_meter(core: Core, tuning: Tuning, feed: MeterFeed) -> tuple[Stream, Stream, Stream]:
     """Returns each frame's measured spectrum, its response, and the counters that judge it."""
-    metering = tuning.metering
-    # Pulses wait here while their tally is read out.
-    pulses = Stream("measured_pulses", _TICK, depth=SPECTRUM_BINS // metering.window + 16)
-    blanks = Stream("empty_windows", _TICK)
+    metering, lanes = tuning.metering, feed.beats.lanes
+    # Ticks wait while a tally is read out, so the tallies must be quicker than the densest pulses.
+    tallies = lanes // metering.window + 1
+    pulses = _ticks("measured_pulses", tallies, SPECTRUM_BINS * lanes // metering.window)
+    period = metering.response_period
+    blanks = _ticks("empty_windows", -(-lanes // period), metering.response_bins * lanes // period)
     counted = [
         counter("meter_known_rate", "", Word(32)),
         *(counter(f"meter_{name}", "", COUNT) for name in _METER_COUNTS),
         *(counter(f"meter_{name}", "", COUNTER) for name in _METER_SUMS),
     ]
-    constants = core.config("meter_config", **asdict(metering))
-    kernel = "meter", f"pg::meter<{constants}>", "gamma/meter.hpp"
-    outputs = [pulses, blanks, *(stream for _, stream in counted)]
-    core.add(Kernel(*kernel, [feed.probes, feed.settings], outputs, multipliers=7))
-
-    def tally(name: str, ticks: Stream, bins: int, squares: bool) -> Stream:
-        out = Stream(name, TALLIED if squares else Word(32), item_beats=bins)
-        kernel = f"{name}_tally", f"pg::tally<{bins}, {int(squares)}>", "gamma/tally.hpp"
-        core.add(Kernel(*kernel, [ticks], [out], (), int(squares), bins * out.word.bits))
-        return out
-
+    constants = core.config("meter_config", lanes=lanes, tick=metering.tick, **asdict(metering))
+    cpp_type = f"pg::meter<{constants}, {indices(pulses)}, {indices(blanks)} >"
+    outputs = [*pulses, *blanks, *(stream for _, stream in counted)]
+    multipliers = 4 + 3 * (tallies + (lanes > 1))
+    kernel = "meter", cpp_type, "gamma/meter.hpp"
+    core.add(Kernel(*kernel, [feed.probes, feed.settings], outputs, multipliers=multipliers))
     return (
-        tally("measured", pulses, SPECTRUM_BINS, squares=True),
-        tally("response", blanks, metering.response_bins, squares=False),
+        _add_tallies(core, "measured", pulses, SPECTRUM_BINS, squares=True),
+        _add_tallies(core, "response", blanks, metering.response_bins, squares=False),
         add_collector(core, counted, "meter").stream,
     )
+
+
+def _ticks(name: str, tallies: int, waiting: int) -> list[Stream]:
+    """A stream to each tally. They share so many ticks in a read-out."""
+    depth = waiting // tallies + DEFAULT_DEPTH
+    return [Stream(f"{name}_{number}", _TICK, depth) for number in range(tallies)]
+
+
+def _add_tallies(core: Core, name: str, ticks: list[Stream], bins: int, squares: bool) -> Stream:
+    total = Stream(name, TALLIED if squares else Word(32), item_beats=bins)
+    shared = len(ticks) > 1
+    parts = [replace(total, name=f"{name}_{n}") for n in range(len(ticks))] if shared else [total]
+    for share, part in zip(ticks, parts, strict=True):
+        kernel = f"{part.name}_tally", f"pg::tally<{bins}, {int(squares)}>", "gamma/tally.hpp"
+        core.add(Kernel(*kernel, [share], [part], (), int(squares), bins * part.word.bits))
+    if shared:
+        cpp_type = f"pg::tally_adder<{total.word.cpp}, {indices(parts)} >"
+        core.add(Kernel(f"{name}_adder", cpp_type, "gamma/tally.hpp", parts, [total]))
+    return total
 
 
 _METER_COUNTS = ("samples", "followed", "live", "blind", "triggers", "hits")

@@ -56,12 +56,6 @@ class Metered:
     trust: float = 1.0  # the share of the network's line shapes that judge.hpp lets through
 
 
-def digitize(signal: np.ndarray, adc: Adc) -> np.ndarray:
-    """The ADC's codes for a floating-point signal."""
-    codes = np.rint(np.asarray(signal, np.float64) * adc.float_scale + adc.float_offset)
-    return np.clip(codes, adc.lowest, adc.highest).astype(np.int16 if adc.signed else np.uint16)
-
-
 def is_clipped(codes: np.ndarray, adc: Adc) -> np.ndarray:
     return (codes <= adc.lowest) | (codes >= adc.highest)
 

@@ -14,10 +14,11 @@ _MOST_WEIGHT = 256
 def meter(codes: np.ndarray, config: Config, tuning: Tuning) -> Metered:
     keys, seen = tuning.metering, tracked(codes, config.adc, tuning.tracking)
     hit, calm = seen.hit & ~seen.lost, seen.calm & ~seen.lost
+    calm[:1] = False  # so that no window's filter reaches into the frame before
     index, window = np.arange(len(codes)), keys.window
     calm_run = _calm_runs(hit, calm, keys.before, keys.rise)
     live = calm_run >= keys.before + window
-    quick, slow = (_weights(~seen.lost, live, window, keys.debt_shift + k) for k in (0, 1))
+    quick, slow = (_weights(~seen.lost, live, keys.tick, keys.debt_shift + k) for k in (0, 1))
     weight = 2 * quick - slow
 
     block = 1 << keys.burst_shift
@@ -26,13 +27,11 @@ def meter(codes: np.ndarray, config: Config, tuning: Tuning) -> Metered:
 
     ready = np.r_[0, calm_run[:-1]] >= keys.before
     triggers = np.flatnonzero(hit & ready)
-    # A window ends early at the next trigger, or at a disturbance where there must be none.
-    spoils = np.r_[np.flatnonzero(~calm), len(codes)]
-    spoilt = spoils[np.searchsorted(spoils, triggers + keys.rise).clip(max=len(spoils) - 1)]
-    ends, following = np.minimum(triggers + window - 1, spoilt), np.r_[triggers[1:], len(codes)]
+    risen = triggers[triggers + keys.rise <= len(codes)]
     clips = np.r_[0, np.cumsum(is_clipped(codes, config.adc))]
-    too_tall = (clips[ends] > clips[triggers]) & (ends < len(codes)) & (ends <= following)
-    starts = triggers[(ends < following) & (ends < spoilt) & ~too_tall]
+    too_tall = clips[risen + keys.rise] > clips[risen]
+    starts = risen[~too_tall & (risen + window <= len(codes))]
+    starts = starts[calm_run[starts + window - 1] >= keys.after]
 
     tries = np.arange(0, len(codes) - window + 1, keys.response_period)
     tries = tries[live[tries + window - 1]]
@@ -76,14 +75,11 @@ def _calm_runs(hit: np.ndarray, calm: np.ndarray, before: int, rise: int) -> np.
 
 @numba.njit(cache=True, nogil=True)
 def _weights(counted: np.ndarray, live: np.ndarray, tick: int, shift: int) -> np.ndarray:
-    weights = np.empty(len(live), np.int64)
-    debt, weight, following, blind = _ONE << shift, _ONE, _ONE, False
-    for n in range(len(live)):
-        weights[n], owed = weight, debt >> shift
-        if live[n]:
-            debt += _ONE - weight
-        elif counted[n] and not blind:
-            debt += _ONE
-        if n % tick == tick - 1:
-            weight, following, blind = following, owed, owed >= _MOST_WEIGHT * _ONE
+    """live_time.hpp's weight at each sample."""
+    weights, debt, change = np.empty(len(live), np.int64), _ONE << shift, 0
+    for start in range(0, len(live), tick):
+        now, weight = slice(start, start + tick), debt >> shift
+        weights[now], debt = weight, debt + change
+        owed = counted[now].sum() * _ONE if weight < _MOST_WEIGHT * _ONE else 0
+        change = owed - live[now].sum() * weight
     return weights

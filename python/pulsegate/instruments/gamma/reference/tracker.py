@@ -7,7 +7,7 @@ import numpy as np
 
 from ..settings import NOISE_FRACTION, PER_NOISE_FRACTION, STRETCH_FRACTION, Tracking
 
-DELAY = 64  # samples from a block's end until its findings are in use
+DELAY = 320  # samples from a block's end until its findings are in use
 _FINE = 12
 _MOST_STRETCH = 3 << STRETCH_FRACTION + _FINE - 3
 _GEARS = 8
@@ -60,16 +60,19 @@ def _track(
     offset_slack, load_shift, stretch_slack, guard = constants[12:]
     block, reach = 1 << block_shift, usual_noise // 4 + 1
     most_offset, most_noise = 65535 << fraction, 8 * usual_noise * block
+    stale_blocks = max(0, -((block // 2 - DELAY) // block))
 
-    in_use = posted = (0, 0, usual_noise, False, False)
+    in_use = (0, 0, usual_noise, False, False)
+    posted = [in_use]  # at the start of each block
     fine_offset, fine_stretch, fine_noise = 0, 0, usual_noise * block
-    stride, settled, evidence, load, lost, falling = least_stride, 0, 0, 0, False, False
+    stride, lost, falling, searched = least_stride, False, False, False
+    settled = evidence = load = load_change = waiting = 0
     balance = tilt = heights = roughness = steady_samples = below = previous = previous_y = 0
     was_steady, last_hit = False, -3 - guard
     for n, level in enumerate(levels):
         phase = n % block
-        if phase == DELAY:
-            in_use = posted
+        if n >= DELAY and (n - DELAY) % block == 0:
+            in_use = posted[(n - DELAY) // block]
         offset, stretch, noise, shifted, stretched = in_use
         y_threshold = _held(noise * y_per_noise >> PER_NOISE_FRACTION, least_y, 65535)
         z_threshold = _held(noise * z_per_noise >> PER_NOISE_FRACTION, least_z, 65535)
@@ -95,23 +98,33 @@ def _track(
         if was_steady and z < 0:
             roughness += _held(-(z << NOISE_FRACTION) - noise, -reach, reach)
         if phase >= block // 2:
-            steady_samples, below = steady_samples + steady, below + (y < 0)
+            steady_samples += steady
+            below += y < -y_threshold - (height >> slope_shift)
         previous, previous_y, was_steady, last_hit = level, y, steady, n if hit else last_hit
         if phase < block - 1:
             continue
 
         searches, falls = steady_samples < block // 32, below > block // 8
-        if searches and lost and falls == falling:
-            stride *= 2 if stride < 1 << 15 else 1
-        elif stride >= 2 * least_stride:
-            stride //= 2
-        lost, falling = searches, falls
-        if searches:
-            move, turn, settled, evidence = (-stride if falls else stride) << fraction, 0, 0, 0
+        if not waiting:
+            if searches and lost and falls == falling:
+                stride *= 2 if stride < 1 << 15 else 1
+            elif stride >= 2 * least_stride:
+                stride //= 2
+            lost, falling = searches, falls
+        if waiting:
+            move, turn, waiting = 0, 0, waiting - 1
+        elif searches:
+            move, turn, waiting = (-stride if falls else stride) << fraction, 0, stale_blocks
+            settled, evidence, searched = 0, 0, True
         else:
-            move = balance << (2 if settled < 32 else 1 if settled < 128 else 0)
+            room = block >> stale_blocks if settled < 128 else -1
+            fastest, faster = falls or steady_samples <= room, steady_samples <= 3 * room // 2
+            move = balance << (2 if fastest else 1 if faster else 0)
+            if searched and settled < 32:
+                tilt = 0
+            elif evidence >> evidence_shift + _GEARS == 0:
+                evidence += heights
             settled = min(settled + 1, 128)
-            evidence += heights if evidence >> evidence_shift + _GEARS == 0 else 0
             turn = tilt << STRETCH_FRACTION + _FINE - 4 >> evidence_shift
             for gear in range(1, _GEARS + 1):
                 turn >>= 1 if evidence >> evidence_shift + gear else 0
@@ -119,11 +132,11 @@ def _track(
         fine_offset = _moved(fine_offset, move, -most_offset, most_offset)
         fine_stretch = _moved(fine_stretch, turn, -_MOST_STRETCH, _MOST_STRETCH)
         fine_noise = _moved(fine_noise, roughness, 0, most_noise)
-        load += heights - (load >> 4)
+        load, load_change = load + load_change, heights - (load >> 4)
 
         offset = _rounded(_held(fine_offset, -most_offset, most_offset), fraction)
         stretch = _held(fine_stretch, -_MOST_STRETCH, _MOST_STRETCH) >> _FINE
         noise = _held(fine_noise, 0, most_noise) >> block_shift
         shifted = abs(offset) > offset_slack + (load >> load_shift)
-        posted = (offset, stretch, noise, shifted, abs(stretch) > stretch_slack)
+        posted.append((offset, stretch, noise, shifted, abs(stretch) > stretch_slack))
         balance = tilt = heights = roughness = steady_samples = below = 0

@@ -18,6 +18,7 @@ from ..config import Config
 from ..firmware.core import build_core, front_end_core, histogram_core, segmenter_core
 from ..firmware.emulation import Spectrometer
 from ..firmware.front_end import frame_clocks, settings, startup_clocks
+from ..firmware.lanes import sample_beats
 from ..signals.streams import SampleStream, open_stream
 from .cases import disturbed, miniature
 from .soak import soak
@@ -36,28 +37,26 @@ def benches(
     spectrometer = Spectrometer(design)
     check_firmware(design, spectrometer, streams)
 
-    core, small = build_core(design), miniature(config)
-    given = {"config": small, "tracking": spectrometer.tuning.tracking}
-    parts = {
-        "gamma_segmenter": segmenter_core(small),
-        "gamma_histogram": histogram_core(small),
-        "gamma_front_end": front_end_core(small, spectrometer.tuning),
-    }
-    for built in (core, *parts.values()):
+    core, lanes, tuning = build_core(design), config.samples_per_beat, spectrometer.tuning
+    narrow, small = miniature(config), miniature(config, lanes)
+    front = {"config": small, "tracking": tuning.tracking}
+    parts = [
+        Bench("gamma_segmenter", segmenter_core(narrow), "gamma_segmenter", {"config": narrow}),
+        Bench("gamma_histogram", histogram_core(narrow), "gamma_histogram", {"config": narrow}),
+        Bench("gamma_front_end", front_end_core(small, tuning), "gamma_front_end", front),
+    ]
+    for built in (core, *(bench.core for bench in parts)):
         size_fifos(built)
-    length = min(BENCH_FRAME, *(stream.samples for stream in streams))
+    length = min(BENCH_FRAME, *(stream.samples for stream in streams)) // lanes * lanes
     frames = [streams[0].codes(slice(length)), disturbed(streams[-1].codes(slice(length)), config)]
     registers = settings(config) | {"frame_samples": length}
     results = [spectrometer.streams(frame)["results"] for frame in frames]
+    beats = [sample_beats(core, frame) for frame in frames]
+    whole = {"config": config, "frames": beats, "frame_samples": length, "results": results}
     return [
-        *(Bench(name, part, name, given) for name, part in parts.items()),
-        emulator_bench("gamma", core, {"samples": np.concatenate(frames)}, settings=registers),
-        Bench(
-            "gamma_core",
-            core,
-            "gamma_core",
-            {"config": config, "frames": frames, "results": results},
-        ),
+        *parts,
+        emulator_bench("gamma", core, {"samples": np.concatenate(beats)}, settings=registers),
+        Bench("gamma_core", core, "gamma_core", whole),
     ]
 
 
@@ -97,13 +96,13 @@ def full_frames(design: Design[Config], frames: int = 3) -> dict[str, Any]:
     length, streams = config.frame_samples, _generated(design)
     codes = [streams[index % len(streams)].codes(slice(length)) for index in range(frames)]
     # An ADC is never late, so a design that is slower than its clock gets a pause after each frame.
-    pause = frame_clocks(config) - length
+    pause = frame_clocks(config) - length // config.samples_per_beat
 
     starts, ends = [], []
     with Harness(core) as rtl:
         rtl.run(startup_clocks(config) + 16)
         for frame in codes:
-            rtl.send("samples", frame)
+            rtl.send("samples", sample_beats(core, frame))
             rtl.flush()
             rtl.run(pause)
             clocks = rtl.accepted("samples")
@@ -128,7 +127,7 @@ def full_frames(design: Design[Config], frames: int = 3) -> dict[str, Any]:
     latency = int((finished - ends).max())
     if stalls:
         raise PulsegateError(f"`samples` was stalled for {stalls:,} clocks")
-    if latency > length + pause:
+    if latency > frame_clocks(config):
         raise PulsegateError(
             f"a spectrum came {latency:,} clocks after its frame, over a frame late"
         )

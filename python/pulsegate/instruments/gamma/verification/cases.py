@@ -7,10 +7,10 @@ import numpy as np
 from ..config import Config, View
 from ..reference import levels
 
-SHORT_FRAME = 2400  # just long enough to read out a miniature's matrix
+_PASS_CLOCKS = 2400  # just long enough to read out a miniature's matrix
 
 
-def miniature(config: Config) -> Config:
+def miniature(config: Config, lanes: int = 1) -> Config:
     """The design's front end with bins that fill quickly and matrices that read out quickly.
 
     Its first view has the paper's zero crossings; any others keep the design's settings.
@@ -18,10 +18,11 @@ def miniature(config: Config) -> Config:
     paper = View(name=config.views[0].name, gain=1 / 8, duration_bins=2, duration_shift=3)
     others = [view.model_copy(update={"duration_bins": 2}) for view in config.views[1:]]
     middle = (config.adc.lowest + config.adc.highest + 1) // 2
+    rate_hz, passes = lanes * config.target.clock_mhz * 1e6, 1 if lanes <= 2 else 2
     return config.model_copy(
         update={
-            "target": config.target.model_copy(update={"sample_rate_hz": None}),
-            "frame_samples": SHORT_FRAME,
+            "target": config.target.model_copy(update={"sample_rate_hz": rate_hz}),
+            "frame_samples": _PASS_CLOCKS * passes * lanes,
             "adc": config.adc.model_copy(update={"baseline": middle}),
             "energy_bins": 1024,
             "count_bits": 4,

@@ -16,8 +16,9 @@ from ..commands.comparison import generated_inputs
 from ..config import Config
 from ..firmware.core import build_core
 from ..firmware.front_end import frame_clocks, settings, startup_clocks
+from ..firmware.lanes import lanes_of, sample_beats
 
-_SURELY_STARTED = 64  # samples into a frame: more than the port can hold in front of the intake
+_SURELY_STARTED = 64  # beats into a frame: more than the port can hold in front of the intake
 
 
 def soak(design: Design[Config], clocks: int, seed: int = 0) -> dict[str, int]:
@@ -63,7 +64,7 @@ class _Episode:
         totals: Counter[str],
     ) -> None:
         self.rtl, self.core, self.emulator, self.config = rtl, core, emulator, config
-        self.rng, self.totals = rng, totals
+        self.rng, self.totals, self.lanes = rng, totals, lanes_of(core)
         self.settings = settings(config)  # which a reset restores
         self.expected: list[Mapping[str, np.ndarray]] = []  # each frame's beats on each port
 
@@ -74,22 +75,24 @@ class _Episode:
         for port in self.core.outputs:
             rtl.throttle(port.name, rng.choice([0, 0.3, 0.9, 1]), burst=int(rng.choice([1, 999])))
         codes = np.roll(signal, rng.integers(len(signal)))[: self.settings["frame_samples"]]
-        self.expected.append(self.emulator.run({"samples": codes}, settings=self.settings).streams)
-        codes = codes[: max(_SURELY_STARTED + 2, round(share * len(codes)))]
+        emulated = {"samples": sample_beats(self.emulator.core, codes)}
+        self.expected.append(self.emulator.run(emulated, settings=self.settings).streams)
+        beats = sample_beats(self.core, codes)
+        beats = beats[: max(_SURELY_STARTED + 2, round(share * len(beats)))]
 
-        cut = rng.integers(_SURELY_STARTED, len(codes) - 1)
-        rtl.send("samples", codes[:cut])
+        cut = rng.integers(_SURELY_STARTED, len(beats) - 1)
+        rtl.send("samples", beats[:cut])
         rtl.flush()
-        rtl.send("samples", codes[cut:-1])
+        rtl.send("samples", beats[cut:-1])
         if rng.random() < 0.7:
             self.settings = self._random_settings()
             rtl.driver.load(**{k: v for k, v in self.settings.items() if k != "apply"})
             self.totals["settings_changes"] += 1
-        rtl.send("samples", codes[-1:])
+        rtl.send("samples", beats[-1:])
         rtl.flush()
-        self._require(len(rtl.accepted("samples")) == len(codes), "samples went missing")
-        self.totals["samples"] += len(codes)
-        self.totals["samples_in_frames" if share == 1 else "samples_cut_by_reset"] += len(codes)
+        self._require(len(rtl.accepted("samples")) == len(beats), "samples went missing")
+        for total in ("samples", "samples_in_frames" if share == 1 else "samples_cut_by_reset"):
+            self.totals[total] += len(beats) * self.lanes
 
     def settle(self) -> None:
         """Let everything out, then hold it against the frames that went in."""
@@ -142,10 +145,9 @@ class _Episode:
 
     def _random_settings(self) -> dict[str, int]:
         rng, adc, changed = self.rng, self.config.adc, settings(self.config)
-        longest = self.config.frame_samples
-        changed["frame_samples"] = int(
-            longest * (4 * _SURELY_STARTED / longest) ** rng.random() ** 2
-        )
+        longest = self.config.frame_samples // self.lanes
+        beats = int(longest * (4 * _SURELY_STARTED / longest) ** rng.random() ** 2)
+        changed["frame_samples"] = beats * self.lanes
         changed["known_rate"] = int(rng.integers(2) * rng.integers(1 << 32))
         changed["negative"] ^= rng.random() < 0.1
         changed["baseline"] = int(
