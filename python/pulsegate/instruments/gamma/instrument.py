@@ -83,7 +83,10 @@ class GenerateOptions(TypedDict, total=False):
     source: Annotated[str, "nuclides, such as Cs-137 or 2*Co-60+Ba-133"]
     rate: Annotated[float, "pulses a sample"]
     rate_cps: Annotated[float, "pulses a second, in place of --rate"]
-    detector: Annotated[str, "in place of the design's: hpge, hpge-reset, labr3, labr3-ac or sdd"]
+    detector: Annotated[
+        str,
+        "not the design's: hpge, hpge-reset, hpge-redpitaya, labr3, labr3-250, labr3-ac or sdd",
+    ]
     frames: Annotated[int, "the stream's length in frames"]
     library: Annotated[Path, "take the source from this folder of spectra"]
 
