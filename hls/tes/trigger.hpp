@@ -26,17 +26,23 @@ template <class T, int Channels> struct per_channel<T, Channels, false> {
 struct detector {
   static const int FRACTION = 12;
   typedef ap_uint<16 + FRACTION> average_t;
-  typedef ap_uint<2 * average_t::width + 2> state_t;
+  // Kept in two RAMs, so that the comparisons are no part of the averages' feedback loop.
+  typedef ap_uint<2 * average_t::width> averages_t;
+  typedef ap_uint<2> armed_t;
   average_t fast, slow;
   bool edge_armed, level_armed;
 
-  static detector unpack(state_t bits) {
+  static detector unpack(averages_t averages, armed_t armed) {
 #pragma HLS INLINE
-    return {bits >> (2 + average_t::width), bits >> 2, bits[1], bits[0]};
+    return {averages >> average_t::width, averages, armed[1], armed[0]};
   }
-  state_t pack() const {
+  averages_t averages() const {
 #pragma HLS INLINE
-    return concat(concat(fast, slow), concat(ap_uint<1>(edge_armed), ap_uint<1>(level_armed)));
+    return concat(fast, slow);
+  }
+  armed_t armed() const {
+#pragma HLS INLINE
+    return concat(ap_uint<1>(edge_armed), ap_uint<1>(level_armed));
   }
   static average_t follow(average_t average, code_t code, ap_uint<4> shift) {
 #pragma HLS INLINE
@@ -44,10 +50,12 @@ struct detector {
   }
 
   // A trigger that has fired is armed again once its signal has fallen by the edge's level.
-  void take(code_t code, const channel_settings& set, bool& edge_fires, bool& level_fires) {
+  // The averages start at a channel's first code.
+  void take(code_t code, bool first, const channel_settings& set, bool& edge_fires,
+            bool& level_fires) {
 #pragma HLS INLINE
-    fast = follow(fast, code, set.fast_shift());
-    slow = follow(slow, code, set.slow_shift());
+    fast = follow(fast, code, first ? ap_uint<4>(0) : set.fast_shift());
+    slow = follow(slow, code, first ? ap_uint<4>(0) : set.slow_shift());
     const ap_int<average_t::width + 1> edge = set.negative() ? slow - fast : fast - slow;
     const bool steep = edge >= to_signed(shl<FRACTION - 4>(set.edge_level()));
     edge_fires = set.on_edge() && edge_armed && steep;
@@ -62,19 +70,21 @@ struct detector {
 
 // Where one channel is in its record. What a reload must not change under way is latched here.
 struct progress {
-  typedef ap_uint<56> state_t;
+  typedef ap_uint<57> state_t;
   channel_settings::frames_t waited;  // live frames since the last record
-  length_t position, delay;           // a position of 0 is live
-  bool negative, automatic;
+  length_t position, delay;           // the position is 0 between records
+  bool under_way, negative, automatic;
 
-  static progress unpack(state_t bits) {
+  // Not a function that returns the struct, whose members the compiler would merge into words.
+  explicit progress(state_t bits)
+      : waited(bits >> 33), position(bits >> 18), delay(bits >> 3), under_way(bits[2]),
+        negative(bits[1]), automatic(bits[0]) {
 #pragma HLS INLINE
-    return {bits >> 32, bits >> 17, bits >> 2, bits[1], bits[0]};
   }
   state_t pack() const {
 #pragma HLS INLINE
     const ap_uint<2> modes = concat(ap_uint<1>(negative), ap_uint<1>(automatic));
-    return concat(concat(waited, position), concat(delay, modes));
+    return concat(concat(waited, position), concat(delay, concat(ap_uint<1>(under_way), modes)));
   }
 };
 
@@ -92,7 +102,8 @@ template <class C> struct trigger {
   cycle<C::CHANNELS> first_loads;
 
   ram<code_t, DEPTH> history;
-  typename per_channel<detector::state_t, C::CHANNELS>::type detectors;
+  typename per_channel<detector::averages_t, C::CHANNELS>::type averages;
+  typename per_channel<detector::armed_t, C::CHANNELS>::type armed;
   typename per_channel<progress::state_t, C::CHANNELS>::type progresses;
   typename per_channel<tally_t, C::CHANNELS>::type tallies;
   typename per_channel<count_t, C::CHANNELS>::type records, missed, live;
@@ -173,26 +184,36 @@ template <class C> struct trigger {
 #pragma HLS INLINE
     const unsigned at = channel.index;
     const channel_settings set = {digitizers.read(at), triggers.read(at), auto_frames.read(at)};
-    const detector::average_t level = shl<detector::FRACTION>(given);
-    detector watch = {level, level, false, false};
-    progress now = {0, 0, 0, false, false};
-    if (!first_frame) {
-      watch = detector::unpack(detectors.read(at));
-      now = progress::unpack(progresses.read(at));
+    detector watch = {0, 0, false, false};
+    progress::state_t stored = 0;
+    // A lone channel's state is in registers, which a reset clears.
+    if (!first_frame || (C::CHANNELS == 1 && in_hardware)) {
+      watch = detector::unpack(averages.read(at), armed.read(at));
+      stored = progresses.read(at);
     }
+    progress now(apart(stored));
     // A channel that a frame lacks stays where it was.
-    const code_t code = filling ? code_t(watch.fast >> detector::FRACTION) : given;
+    const code_t code = filling && !first_frame ? code_t(watch.fast >> detector::FRACTION) : given;
     bool edge_fires, level_fires;
-    watch.take(code, set, edge_fires, level_fires);
-    detectors.write(at, watch.pack());
+    watch.take(code, first_frame, set, edge_fires, level_fires);
+    averages.write(at, watch.averages());
+    armed.write(at, watch.armed());
 
-    const bool fires = edge_fires || level_fires, under_way = now.position != 0;
-    is_live = history_full && !under_way;
-    now.waited += is_live;
-    starts = is_live && (fires || (set.auto_frames != 0 && now.waited >= set.auto_frames));
+    // Each test and sum starts from the stored state, so the feedback loop holds one of them.
+    typedef channel_settings::frames_t frames_t;
+    const bool fires = edge_fires || level_fires;
+    const bool due = (set.auto_frames != 0) & (now.waited >= apart(frames_t(set.auto_frames - 1)));
+    const frames_t longer = apart(frames_t(now.waited + 1));
+    is_live = history_full & !now.under_way;
+    starts = is_live & (fires | due);
     misses = !is_live && (set.on_edge() ? edge_fires : level_fires);
-    if (starts) now = {0, 0, set.delay(), set.negative(), !fires};
-    if (starts || under_way) record(now, set, sums, headers);
+    now.waited = starts ? frames_t(0) : is_live ? longer : now.waited;
+    if (!now.under_way) {
+      now.delay = set.delay();
+      now.negative = set.negative();
+      now.automatic = !fires;
+    }
+    if (starts || now.under_way) record(now, set, sums, headers);
     progresses.write(at, now.pack());
     history.write(newest.index, code);
   }
@@ -204,7 +225,7 @@ template <class C> struct trigger {
     const length_t delay = now.delay > C::HISTORY ? length_t(C::HISTORY) : now.delay;
     const place_t back = newest.index - place_t(delay * channel_t(C::CHANNELS));
     const code_t code = history.read(back < 0 ? place_t(back + DEPTH) : back);
-    const bool first = now.position == 0, ends = now.position == C::SAMPLES - 1;
+    const bool first = !now.under_way, ends = now.position == C::SAMPLES - 1;
     const tally_t tally = first ? tally_t(0) : tallies.read(channel.index);
     extremes codes;
     codes.least = tally >> 16;
@@ -221,6 +242,7 @@ template <class C> struct trigger {
           header::pack(flags | int(now.automatic) << AUTO, now.negative, channel.index, triggered));
     }
     now.position = ends ? length_t(0) : known<length_t>(now.position + 1);
+    now.under_way = !ends;
   }
 
   // A channel's three words take effect together.
