@@ -36,6 +36,12 @@ template <int N, class X> ap_int<X::width + 2 - N> rounded(X x) {
   return known<ap_int<X::width + 2 - N> >(known<wide>(known<wide>(x) + wide((1LL << N) >> 1)) >> N);
 }
 
+// For the emulator's plain loops: so many advances, of which none starts over.
+template <int N> void skip(cycle<N>& counter, int steps) {
+  counter.index += steps;
+  counter.at_end = counter.index == N - 1;
+}
+
 // What a kernel with weights does next: it takes a channel's record, or its new weights.
 struct job {
   typedef ap_uint<1 + channel_t::width> beat_t;

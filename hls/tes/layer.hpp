@@ -117,8 +117,7 @@ template <class C> struct layer {
       }
     }
     row += count - 1;
-    term.index += count - 1;
-    term.at_end = term.index == C::TERMS - 1;
+    skip(term, count - 1);
     next_term();
   }
 #endif

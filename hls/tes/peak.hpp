@@ -59,8 +59,7 @@ template <class C> struct peak {
   static bool is_plain(answer_t) { return true; }
   template <class... Streams> void plain_run(const answer_t* answers, int count, Streams&...) {
     for (int at = 0; at < count; ++at) weigh(answers[at], filter.index + at, false);
-    filter.index += count - 1;
-    filter.advance();
+    skip(filter, count);
   }
 };
 

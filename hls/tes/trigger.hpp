@@ -140,7 +140,12 @@ template <class C> struct trigger {
       beat.last = 1;
       if (takes) beat = samples.read();
       bool is_live, starts, misses;
-      serve(code_t(beat.data) ^ code_t(C::OFFSET), sums, headers, is_live, starts, misses);
+      code_t code = code_of(beat);
+      const channel_settings set = settings_of(channel.index);
+      progress now = detect(channel.index, set, first_frame, filling, code, is_live, starts, misses);
+      if (starts || now.under_way) record(channel.index, newest.index, now, set, sums, headers);
+      progresses.write(channel.index, now.pack());
+      history.write(newest.index, code);
       records.write(at, own_records += starts);
       missed.write(at, own_missed += misses);
       live.write(at, own_live += is_live);
@@ -179,23 +184,31 @@ template <class C> struct trigger {
     return moves || told;
   }
 
-  void serve(code_t given, hls::stream<block_sum::beat_t>& sums,
-             hls::stream<header::beat_t>& headers, bool& is_live, bool& starts, bool& misses) {
+  static code_t code_of(sample_t beat) {
 #pragma HLS INLINE
-    const unsigned at = channel.index;
-    const channel_settings set = {digitizers.read(at), triggers.read(at), auto_frames.read(at)};
+    return code_t(beat.data) ^ code_t(C::OFFSET);
+  }
+  channel_settings settings_of(unsigned at) const {
+#pragma HLS INLINE
+    return {digitizers.read(at), triggers.read(at), auto_frames.read(at)};
+  }
+
+  // Gives one channel's triggers their next code, and returns where it is in its record.
+  progress detect(unsigned at, const channel_settings& set, bool first, bool lacking, code_t& code,
+                  bool& is_live, bool& starts, bool& misses) {
+#pragma HLS INLINE
     detector watch = {0, 0, false, false};
     progress::state_t stored = 0;
     // A lone channel's state is in registers, which a reset clears.
-    if (!first_frame || (C::CHANNELS == 1 && in_hardware)) {
+    if (!first || (C::CHANNELS == 1 && in_hardware)) {
       watch = detector::unpack(averages.read(at), armed.read(at));
       stored = progresses.read(at);
     }
     progress now(apart(stored));
     // A channel that a frame lacks stays where it was.
-    const code_t code = filling && !first_frame ? code_t(watch.fast >> detector::FRACTION) : given;
+    if (lacking && !first) code = watch.fast >> detector::FRACTION;
     bool edge_fires, level_fires;
-    watch.take(code, first_frame, set, edge_fires, level_fires);
+    watch.take(code, first, set, edge_fires, level_fires);
     averages.write(at, watch.averages());
     armed.write(at, watch.armed());
 
@@ -213,33 +226,32 @@ template <class C> struct trigger {
       now.negative = set.negative();
       now.automatic = !fires;
     }
-    if (starts || now.under_way) record(now, set, sums, headers);
-    progresses.write(at, now.pack());
-    history.write(newest.index, code);
+    return now;
   }
 
-  void record(progress& now, const channel_settings& set, hls::stream<block_sum::beat_t>& sums,
+  // Adds a delayed code to a channel's record. `latest` is where its new one goes in the history.
+  void record(channel_t at, ap_uint<bits_for(DEPTH - 1)> latest, progress& now,
+              const channel_settings& set, hls::stream<block_sum::beat_t>& sums,
               hls::stream<header::beat_t>& headers) {
 #pragma HLS INLINE
     typedef ap_int<bits_for(DEPTH) + 1> place_t;
     const length_t delay = now.delay > C::HISTORY ? length_t(C::HISTORY) : now.delay;
-    const place_t back = newest.index - place_t(delay * channel_t(C::CHANNELS));
+    const place_t back = latest - place_t(delay * channel_t(C::CHANNELS));
     const code_t code = history.read(back < 0 ? place_t(back + DEPTH) : back);
     const bool first = !now.under_way, ends = now.position == C::SAMPLES - 1;
-    const tally_t tally = first ? tally_t(0) : tallies.read(channel.index);
+    const tally_t tally = first ? tally_t(0) : tallies.read(at);
     extremes codes;
     codes.least = tally >> 16;
     codes.greatest = tally;
     codes.include(code, first);
     const code_t positive = code ^ code_t(now.negative ? 0xffff : 0);
     const sum_t before = tally >> 32;
-    const sum_t sum = add_to_block<C>(before, positive, now.position, channel.index, true, sums);
-    tallies.write(channel.index, concat(sum, concat(codes.least, codes.greatest)));
+    const sum_t sum = add_to_block<C>(before, positive, now.position, at, true, sums);
+    tallies.write(at, concat(sum, concat(codes.least, codes.greatest)));
     if (ends) {
       const flags_t flags = codes.flags(set.low_rail(), set.high_rail(), set.flat_span());
       const header::note_t triggered = frame - (delay + (C::SAMPLES - 1 - C::PRESAMPLES));
-      headers.write(
-          header::pack(flags | int(now.automatic) << AUTO, now.negative, channel.index, triggered));
+      headers.write(header::pack(flags | int(now.automatic) << AUTO, now.negative, at, triggered));
     }
     now.position = ends ? length_t(0) : known<length_t>(now.position + 1);
     now.under_way = !ends;
@@ -259,6 +271,44 @@ template <class C> struct trigger {
     if (number == 0) arriving.digitizer = word;
     if (number == 1) arriving.trigger = word;
   }
+
+#ifdef PG_NATIVE
+  // The emulator takes a frame's channels side by side, and then the few that are in a record.
+  int plain_steps() const {
+    return history_full && !filling ? C::CHANNELS - 1 - channel.index.to_int() : 0;
+  }
+  static bool is_plain(const sample_t& beat) { return !beat.last; }
+  void plain_run(const sample_t* beats, int count, hls::stream<word_t>&,
+                 hls::stream<block_sum::beat_t>& sums, hls::stream<header::beat_t>& headers) {
+    const int first = channel.index, latest = newest.index;
+    bool recording[C::CHANNELS];
+    int started = 0;
+#pragma clang loop vectorize(assume_safety) interleave_count(1)
+    for (int i = 0; i < count; ++i) {
+      const unsigned at = first + i;
+      bool is_live, starts, misses;
+      code_t code = code_of(beats[i]);
+      const progress now = detect(at, settings_of(at), false, false, code, is_live, starts, misses);
+      progresses.write(at, now.pack());
+      records.write(at, records.read(at) + starts);
+      missed.write(at, missed.read(at) + misses);
+      live.write(at, live.read(at) + is_live);
+      recording[i] = starts | now.under_way;
+      started += starts;
+    }
+    for (int i = 0; i < count; ++i) {
+      if (!recording[i]) continue;
+      progress now(progresses.read(first + i));
+      record(first + i, latest + i, now, settings_of(first + i), sums, headers);
+      progresses.write(first + i, now.pack());
+    }
+    for (int i = 0; i < count; ++i) history.write(latest + i, code_of(beats[i]));
+    taken += count;
+    all_records += started;
+    skip(channel, count);
+    skip(newest, count);
+  }
+#endif
 };
 
 }  // namespace tes
