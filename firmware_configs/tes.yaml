@@ -2,3 +2,5 @@
 # for a real detector, run `pulsegate train tes --data FILE --out FOLDER`.
 instrument: tes
 weights: tes
+target:
+  clock_mhz: 125
