@@ -43,8 +43,7 @@ template <class C> struct layer {
     const bool adds = working && (!arrives || !in.empty()) && (may_finish || !term.last());
 
     if (sends) {
-      const total_t total = finished[leaving_lane.index];
-      const typename C::out_t value = saturate<typename C::out_t>(rounded<C::SHIFT>(total));
+      const typename C::out_t value = result(leaving_lane.index);
       if (output.index < C::OUTPUTS) out.write(value);
       output.advance();
       leaving = !leaving_lane.advance();
@@ -62,6 +61,10 @@ template <class C> struct layer {
     return sends || adds || serves;
   }
 
+  typename C::out_t result(ap_uint<bits_for(LANES - 1)> lane) const {
+#pragma HLS INLINE
+    return saturate<typename C::out_t>(rounded<C::SHIFT>(finished[lane]));
+  }
   static ap_int<C::BITS> weight(word_t word, int part) {
 #pragma HLS INLINE
     return word >> (part * C::BITS);
@@ -103,7 +106,8 @@ template <class C> struct layer {
     return PASSES == 1 && store.working && !leaving ? C::TERMS - term.index.to_int() : 0;
   }
   static bool is_plain(in_t) { return true; }
-  template <class... Streams> void plain_run(const in_t* terms, int count, Streams&...) {
+  void plain_run(const in_t* terms, int count, hls::stream<job::beat_t>&, hls::stream<word_t>&,
+                 hls::stream<typename C::out_t>& out) {
     for (int bank = 0; bank < C::BANKS; ++bank) {
       long long sums[PER_WORD] = {};
 #pragma clang loop interleave_count(1)
@@ -119,6 +123,10 @@ template <class C> struct layer {
     row += count - 1;
     skip(term, count - 1);
     next_term();
+    if (leaving && count >= C::OUTPUTS) {  // it may write a beat for each that it took
+      for (int lane = 0; lane < C::OUTPUTS; ++lane) out.write(result(lane));
+      leaving = false;
+    }
   }
 #endif
 };

@@ -184,7 +184,7 @@ def add_network(
     # A layer takes its vector in its first pass, so a whole one waits for it.
     residuals = Stream("residuals", _LEVEL, BLOCKS, item_beats=BLOCKS)
     figures = stream("figures", Word(32, signed=True), 5, waits=True)
-    inputs = [measures, means, shapes]
+    inputs = [shapes, measures, means]
     core.add(kernel("residual", "residual", inputs, [residuals, figures], multipliers=2))
     answers = stream("answers", Word(_LEVEL.bits + 14, signed=True), MATCHED.columns)
     layer("filters", MATCHED, residuals, answers, 0)
