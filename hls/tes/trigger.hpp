@@ -141,10 +141,11 @@ template <class C> struct trigger {
       if (takes) beat = samples.read();
       bool is_live, starts, misses;
       code_t code = code_of(beat);
-      const channel_settings set = settings_of(channel.index);
-      progress now = detect(channel.index, set, first_frame, filling, code, is_live, starts, misses);
-      if (starts || now.under_way) record(channel.index, newest.index, now, set, sums, headers);
-      progresses.write(channel.index, now.pack());
+      const unsigned own = channel.index;
+      const channel_settings set = settings_of(own);
+      progress now = detect(own, set, first_frame, filling, code, is_live, starts, misses);
+      if (starts || now.under_way) record(own, newest.index, now, set, sums, headers);
+      progresses.write(own, now.pack());
       history.write(newest.index, code);
       records.write(at, own_records += starts);
       missed.write(at, own_missed += misses);

@@ -1,6 +1,7 @@
 // The largest answer of the matched filters to a record.
 //
 // In: FILTERS outputs, one a clock. Out: the greatest magnitude among them.
+// C: FILTERS.
 #ifndef PG_TES_DENSE_PEAK_HPP
 #define PG_TES_DENSE_PEAK_HPP
 #include "record.hpp"

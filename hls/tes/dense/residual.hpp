@@ -2,6 +2,7 @@
 //
 // In: a normalised sample and its reconstruction. Out: both sums after a record's last sample.
 // The residual is limited to +-1. One sample a clock; one DSP slice.
+// C: output_t, of the reconstruction; SAMPLES. With blocks also block_t, BLOCK and BLOCK_FRACTION.
 #ifndef PG_TES_DENSE_RESIDUAL_HPP
 #define PG_TES_DENSE_RESIDUAL_HPP
 #include "record.hpp"

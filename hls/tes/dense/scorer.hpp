@@ -1,4 +1,6 @@
 // A whole record's score, saturated to 32 bits.
+//
+// C: FRACTION, of the score.
 #ifndef PG_TES_DENSE_SCORER_HPP
 #define PG_TES_DENSE_SCORER_HPP
 #include "record.hpp"

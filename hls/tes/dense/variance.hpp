@@ -1,6 +1,7 @@
 // A record's residual power: its mean square, less its squared mean if CENTRED.
 //
 // In: the sum and the sum of squares. Out: one power, 67 clocks later. No DSP slice.
+// C: SAMPLES; CENTRED.
 #ifndef PG_TES_DENSE_VARIANCE_HPP
 #define PG_TES_DENSE_VARIANCE_HPP
 #include "record.hpp"
