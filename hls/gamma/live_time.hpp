@@ -36,7 +36,7 @@ template <int Shift, int Tick> struct live_time {
   }
   void tick(samples_t counted, samples_t live) {
 #pragma HLS INLINE
-    const debt_t payment = has_paid ? debt_t(paid) : debt_t(0);
+    const debt_t payment = paid & apart(debt_t(has_paid ? -1 : 0));
     const debt_t next = plus_less(debt, shl<weight_fraction>(owed), payment);
     owed = blind() ? samples_t(0) : counted;
     paid = live * weight();

@@ -137,7 +137,7 @@ template <class C> struct servo {
     }
 
     const int few = block >> stale_blocks;  // such votes could be four times as strong
-    const bool early = !settled_blocks[7];
+    const bool early = apart(ap_uint<1>(settled_blocks >> 7)) == 0;
     const move_t leap = shl<C::baseline_fraction>(stride), votes = balance;
     const move_t step = falls || (early && steady_samples <= few) ? votes << 2
                         : early && steady_samples <= 3 * few / 2  ? votes << 1
@@ -147,7 +147,8 @@ template <class C> struct servo {
     // What a search leaves of an offset must not be taken for a change of the decay time.
     const bool turns = follows && !(searched && settled_blocks < 32);
     searched = searched || searches;
-    settled_blocks = searches ? ap_uint<8>(0) : ap_uint<8>(settled_blocks + (follows && early));
+    const ap_uint<8> older = apart(ap_uint<8>(settled_blocks + 1));
+    settled_blocks = searches ? ap_uint<8>(0) : follows && early ? older : settled_blocks;
     const bool ample = (evidence >> (C::evidence_shift + gears)) != 0;
     const evidence_t more = evidence + heights;
     evidence = searches ? evidence_t(0) : ample || !turns ? evidence : more;

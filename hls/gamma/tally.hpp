@@ -4,49 +4,64 @@
 // Out:  after a frame's last beat, every bin as a `tallied`.
 // Rate: a tick a clock, on any bins. Read-out takes a clock a bin, and ticks must wait meanwhile
 //       in their stream. After reset the bins are swept clear in the same way.
-// Cost: a RAM of Bins x 63 bits and one multiplier; with no Squares, half of that RAM.
+// Cost: a RAM of Bins x 33 bits; with Squares, a second one and a multiplier.
 #ifndef PG_GAMMA_TALLY_HPP
 #define PG_GAMMA_TALLY_HPP
 #include "beats.hpp"
 
 namespace pg {
 
-// A bin's sums as they leave: held at 2^30, so that they do not depend on the order of the ticks.
+// A bin's sums are held here, whatever the order of its ticks. Only a frame that is flagged for its
+// rate gets so far.
+static const int most_tallied = 1 << 30;
+
 template <class Sum, class Squares> tallied limited(Sum sum, Squares squares) {
 #pragma HLS INLINE
-  return {clamp<counts_t, -(1 << 30), (1 << 30)>(sum), clamp<variance_t, 0, (1 << 30)>(squares)};
+  return {clamp<counts_t, -most_tallied, most_tallied>(sum),
+          clamp<variance_t, 0, most_tallied>(squares)};
 }
 
-template <int Bins, bool Squares> struct tally {
-  typedef ap_uint<Squares ? tallied::beat_t::width : counts_t::width> cell_t;
-
+// A sum for each bin. It is marked before it can wrap, which keeps a multiplexer out of its loop.
+template <class T, int Bins> struct bin_sums {
+  typedef ap_uint<T::width + 1> cell_t;
   forwarding_ram<cell_t, Bins> cells;
+
+  // Returns the sum before. To clear it, the term must be 0.
+  template <class X> T add(unsigned bin, X term, bool clear) {
+#pragma HLS INLINE
+    const cell_t cell = cells.read(bin), kept = cell & apart(cell_t(clear ? 0 : -1));
+    const T sum = kept;
+    const ap_uint<2> top = apart(ap_uint<2>(sum >> 30));
+    const ap_uint<1> marked = kept[T::width] | (top[1] != top[0]);
+    cells.write(bin, concat(marked, T(sum + apart(term))));
+    return cell[T::width] ? T(most_tallied) : T(cell);
+  }
+};
+
+template <int Bins, bool Squares> struct tally {
+  typedef ap_uint<Squares ? tallied::beat_t::width : counts_t::width> beat_t;
+
+  bin_sums<counts_t, Bins> sums;
+  bin_sums<variance_t, Bins> squares;
   cycle<Bins> sweep;
   bool sweeping = true, cleared = false;
   tick waiting = {0, 0, false, false};  // read in the step before, which keeps the loops short
 
-  bool step(hls::stream<tick::beat_t>& in, hls::stream<cell_t>& out) {
+  bool step(hls::stream<tick::beat_t>& in, hls::stream<beat_t>& out) {
 #pragma HLS INLINE
     const tick counted = waiting;
     const bool takes = !sweeping && !counted.last && !in.empty();
     if (!sweeping && !takes && !counted.present && !counted.last) return false;
-    waiting.present = waiting.last = false;
+    waiting = tick{0, 0, false, false};
     if (takes) waiting = tick::unpack(in.read());
 
     const ap_uint<bits_for(Bins - 1)> bin = counted.bin, address = sweeping ? sweep.index : bin;
     if (sweeping || counted.present) {
-      const cell_t cell = cells.read(address);
-      const tallied old = tallied::unpack(cell);
-      const ap_uint<29> square =
-          rounded<2 * weight_fraction - variance_fraction>(counted.weight * counted.weight);
-      // A sum stops before it can wrap. Only a frame that is flagged for its rate gets so far.
-      const bool sum_stays = sweeping | (old.sum[31] != old.sum[30]);
-      const bool squares_stay = sweeping | old.squares[30];
-      const tallied kept = tallied::unpack(sweeping ? cell_t(0) : cell);
-      const tallied raised = {sum_stays ? kept.sum : counts_t(old.sum + counted.weight),
-                              squares_stay ? kept.squares : variance_t(old.squares + square)};
-      cells.write(address, cell_t(raised.pack()));
-      if (sweeping && cleared) out.write(limited(old.sum, old.squares).pack());
+      const weight_t weight = counted.weight;  // none is taken during a sweep, so then it is 0
+      const ap_uint<29> square = rounded<2 * weight_fraction - variance_fraction>(weight * weight);
+      const tallied old = limited(sums.add(address, weight, sweeping),
+                                  Squares ? squares.add(address, square, sweeping) : variance_t(0));
+      if (sweeping && cleared) out.write(old.pack());
     }
     const bool swept = sweeping && sweep.advance();
     cleared = cleared || swept;

@@ -7,7 +7,7 @@ import pytest
 from scipy.signal import lfilter
 
 from pulsegate.errors import PulsegateError
-from pulsegate.firmware.core import Core
+from pulsegate.firmware.core import Core, Stream, Word
 from pulsegate.firmware.emulator import Emulator
 from pulsegate.flows.equivalence import assert_matches_emulator
 from pulsegate.instruments.gamma import reference
@@ -18,7 +18,7 @@ from pulsegate.instruments.gamma.firmware.front_end import (
     startup_clocks,
 )
 from pulsegate.instruments.gamma.firmware.lanes import lanes_of, sample_beats
-from pulsegate.instruments.gamma.firmware.meter import add_meter
+from pulsegate.instruments.gamma.firmware.meter import add_meter, add_tallies
 from pulsegate.instruments.gamma.reference.meter import meter
 from pulsegate.instruments.gamma.signals.tuning import tuning_of
 from pulsegate.instruments.gamma.verification.cases import disturbed, hard_frames, miniature
@@ -126,3 +126,15 @@ def test_the_500_ms_design_is_the_default_with_another_target():
 def test_what_lanes_cannot_do_is_refused(make, message):
     with pytest.raises(PulsegateError, match=message):
         make()
+
+
+def test_a_tally_stops_at_one_limit_however_its_ticks_are_shared():
+    core, heavy, ticks = Core("tallies"), 100_000, 50_000
+    streams = [Stream(f"ticks_{number}", Word(30)) for number in range(2)]
+    add_tallies(core, "bins", streams, 4, squares=True)
+    # Bin 1 would wrap twice in each sum, and bin 2 has a single tick.
+    beats = np.r_[np.full(2 * ticks, 1 | heavy << 10), 2 | 64 << 10] | 1 << 28
+    for cut in (0, 3, ticks):
+        shares = [np.r_[share, 1 << 29] for share in np.split(beats, [cut])]
+        bins = Emulator(core).run({"ticks_0": shares[0], "ticks_1": shares[1]}).streams["bins"]
+        assert bins.tolist() == [0, 2**30 << 32 | 2**30, 32 << 32 | 64, 0]

@@ -85,7 +85,7 @@ class GenerateOptions(TypedDict, total=False):
     rate_cps: Annotated[float, "pulses a second, in place of --rate"]
     detector: Annotated[
         str,
-        "not the design's: hpge, hpge-reset, hpge-redpitaya, labr3, labr3-250, labr3-ac or sdd",
+        "not the design's: hpge, hpge-reset, czt, labr3, labr3-250, labr3-ac or sdd",
     ]
     frames: Annotated[int, "the stream's length in frames"]
     library: Annotated[Path, "take the source from this folder of spectra"]

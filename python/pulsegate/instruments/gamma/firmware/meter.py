@@ -31,8 +31,8 @@ def add_meter(core: Core, tuning: Tuning, feed: MeterFeed) -> tuple[Stream, Stre
     kernel = "meter", cpp_type, "gamma/meter.hpp"
     core.add(Kernel(*kernel, [feed.probes, feed.settings], outputs, multipliers=multipliers))
     return (
-        _add_tallies(core, "measured", pulses, SPECTRUM_BINS, squares=True),
-        _add_tallies(core, "response", blanks, metering.response_bins, squares=False),
+        add_tallies(core, "measured", pulses, SPECTRUM_BINS, squares=True),
+        add_tallies(core, "response", blanks, metering.response_bins, squares=False),
         add_collector(core, counted, "meter").stream,
     )
 
@@ -43,7 +43,7 @@ def _ticks(name: str, tallies: int, waiting: int) -> list[Stream]:
     return [Stream(f"{name}_{number}", _TICK, depth) for number in range(tallies)]
 
 
-def _add_tallies(core: Core, name: str, ticks: list[Stream], bins: int, squares: bool) -> Stream:
+def add_tallies(core: Core, name: str, ticks: list[Stream], bins: int, squares: bool) -> Stream:
     total = Stream(name, TALLIED if squares else Word(32), item_beats=bins)
     shared = len(ticks) > 1
     parts = [replace(total, name=f"{name}_{n}") for n in range(len(ticks))] if shared else [total]
