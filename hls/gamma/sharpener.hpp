@@ -8,35 +8,39 @@
 //       network's shares.
 // Out:  that difference for each bin, times the trust. Below C::first_bin, where the meter misses
 //       pulses, the share.
-// Rate: a clock for each beat in, and C::response_bins clocks for each beat out.
-// Cost: seven multipliers and a RAM of shares.
-// C:    response_bins, a power of two; first_bin; spread, half the variance that the shapes add
-//       at bin 1, times 2^spread_fraction.
+// Rate: a clock for each beat in, 19 for each of the response's bins, and C::response_bins for
+//       each beat out.
+// Cost: three multipliers and a RAM of shares.
+// C:    response_bins, a power of two; first_bin; spread, half the variance that the shapes add at
+//       bin 1, times 2^spread_fraction.
 #ifndef PG_GAMMA_SHARPENER_HPP
 #define PG_GAMMA_SHARPENER_HPP
 #include "beats.hpp"
-#include "logarithm.hpp"
 
 namespace pg {
 
-template <class C, class T> struct sharpener {
+template <class C> struct sharpener {
   static const int taps = C::response_bins;
   static const int tap_fraction = 16, spread_fraction = 28;
-  typedef ap_uint<bits_for(C::spread * 1025LL * 1025)> spread_t;
   typedef ap_uint<30> windows_t;
+  typedef ap_uint<tap_fraction + 1> tap_t;
+  typedef ap_uint<bits_for(C::spread * 1025LL * 1025)> spread_t;
 
   ram<windows_t, taps> response;
+  ram<tap_t, taps> weights;
   ram<share_t, spectrum_bins> shares;
   cycle<taps> tap;
+  cycle<tap_fraction + 2> digit;
   cycle<spectrum_bins> stored;
   cycle<spectrum_bins + 1> bin;  // one ahead of the beats out, which need both their neighbours
-  bool counting = true, asking = false, storing = false;
+  bool counting = true, fetching = false, dividing = false, asking = false, storing = false;
   trust_t trust = 0;
   windows_t windows = 0;
-  ap_uint<40> per_window = 0;  // times 2^40
+  ap_uint<windows_t::width + 1> rest = 0;
+  tap_t quotient = 0;
+  ap_int<share_t::width + tap_fraction + 1> blurred = 0;
   share_t own = 0, last_own = 0, last_blurred = 0, earlier_blurred = 0;
   spread_t spread = 0, spread_step = C::spread;  // that of the next beat out, and its growth
-  ap_int<share_t::width + tap_fraction + 1> blurred = 0;
 
   bool step(hls::stream<ap_uint<32> >& response_in, hls::stream<trust_t>& trust_in,
             hls::stream<share_t>& in, hls::stream<share_t>& out) {
@@ -46,46 +50,62 @@ template <class C, class T> struct sharpener {
       const windows_t count = saturate<windows_t>(counts_t(response_in.read()));
       response.write(tap.index, count);
       windows = tap.index == 0 ? count : windows_t(windows + count);
-      asking = tap.advance();
-      counting = !asking;
-      return true;
-    }
-    if (asking) {
+      fetching = tap.advance();
+      counting = !fetching;
+    } else if (fetching) {
+      rest = response.read(tap.index);
+      fetching = false;
+      dividing = true;
+    } else if (dividing) {
+      divide();
+    } else if (asking) {
       if (trust_in.empty()) return false;
       trust = trust_in.read();
       asking = false;
       storing = true;
-      return true;
-    }
-    if (storing) {
+    } else if (storing) {
       if (in.empty()) return false;
       shares.write(stored.index, in.read());
       storing = !stored.advance();
-      return true;
+    } else {
+      blur(out);
     }
+    return true;
+  }
 
+  // One binary digit of a bin's share of the windows. The last digit rounds the others.
+  void divide() {
+#pragma HLS INLINE
+    const ap_int<windows_t::width + 2> less = rest - windows;
+    const bool fits = less >= 0;
+    rest = shl<1>(fits ? windows_t(less) : windows_t(rest));
+    if (digit.advance()) {
+      weights.write(tap.index, quotient + fits);
+      asking = tap.advance();
+      fetching = !asking;
+      dividing = false;
+    }
+    quotient = shl<1>(quotient) | ap_uint<1>(fits);
+  }
+
+  void blur(hls::stream<share_t>& out) {
+#pragma HLS INLINE
     // Past either end the spectrum is taken to go on level. Pulses too small to trigger are absent.
     const ap_int<13> source = bin.index + taps / 2 - tap.index;
     const share_t share = shares.read(clamp<ap_uint<10>, 0, spectrum_bins - 1>(source));
-    const bool centre = tap.index == taps / 2;
-    if (bin.index == 0 && tap.index == 0)
-      per_window = exp2_of<T, 40>((40 << log_fraction) - log2_of<T>(windows));
-    const ap_uint<tap_fraction + 1> weight =
-        rounded<40 - tap_fraction>(response.read(tap.index) * per_window);
     const share_t seen = source < C::first_bin / 2 ? share_t(0) : share;
-    if (centre) own = share;
-    blurred = (tap.index == 0 ? decltype(blurred)(0) : blurred) + seen * weight;
+    if (tap.index == taps / 2) own = share;
+    blurred = (tap.index == 0 ? decltype(blurred)(0) : blurred) + seen * weights.read(tap.index);
     if (tap.advance()) send(saturate<share_t>(rounded<tap_fraction>(blurred)), out);
-    return true;
   }
 
   void send(share_t next_blurred, hls::stream<share_t>& out) {
 #pragma HLS INLINE
     const ap_int<27> curvature = next_blurred - shl<1>(last_blurred) + earlier_blurred;
     const ap_uint<larger(spread_t::width - 16, 1)> coarse = spread >> 16;
-    const share_t widening = saturate<share_t>(rounded<spread_fraction - 16>(curvature * coarse));
-    const share_t whole = saturate<share_t>(last_own - last_blurred - widening);
-    const share_t added = saturate<share_t>(rounded<2>(whole * trust));
+    const share_t whole = saturate<share_t>(last_own - last_blurred -
+                                            rounded<spread_fraction - 16>(curvature * coarse));
+    const share_t added = rounded<2>(whole * trust);
     const bool first = bin.index == 0;
     if (!first) out.write(bin.index <= C::first_bin ? last_own : windows == 0 ? share_t(0) : added);
 

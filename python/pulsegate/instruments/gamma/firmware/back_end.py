@@ -173,10 +173,10 @@ def _add_judge(core: Core, tuning: Tuning, counted: Stream, findings: Stream) ->
 def _add_sharpener(core: Core, tuning: Tuning, inputs: list[Stream]) -> Stream:
     keys = {"response_bins": tuning.metering.response_bins, "first_bin": tuning.first_bin}
     keys["spread"] = round(tuning.spread**2 / 2 * 2**_SPREAD_FRACTION)
-    cpp_type = f"pg::sharpener<{core.config('sharpener_config', **keys)}, {chords(core)}>"
+    cpp_type = f"pg::sharpener<{core.config('sharpener_config', **keys)}>"
     out = Stream("sharpening", SHARE, item_beats=SPECTRUM_BINS)
     kernel = "sharpener", cpp_type, "gamma/sharpener.hpp"
-    core.add(Kernel(*kernel, inputs, [out], (), 7, SPECTRUM_BINS * SHARE.bits))
+    core.add(Kernel(*kernel, inputs, [out], (), 3, SPECTRUM_BINS * SHARE.bits))
     return out
 
 
