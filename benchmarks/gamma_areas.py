@@ -20,7 +20,7 @@ PAGE = "gamma-accuracy.md"
 LINES = {75: 0.08, 219: 0.10, 407: 0.15, 555: 0.01, 721: 0.04, 819: 0.03}
 FRAMES_AT = {0.001: 256, 0.01: 128, 0.05: 64, 0.1: 64, 0.2: 64, 0.3: 128}
 HALF_WIDTH, WIDE_HALF_WIDTH = 6, 10
-REGION_BINS, PULL_FRAMES = 16, 64
+REGION_BINS, CLEAR_BINS, PULL_FRAMES = 16, 3, 64
 TIME = np.arange(FRAME)
 
 Row = dict[str, object]
@@ -119,18 +119,23 @@ def steady_rates() -> None:
 
 def pull_cells(run: Run, expected: np.ndarray) -> Row:
     gaps, variances = (
-        values[:PULL_FRAMES].sum(axis=0).reshape(-1, REGION_BINS).sum(axis=1)
+        np.convolve(values[:PULL_FRAMES].sum(axis=0), np.ones(REGION_BINS), "valid")
         for values in (run.ours - expected, run.variance)
     )
-    # A region with hardly a count has no normal pull, and the first holds the extrapolated bins.
-    used = (variances > 25) & (np.arange(len(gaps)) > 0)
-    edges = REGION_BINS * np.arange(len(gaps) + 1) - 0.5
-    cuts = np.abs(edges[:, None] - list(LINES)).min(axis=1) < HALF_WIDTH
+    first = np.arange(len(gaps))
+    # A region with hardly a count has no normal pull, and the lowest bins are extrapolated.
+    used = (variances > 25) & (first >= REGION_BINS)
+    edges = first[:, None, None] + np.array([[0], [REGION_BINS]]) - 0.5
+    distance = np.abs(edges - list(LINES)).min(axis=(1, 2))
+    choices = {
+        "Side by side": first % REGION_BINS == 0,
+        "Anywhere clear of lines": distance > CLEAR_BINS,
+        "Through a line": distance < 1,
+    }
     cells: Row = {}
-    for name, chosen in (("All regions", used), ("Clear of lines", used & ~cuts[1:] & ~cuts[:-1])):
-        pulls = gaps[chosen] / np.sqrt(variances[chosen])
-        rms = np.sqrt(np.mean(pulls**2))
-        cells[f"{name}: rms (largest)"] = f"{rms:.2f} ({np.abs(pulls).max():.1f}) of {len(pulls)}"
+    for name, chosen in choices.items():
+        pulls = gaps[chosen & used] / np.sqrt(variances[chosen & used])
+        cells[name] = f"{np.sqrt(np.mean(pulls**2)):.2f} ({np.abs(pulls).max():.1f})"
     return cells
 
 
@@ -192,7 +197,7 @@ def disturbances() -> None:
             f"Decay time {d} for 3.0": (cobalt, steady(0.1, decay_samples=d))
             for d in (2.7, 3.1, 3.3)
         },
-        "Decay time 3.3, rate 0.3": (lines, steady(0.3, decay_samples=3.3)),
+        **{f"Decay time {d}, rate 0.3": (lines, steady(0.3, decay_samples=d)) for d in (2.7, 3.3)},
         "Baseline off by the noise's sigma": (lines, steady(0.1, baseline=3.2)),
         "Baseline steps by 40 codes": (lines, lambda n: {"rate": 0.1, "baseline": 40 * (n > 0)}),
         f"AC coupling: {-mean_codes:.0f} codes": (lines, steady(0.1, baseline=-mean_codes)),
