@@ -6,6 +6,7 @@ target:
 frame_samples: 2048000
 sample_period_s: 1.0e-07
 kev_per_bin: 1.626953125
+kev_offset: 0.0
 adc:
   bits: 16
   signed: true
@@ -50,6 +51,7 @@ views:
   duration_shift: 0
   single_samples: 6
   noise_bins: 6
+filters: null
 signal:
   pulse_samples: 19
   decay_samples: 3.0
@@ -57,6 +59,7 @@ signal:
   rise_samples: 0.1
   rise_spread_samples: 0.001
   noise_units: 0.1
+readout: null
 network:
   channels:
   - 16
@@ -72,8 +75,8 @@ network:
   weight_bits: 12
   activation_bits: 14
 training:
-  frames: 12000
-  float_steps: 60000
+  frames: 10000
+  float_steps: 40000
   quantized_steps: 1000
   batch_frames: 8
   learning_rate: 0.005

@@ -22,8 +22,7 @@ COUNT_FRACTION = 16  # fractional bits of a spectrum's counts
 SHARE_FRACTION = 22  # these are `share_fraction` and `chance_fraction` in beats.hpp
 _CHANCE_FRACTION = 34
 _SPREAD_FRACTION = 28  # as in sharpener.hpp
-LOG_FRACTION = 16  # these two are `log_fraction` and `log_t` in logarithm.hpp
-LOG = Word(24, signed=True)
+LOG_FRACTION = 16  # as in logarithm.hpp
 SHARE = Word(25, signed=True)
 _CHORDS = 64
 

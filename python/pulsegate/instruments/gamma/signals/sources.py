@@ -158,7 +158,7 @@ def random_spectrum(rng: np.random.Generator, zoom: float = 1.0) -> np.ndarray:
     """
     response = Response.random(rng)
     kev_per_bin = FULL_SCALE_KEV / SPECTRUM_BINS * rng.normal(1, 0.004)
-    if rng.random() < 0.15:
+    if rng.random() < 0.3:
         return _bare_lines(rng)
     if rng.random() < 0.04:  # hardly any lines
         response = replace(response, fwhm_at_1_mev_kev=log_uniform(rng, 100, 1000))
@@ -192,9 +192,14 @@ def _background(rng: np.random.Generator, longest: float) -> np.ndarray:
 def _bare_lines(rng: np.random.Generator) -> np.ndarray:
     """Lines with no tails. Some have no continuum either, so a sum peak has nowhere to hide."""
     count = int(log_uniform(rng, 1, 12))
-    centres = 4 + (SPECTRUM_BINS - 8) * rng.random((count, 1)) ** 1.5
-    lines = np.diff(ndtr((np.arange(SPECTRUM_BINS + 1) - centres) / log_uniform(rng, 0.15, 3)))
-    spectrum = rng.dirichlet(np.ones(count)) @ lines
+    centres = 4 + (SPECTRUM_BINS - 8) * rng.random(count) ** 1.5
+    areas = rng.dirichlet(np.ones(count))
+    # Some have a weaker neighbour, which is no tail, or a line near their sum peak.
+    offsets = rng.choice([-1, 1], count) * rng.uniform(2, 12, count)
+    others = np.where(rng.random(count) < 0.7, centres, 2 * centres) + offsets
+    weaker = areas * (rng.random(count) < 0.5) * 0.03 ** rng.random(count)
+    edges = np.arange(SPECTRUM_BINS + 1) - np.r_[centres, others][:, None]
+    spectrum = np.r_[areas, weaker] @ np.diff(ndtr(edges / log_uniform(rng, 0.2, 2)))
     if rng.random() < 0.75:
         spectrum += _background(rng, 3000) * log_uniform(rng, 0.05, 5)
     return spectrum / spectrum.sum()
