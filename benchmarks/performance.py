@@ -3,8 +3,10 @@
 Name tables as arguments to measure only those.
 """
 
+import os
 import platform
 import re
+import subprocess
 import sys
 import tempfile
 import time
@@ -12,44 +14,84 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from commands import Cost, pulsegate, repeated
+import numpy as np
+import yaml
+
+from commands import pulsegate, repeated
 from doc_tables import ROOT, publish
 from pulsegate import Emulator, hls, load_network
 from pulsegate.firmware.depths import fifo_bits, size_fifos
+from pulsegate.firmware.parts import part_resources
 from pulsegate.instruments import instrument_of, open_design
 from pulsegate.instruments.custom.inputs import first_codes
 from pulsegate.instruments.gamma.firmware.core import NETWORK_SHARE
 from pulsegate.network.standalone import bare_core
+from pulsegate.tools.nextpnr import measure_timing
 from pulsegate.tools.toolchain import put_compiler_on_path
 
 PAGE = "performance.md"
 CORES = ("tes", "tes-array", "gamma", "gamma-hpge", "gamma-labr3")
-ROUTED = ("tes",)
+ROUTED = ("tes", "gamma-hpge", "gamma")
+ON_BOARDS = ("tes-redpitaya", "gamma-redpitaya")
+FAST_RATE_HZ = 500e6
 # Not `tes-paper`, whose sigmoid stock hls4ml only approximates.
 DENSE_VAE = str(ROOT / "tests" / "tes" / "designs" / "format-1")
 Row = dict[str, object]
 
 
+def design(work: Path, name: str, **target: float) -> Path:
+    """A built-in design with other keys in its `target`."""
+    config = yaml.safe_load((ROOT / "firmware_configs" / f"{name}.yaml").read_text())
+    config["target"] = config.get("target", {}) | target
+    path = work / f"{name}.yaml"
+    path.write_text(yaml.safe_dump(config))
+    return path
+
+
 def cores(work: Path) -> Iterator[Row]:
-    for name in CORES:
-        report = hls(name, out=work / name, flow="open")
+    designs: list[tuple[str, str | Path]] = [(name, name) for name in CORES]
+    designs.append(("gamma", design(work, "gamma", sample_rate_hz=FAST_RATE_HZ)))
+    for name, built in designs:
+        report = hls(built, out=work / "ip", flow="open")
         used, latency = report["resources"], report["latency_clocks"]
+        delay = report.get("logic_delay_ns")
         yield {
             "Core": f"`{name}`",
             "Part": re.split("clg|-", report["part"])[0],
+            "MHz": f"{report['clock_mhz']:g}",
             "Clocks a sample": f"{report['clocks_per_sample']:.2f}",
+            "MS/s": f"{report['clock_mhz'] / report['clocks_per_sample']:.0f}",
             "Latency in clocks": "" if latency is None else f"{latency:,}",
             **{k.upper(): f"{used.get(k, 0):,g}" for k in ("dsp", "lut", "bram36", "uram")},
+            "Logic delay (ns)": f"{delay:.1f}" if delay else "",
+        }
+
+
+def boards(work: Path) -> Iterator[Row]:
+    for name in ON_BOARDS:
+        report = hls(name, out=work / name, flow="open", board="redpitaya")
+        used, available = report["board"]["resources"], part_resources(report["board"]["part"])
+        yield {
+            "Design": f"`{name}`",
+            "MS/s": f"{report['clock_mhz'] / report['clocks_per_sample']:.0f}",
+            **{k.upper(): f"{used[k]:,g} of {available[k]:,}" for k in ("lut", "dsp", "bram36")},
+            "LUTs free": f"{1 - used['lut'] / available['lut']:.0%}",
+            "Core's logic delay (ns)": f"{report['logic_delay_ns']:.1f}",
         }
 
 
 def fmax(work: Path) -> Iterator[Row]:
     for name in ROUTED:
-        report = hls(name, out=work / name, flow="open", timing=True)
+        opened = open_design(name)
+        core = instrument_of(opened).build_core(opened, {})
+        size_fifos(core)
+        routed = measure_timing(core)
+        columns = {"LUT4": "lut", "Flip-flops": "ff", "Multipliers": "mult18", "RAMs": "bram18"}
         yield {
             "Core": f"`{name}`",
-            "Scheduled for (MHz)": f"{report['clock_mhz']:g}",
-            "Fmax (MHz)": f"{report['fmax_mhz']:.0f}",
+            "Scheduled for (MHz)": f"{core.target.clock_mhz:g}",
+            "Fmax (MHz)": f"{routed.fmax_mhz:.1f}",
+            **{title: f"{routed.resources[kind]:,}" for title, kind in columns.items()},
         }
 
 
@@ -113,23 +155,31 @@ def generated(work: Path, name: str) -> Path:
 
 
 def throughput(work: Path) -> Iterator[Row]:
+    import dspeed_peer
+
     large, out = work / "large.npy", work / "result.csv"
     for name in CORES:
         small = generated(work, name)
         pulsegate("generate", name, "--out", small)
         start_up = pulsegate("run", name, small, "--out", out, repeats=4)
-        costs: list[Cost] = []
-        for size_bytes in (0.5e9, 4e9):
-            samples = repeated(small, large, size_bytes)
-            costs.append(pulsegate("run", name, large, "--out", out))
-        yield {
-            "`run`": f"`{name}`",
-            "Small file": f"{start_up.seconds:.2f} s for {small.stat().st_size / 1e6:.0f} MB",
-            "0.5 GB (s)": f"{costs[0].seconds:.1f}",
-            "4 GB (s)": f"{costs[1].seconds:.1f}",
-            "Million samples a second": f"{samples / costs[1].seconds / 1e6:.0f}",
-            "Memory (MB)": f"{costs[1].megabytes:.0f}",
-        }
+        repeated(small, large, 0.5e9)
+        modes: list[tuple[str, ...]] = [(), ("--summed",)] if name == "gamma-hpge" else [()]
+        shorter = [pulsegate("run", name, large, "--out", out, *flags) for flags in modes]
+        peer = dspeed_peer.samples_a_second(large) if name == "gamma-hpge" else None
+        samples = repeated(small, large, 4e9)
+        for flags, short in zip(modes, shorter, strict=True):
+            long = pulsegate("run", name, large, "--out", out, *flags)
+            rate = samples / long.seconds
+            size = f"{start_up.seconds:.2f} s for {small.stat().st_size / 1e6:.0f} MB"
+            yield {
+                "`run`": f"`{' '.join([name, *flags])}`",
+                "Small file": "" if flags else size,
+                "0.5 GB (s)": f"{short.seconds:.1f}",
+                "4 GB (s)": f"{long.seconds:.1f}",
+                "MS/s": f"{rate / 1e6:.0f}",
+                "dspeed (MS/s)": f"{peer / 1e6:.0f} ({rate / peer:.1f}x)" if peer else "",
+                "Memory (MB)": f"{long.megabytes:.0f}",
+            }
 
 
 def commands(work: Path) -> Iterator[Row]:
@@ -153,6 +203,25 @@ def commands(work: Path) -> Iterator[Row]:
     yield timed("sim tes", "sim", "tes", "--out", work / "sim")
 
 
+def make(work: Path) -> Iterator[Row]:
+    """`make` in a clone of the last commit, with an empty cache."""
+    clone = work / "clone"
+    subprocess.run(["git", "clone", "--quiet", ROOT, clone], check=True)
+    outside = ("PYTHONPATH", "OBJCACHE", "MAKEFLAGS", "DESIGN", "DATA")
+    environment = {name: value for name, value in os.environ.items() if name not in outside}
+    environment |= {"PULSEGATE_CACHE": str(work / "cache"), "PYTHON": sys.executable}
+    seconds = {}
+    for goal in ("setup", "hls", "sim", "compare"):
+        before = os.times()
+        subprocess.run(["make", goal], cwd=clone, env=environment, check=True)
+        after = os.times()
+        used = after.children_user + after.children_system
+        used -= before.children_user + before.children_system
+        seconds[f"`make {goal}`"] = np.array([used, after.elapsed - before.elapsed])
+    for step, (cpu, wall) in (seconds | {"`make`, all of these": sum(seconds.values())}).items():
+        yield {"Step": step, "CPU minutes": f"{cpu / 60:.1f}", "Minutes": f"{wall / 60:.1f}"}
+
+
 def machine(work: Path) -> Iterator[Row]:
     processors = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     yield {
@@ -162,7 +231,9 @@ def machine(work: Path) -> Iterator[Row]:
     }
 
 
-TABLES = {t.__name__: t for t in (machine, commands, throughput, networks, cores, fmax)}
+TABLES = {
+    t.__name__: t for t in (machine, commands, throughput, make, networks, cores, boards, fmax)
+}
 
 
 def main() -> None:

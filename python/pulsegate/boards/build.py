@@ -107,7 +107,7 @@ def _with_open_tools(core: Core, baud: int, bitstream: Path) -> Report:
         write_project(core, ULX3S, project, clocks[0], baud)
         pins = (project / f"{TOP}.lpf").read_text()
         options = ["--package", "CABGA381", "--textcfg", "routed.config"]
-        routed = nextpnr.route(TOP, project, pins, 6, options, absorb=False)
+        routed = nextpnr.route(core, TOP, project, pins, 6, options, absorb=False)
         if routed.fmax_mhz > clocks[0]:
             break
         _log.info("%g MHz was missed: the board reaches %g", clocks[0], routed.fmax_mhz)

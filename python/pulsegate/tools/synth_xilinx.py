@@ -16,23 +16,25 @@ def mapping_script(core: Core, synthesis: str) -> list[str]:
     def steps(labels: str) -> str:
         return f"{synthesis} {NO_PINS} -top {core.top} -run {labels}"
 
-    def on_each_kernel(commands: str) -> list[str]:
-        modules = [f"{core.top}_{kernel.name}" for kernel in core.kernels]
-        alone = "design -copy-from core {0}; {1}; design -copy-to core {0}; delete {0}"
-        visits = [alone.format(module, commands) for module in modules]
-        return ["design -stash core", *visits, "design -load core"]
-
     return [
         steps(":prepare"),
         "proc; setattr -unset src",
-        *on_each_kernel("opt_expr; opt_clean -purge; opt -nodffe -nosdff -purge"),
+        *on_each_kernel(core, "opt_expr; opt_clean -purge; opt -nodffe -nosdff -purge"),
         steps("prepare:coarse"),
         "techmap -map +/cmp2lut.v -map +/cmp2lcu.v -D LUT_WIDTH=6; alumacc; share",  # `coarse`
-        *on_each_kernel("opt"),
+        *on_each_kernel(core, "opt"),
         "opt; memory -nomap; opt_clean",
         steps("map_memory:map_ffram"),
-        *on_each_kernel("opt -fast -full; memory_map; opt -full"),
+        *on_each_kernel(core, "opt -fast -full; memory_map; opt -full"),
         steps("map_ffram:map_cells"),
         "flatten -noscopeinfo; opt -fast -purge",
         steps("map_cells:check"),
     ]
+
+
+def on_each_kernel(core: Core, commands: str) -> list[str]:
+    """Run the commands on each kernel's module, alone in a design of its own."""
+    modules = [f"{core.top}_{kernel.name}" for kernel in core.kernels]
+    alone = "design -copy-from core {0}; {1}; design -copy-to core {0}; delete {0}"
+    visits = [alone.format(module, commands) for module in modules]
+    return ["design -stash core", *visits, "design -load core"]
