@@ -27,7 +27,7 @@ filters:
   recovery_samples: 14
   ceiling: 8800
   channels: 2048
-  codes_per_channel: 6.0
+  codes_per_channel: 5.988
   method: network
 
 views:

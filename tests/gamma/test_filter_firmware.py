@@ -6,10 +6,14 @@ from scipy.signal import lfilter
 
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.depths import size_fifos
+from pulsegate.firmware.packets import decode
+from pulsegate.flows.harness import Harness
+from pulsegate.flows.hls_project import run_test_bench, write_hls_project
+from pulsegate.flows.stimulus import Stimulus
 from pulsegate.instruments.gamma import filter_reference
 from pulsegate.instruments.gamma.commands.filter_comparison import numpy_fault
 from pulsegate.instruments.gamma.firmware.filter_core import build_core, front_end_core
-from pulsegate.instruments.gamma.firmware.filter_emulation import EVIDENCE, Processor
+from pulsegate.instruments.gamma.firmware.filter_emulation import EVIDENCE, Processor, as_beats
 from pulsegate.instruments.gamma.firmware.filter_frames import frames_in
 from pulsegate.instruments.gamma.signals.readouts import SETUPS
 from pulsegate.instruments.gamma.training.model import predict_from
@@ -78,6 +82,35 @@ def test_rtl_at_four_samples_a_clock_equals_the_cpp_at_one_under_stalls_resets_a
     totals = soak_core(core, Processor(slow.config, front_end_core(slow.config)), 400_000, seed=0)
     assert min(totals[f"events_{name}"] for name in ("clipped", "reset", "no_headroom")) > 0
     assert totals["core_resets"] > 1
+
+
+def test_at_eight_samples_a_clock_the_densest_pulses_and_a_blocked_host_lose_nothing_uncounted():
+    design = changed(builtin("gamma-labr3"), target={"clock_mhz": 62.5, "sample_rate_hz": 5e8})
+    core, config, frame = build_core(design), design.config, design.config.frame_samples
+    size_fifos(core)
+    spacing = config.filters.shortest_samples + config.filters.gap_samples
+    frames = [rough_stream(config, frame, np.random.default_rng(0)), *[pulser(frame, spacing)] * 3]
+    slow = changed(design, target={})
+    feed = Processor(slow.config, build_core(slow)).start()
+    expected = [feed(codes) for codes in frames]
+    with Harness(core) as rtl:
+        rtl.as_adc("samples")
+        rtl.throttle("results", 1)
+        rtl.send("samples", as_beats(np.concatenate(frames), 8))
+        rtl.wait_for("samples", 5 * frame // 16)  # half-way through the third frame
+        rtl.throttle("results", 0)
+        kept = np.concatenate([expected[number]["results"] for number in (0, 2, 3)])
+        np.testing.assert_array_equal(rtl.receive("results", len(kept)).data, kept)
+        events = np.concatenate([beats["events"] for beats in expected])
+        np.testing.assert_array_equal(rtl.receive("events").data, events)
+        assert (rtl.stalls("samples"), rtl.driver.get("results_dropped")) == (0, 1)
+
+    packet = decode(core.stream("results"), expected[-1]["results"])
+    assert packet["counted"] == len(expected[-1]["events"]) == pytest.approx(frame / spacing, abs=2)
+    [found] = frames_in(config, core, expected[-1]["results"])
+    assert "saturated" in found.flags
+    assert packet["saturated"] > 0.99 * packet["counted"]
+    assert found.counts.max() > 60_000
 
 
 def test_at_500_kcps_areas_are_right_and_sum_peaks_are_gone():
@@ -170,12 +203,11 @@ def test_the_whole_core_gives_what_numpy_makes_of_its_tallies_and_the_network():
         inputs = filter_reference.network_inputs(found.matrix, found.counters)
         factors = [x[0] for x in predict_from(design.quantized_model, [inputs])] * corrected
         expected = found.sums.counts(*factors)
-        assert frame.counts == pytest.approx(
-            expected, abs=0.002 + 0.01 * corrected * found.sums.trailing.max()
-        )
+        reach = filter_reference.trailing_mean(found.sums.pair_sizes).max()
+        assert frame.counts == pytest.approx(expected, abs=0.002 + 0.01 * corrected * reach)
         assert frame.variance == pytest.approx(found.sums.variance, abs=0.002)
         spectra.append(frame.counts)
-    assert np.abs(np.subtract(*spectra)).max() > 10 * 0.01 * found.sums.trailing.max()
+    assert np.abs(np.subtract(*spectra)).max() > 10 * 0.01 * reach
     assert abs(net(frame.counts - truth, LABR3, 784, 25)) < 0.25 * net(
         found.sums.pairs, LABR3, 784, 25
     )
@@ -200,3 +232,10 @@ def test_triples_are_put_back():
 def test_a_pace_that_the_core_cannot_keep_is_refused(keys, words):
     with pytest.raises(PulsegateError, match=words):
         build_core(changed(builtin("gamma-labr3"), **keys))
+
+
+def test_amds_own_integer_types_give_the_same_packets(tmp_path):
+    beats = as_beats(rough_stream(RESETTING, 20_000, np.random.default_rng(0)), 4)
+    stimulus = Stimulus({"samples": beats}, settings={"frame_samples": 10_000})
+    write_hls_project(front_end_core(RESETTING), stimulus, tmp_path)
+    run_test_bench(tmp_path)  # raises at the first beat or counter that differs

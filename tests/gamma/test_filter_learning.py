@@ -7,11 +7,12 @@ from pulsegate.errors import PulsegateError
 from pulsegate.files.recordings import open_recording
 from pulsegate.instruments.gamma.commands.filter_comparison import numpy_fault
 from pulsegate.instruments.gamma.config import Config
+from pulsegate.instruments.gamma.filter_reference import Sums
 from pulsegate.instruments.gamma.firmware.filter_emulation import Processor
 from pulsegate.instruments.gamma.signals.readout_survey import survey
 from pulsegate.instruments.gamma.signals.readouts import SETUPS
 from pulsegate.instruments.gamma.training.calibration import calibrate
-from pulsegate.instruments.gamma.training.correction import better_method, errors_by_rate
+from pulsegate.instruments.gamma.training.correction import Trial, better_method, errors_by_rate
 from pulsegate.instruments.gamma.training.filter_calibration import Wishes
 from pulsegate.instruments.gamma.training.filter_choice import Traces, choose_filters
 from pulsegate.instruments.gamma.training.lines import fit_lines
@@ -111,14 +112,15 @@ def test_train_learns_calibrates_and_picks_the_better_method(tmp_path):
 def test_a_network_that_mends_the_continuum_and_adds_to_a_line_at_one_rate_is_not_the_default():
     rows = np.arange(1024)
     line = 3000 * np.exp(-0.5 * ((rows - 220) / 3) ** 2)
-    truth = np.tile(line + 400, (8, 1))
+    truth = line + 400
+    trials = [Trial(0.1, [], Sums.of(truth, truth, 0 * truth, 0), 0 * truth, truth, True)] * 8
 
-    def default(network):
-        spectra = {"classical": truth + 30 * np.sin(rows / 100), "network": network}
-        return better_method({m: errors_by_rate(x, truth, truth) for m, x in spectra.items()})
+    def default(*network):
+        spectra = {"classical": [truth + 30 * np.sin(rows / 100)] * 8, "network": network}
+        return better_method({method: errors_by_rate(trials, x) for method, x in spectra.items()})
 
-    assert default(truth) == "network"
-    assert default(truth + 0.03 * line * (np.arange(8) >= 6)[:, None]) == "classical"
+    assert default(*[truth] * 8) == "network"
+    assert default(*[truth] * 6, *[truth + 0.03 * line] * 2) == "classical"
 
 
 def test_legend_s_records(data_folder):

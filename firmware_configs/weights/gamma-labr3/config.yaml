@@ -50,9 +50,9 @@ filters:
   recovery_samples: 14
   ceiling: 8800
   channels: 2048
-  codes_per_channel: 6.0
+  codes_per_channel: 5.988
   held_line: null
-  method: network
+  method: classical
 signal:
   pulse_samples: 19
   decay_samples: 3.0

@@ -3,9 +3,9 @@ target:
   part: xc7z010clg400-1
   clock_mhz: 125.0
   sample_rate_hz: null
-frame_samples: 16768000
+frame_samples: 12500000
 sample_period_s: 8.0e-09
-kev_per_bin: 0.5
+kev_per_bin: 1.0
 kev_offset: 0.0
 adc:
   bits: 14
@@ -24,7 +24,7 @@ views:
   threshold: 0
   hold_samples: 0
   gain: 0.03125
-  min_duration: 59
+  min_duration: 63
   duration_bins: 8
   duration_shift: 5
   single_samples: 22
@@ -33,24 +33,24 @@ filters:
   decay_samples: 6250.0
   track_decay: true
   leakage_codes: 0.0
-  baseline_samples: 524288
-  trigger_samples: 8
-  noise_codes: 0.77
-  threshold_codes: 4.75
+  baseline_samples: 65536
+  trigger_samples: 11
+  noise_codes: 0.87
+  threshold_codes: 5.4
   tail_share: 0.0
   hold_samples: 3
   shortest_samples: 16
-  lead_samples: 4
-  overlap_samples: 11
-  gap_samples: 5
-  mean_samples: 460
-  single_samples: 58
-  typical_samples: 39.0
+  lead_samples: 5
+  overlap_samples: 15
+  gap_samples: 8
+  mean_samples: 90
+  single_samples: 62
+  typical_samples: 43.0
   resets: false
-  recovery_samples: 53
+  recovery_samples: 64
   ceiling: 6140
-  channels: 4096
-  codes_per_channel: 0.5
+  channels: 2048
+  codes_per_channel: 1.0
   held_line: null
   method: network
 signal:
@@ -63,14 +63,14 @@ signal:
 readout:
   kind: rc
   codes_per_kev: 1.0
-  fwhm_at_1_mev_kev: 1.35
-  shortest_rise_samples: 12.5
-  longest_rise_samples: 37.5
+  fwhm_at_1_mev_kev: 8.0
+  shortest_rise_samples: 12.0
+  longest_rise_samples: 36.0
   smoothing_samples: 0.0
   decay_samples: 6250.0
   coupling_samples: null
-  noise_codes: 1.5
-  current_noise_codes: 0.004
+  noise_codes: 2.0
+  current_noise_codes: 0.03
   shot_noise_codes: 0.0
   leakage_codes: 0.0
   reset_codes: null
@@ -91,8 +91,8 @@ training:
   quantized_steps: 50
   batch_frames: 8
   learning_rate: 0.005
-  lowest_rate: 0.00025
-  highest_rate: 0.025
+  lowest_rate: 0.00023
+  highest_rate: 0.023
 tolerance:
   spectrum_kl: 0.02
   rate_fraction: 0.02

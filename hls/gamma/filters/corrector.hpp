@@ -2,12 +2,12 @@
 //
 // With W the sum of a channel's weights, Q that of their squares, and P that of its pairs:
 //
-//   counts = W - P + c (Q - W) / 8 + r S        variance = Q + n |P|
+//   counts = W - P + c (Q - W) / 8 + S        variance = Q + n |P|
 //
-// S is the running mean of |P| over the sixteenth of the spectrum below: what the pairs miss is
-// smooth. The network gives c for the frame and r for each row, both held to -1..1; they are 0 in a
-// frame that is not `corrected`. Q - W is near the pulses lost, so both terms fade with the rate.
-// n is the frame's `pair_noise`.
+// S is the running mean of r |P| over the sixteenth of the spectrum below. What the pairs miss is
+// smooth, and so S cannot make or change a line. The network gives c for the frame and r for each
+// row, both held to -1..1; they are 0 in a frame that is not `corrected`. Q - W is near the pulses
+// lost, so both terms fade with the rate. n is the frame's `pair_noise`.
 #ifndef PG_GAMMA_CORRECTOR_HPP
 #define PG_GAMMA_CORRECTOR_HPP
 #include "pulse_beats.hpp"
@@ -75,13 +75,14 @@ template <class C> struct corrector {
   static const int reach = bits_for(C::channels / 16) - 1, spare = 6;
   static const int finer = spectrum_fraction - tally_fraction;
   typedef channel_sums::pairs_t pairs_t;
+  typedef ap_int<pairs_t::width + 1 + spare> smooth_t;  // times 2^(tally_fraction + spare)
 
   bool wants_noise = true, wants_frame = false, new_row = false, second = false;
   cycle<C::channels> channel;
   cycle<C::channels / C::rows> within_row;
   channel_tally::noise_t noise = 0;
   factor_t frame_factor = 0, row_factor = 0;
-  ap_uint<pairs_t::width + spare + reach> trailing = 0;  // S, times 2^(tally_fraction + spare + reach)
+  ap_int<smooth_t::width + reach> trailing = 0;  // S, times 2^reach more
   ap_int<32> variance = 0;
 
   bool step(hls::stream<channel_sums::beat_t>& in, hls::stream<factor_t>& factors,
@@ -105,13 +106,14 @@ template <class C> struct corrector {
       return true;
     }
     const channel_sums of = channel_sums::unpack(in.read());
-    const pairs_t pairs = apart(of.net_pairs() < 0 ? pairs_t(-of.pairs) : of.pairs);
-    const ap_uint<pairs_t::width + spare> smooth = trailing >> reach;
-    const auto change = frame_factor * (of.squares - of.weights) + ((row_factor * smooth) >> (spare - 3));
+    const pairs_t pairs = of.net_pairs() < 0 ? pairs_t(-of.pairs) : of.pairs;
+    const smooth_t smooth = trailing >> reach;
+    const auto lost = frame_factor * (of.squares - of.weights);
+    const auto change = lost + shl<factor_fraction + 3 - spare>(smooth);
     const int excess = factor_fraction + 3 - finer;
     out.write(shl<finer>(of.weights - of.net_pairs()) + ((change + (1 << (excess - 1))) >> excess));
     variance = shl<finer>(of.squares) + shl<finer - tally_fraction>(pairs * noise);
-    trailing += shl<spare>(pairs) - smooth;
+    trailing += apart(smooth_t((row_factor * pairs) >> (factor_fraction - spare))) - smooth;
     second = true;
     new_row = within_row.advance();
     wants_noise = channel.advance();

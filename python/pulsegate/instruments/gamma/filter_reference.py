@@ -49,18 +49,14 @@ class Sums:
     weights: np.ndarray
     squares: np.ndarray
     pairs: np.ndarray  # less the triples
+    pair_sizes: np.ndarray  # the pairs without their sign, which the network scales
     variance: np.ndarray
-    trailing: np.ndarray  # the running mean of the pairs below, which the network scales
 
     @classmethod
     def of(
         cls, weights: np.ndarray, squares: np.ndarray, pairs: np.ndarray, pair_noise: float
     ) -> "Sums":
-        from scipy.signal import lfilter
-
-        share, size = TRAILING_PARTS / len(pairs), np.abs(pairs)
-        trailing = lfilter([0, share], [1, share - 1], size)
-        return cls(weights, squares, pairs, squares + pair_noise * size, trailing)
+        return cls(weights, squares, pairs, np.abs(pairs), squares + pair_noise * np.abs(pairs))
 
     def in_rows(self, rows: int) -> "Sums":
         return Sums(*(part.reshape(rows, -1).sum(axis=1) for part in astuple(self)))
@@ -72,7 +68,15 @@ class Sums:
             return classical
         rows = np.repeat(np.clip(row_factors, -1, 1), len(classical) // len(row_factors))
         lost = LOST_SHARE * np.clip(factor, -1, 1) * (self.squares - self.weights)
-        return classical + lost + rows * self.trailing
+        return classical + lost + trailing_mean(rows * self.pair_sizes)
+
+
+def trailing_mean(counts: np.ndarray) -> np.ndarray:
+    """Along the last axis, a running mean over about one of TRAILING_PARTS below each bin."""
+    from scipy.signal import lfilter
+
+    share = TRAILING_PARTS / counts.shape[-1]
+    return np.asarray(lfilter([0, share], [1, share - 1], counts))
 
 
 def events(codes: np.ndarray, config: Config) -> Events:

@@ -1,21 +1,17 @@
 """The spectrometer with filters as an IP core, and its front end alone."""
 
-import math
 from collections.abc import Callable
 from dataclasses import asdict, replace
-from typing import get_args
 
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.core import Core, Field, Kernel, Register, Stream, Word
 from pulsegate.firmware.dsp.kernels import LEAK, LEAK_MEANING, THRESHOLD
 from pulsegate.firmware.dsp.reference import CURRENT_BITS, reciprocals
-from pulsegate.firmware.parts import part_resources
 from pulsegate.firmware.plumbing import add_sender, fork, gate, gate_registers
 
 from .. import filter_settings as fixed
 from ..config import Config
-from ..detector_config import Channels
 from ..filter_reference import RATIOS
 from . import back_end
 from .front_end import (
@@ -105,12 +101,6 @@ def startup_clocks(config: Config) -> int:
     return max(config.channels, config.energy_bins * config.views[0].duration_bins) + 16
 
 
-def most_channels(config: Config) -> int:
-    """The longest spectrum whose two copies leave over half of the part's block RAM."""
-    bits = part_resources(config.target.part).get("bram36", math.inf) * 36 * 1024
-    return max((n for n in get_args(Channels) if 2 * n * _SUMS.bits < 0.4 * bits), default=1024)
-
-
 def _empty_core(config: Config, top: str, summary: str, emulation: bool) -> Core:
     if not emulation:
         _check_pace(config)
@@ -128,9 +118,8 @@ def _check_pace(config: Config) -> None:
         )
     if fault := _lanes_fault(config, config.samples_per_beat):
         raise PulsegateError(fault)
-    if (clocks := frame_clocks(config)) < (
-        least := 8 * config.channels + 4 * startup_clocks(config)
-    ):
+    least = 8 * config.channels + 4 * startup_clocks(config)
+    if (clocks := frame_clocks(config)) < least:
         raise PulsegateError(
             f"frame_samples: a frame lasts {clocks:,} clocks, and correcting and sending its "
             f"spectrum needs {least:,}; lengthen the frame or lower filters.channels"

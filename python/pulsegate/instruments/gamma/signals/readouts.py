@@ -26,14 +26,17 @@ _GERMANIUM = Readout(
     current_noise_codes=0.009,
 )
 _RESETTING = {"kind": "reset", "decay_samples": None, "leakage_codes": 0.002, "reset_samples": 100}
-_RED_PITAYA = {  # 125 MS/s, and half the gain
-    "codes_per_kev": 1,
-    "shortest_rise_samples": 12.5,
-    "longest_rise_samples": 37.5,
-    "decay_samples": 6250,
-    "noise_codes": 1.5,
-    "current_noise_codes": 0.004,
-}
+# 125 MS/s and 14 bits, as on a Red Pitaya. Lines are 1% wide at 662 keV, and have no tails.
+_TELLURIDE = Readout(
+    kind="rc",
+    codes_per_kev=1,
+    fwhm_at_1_mev_kev=8,
+    shortest_rise_samples=12,
+    longest_rise_samples=36,
+    decay_samples=6250,
+    noise_codes=2,
+    current_noise_codes=0.03,
+)
 # 500 MS/s. The light decays in 18 ns, and lines are 2.9% wide at 662 keV.
 _BROMIDE = Readout(
     kind="photomultiplier",
@@ -69,14 +72,10 @@ _SILICON = Readout(
 )
 _PREAMPLIFIER = Adc(signed=False, baseline=2000)
 _ANODE = Adc(signed=False, baseline=15000, polarity="negative")
-_FOURTEEN_BITS = Adc(bits=14, baseline=-7000)
 _MIXED = "Cs-137+Co-60"
 
 SETUPS = {
     "hpge": Setup(_GERMANIUM, _PREAMPLIFIER, 1e-8, _MIXED),
-    "hpge-redpitaya": Setup(
-        _GERMANIUM.model_copy(update=_RED_PITAYA), _FOURTEEN_BITS, 8e-9, _MIXED
-    ),
     "hpge-reset": Setup(
         _GERMANIUM.model_copy(update=_RESETTING | {"reset_codes": 58000}),
         _PREAMPLIFIER,
@@ -88,5 +87,6 @@ SETUPS = {
     "labr3-ac": Setup(
         _BROMIDE.model_copy(update={"coupling_samples": 10_000}), _ANODE, 2e-9, _MIXED
     ),
+    "czt": Setup(_TELLURIDE, Adc(bits=14, baseline=-7000), 8e-9, _MIXED),
     "sdd": Setup(_SILICON, Adc(bits=14, signed=False, baseline=1000), 2.5e-8, "Fe-55"),
 }

@@ -1,11 +1,12 @@
 """With filters: the frames that teach the network its correction, and its test."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import ndimage, signal
 from tqdm import tqdm
 
@@ -29,7 +30,7 @@ Errors = dict[str, dict[str, list[float]]]
 
 
 @dataclass(frozen=True)
-class _Trial:
+class Trial:
     """One simulated frame, in the matrix's rows."""
 
     rate: float
@@ -41,16 +42,15 @@ class _Trial:
 
 
 def make_frames(config: Config, library: Mapping[str, np.ndarray], seed: int) -> Frames:
-    """The network's inputs, and the truth for `losses.pairs_loss` and `losses.lost_loss`."""
+    """The network's inputs, and the truth for each of `filter_losses`."""
     matrices, counters, pairs, totals = [], [], [], []
     for trial in _trials(config, library, [seed, 0], config.training.frames):
         lost = float((trial.sums.squares - trial.sums.weights).sum())
         missing = trial.truth.sum() - (trial.sums.weights - trial.piled).sum()
         matrices.append(trial.inputs[0].astype(np.float16))
         counters.append(trial.inputs[1])
-        pairs.append(
-            trial.trusted * np.stack([trial.sums.trailing, trial.sums.pairs - trial.piled], axis=-1)
-        )
+        excess = trial.sums.pairs - trial.piled
+        pairs.append(trial.trusted * np.stack([trial.sums.pair_sizes, excess], axis=-1))
         totals.append(
             [missing / LOST_SHARE / max(lost, 1), trial.trusted * LOST_SHARE**2 * max(lost, 0)]
         )
@@ -79,20 +79,17 @@ def held_out_errors(
         "network": [t.sums.counts(r, c) for t, r, c in zip(trials, rows, factors, strict=True)],
         "classical": [trial.sums.counts() for trial in trials],
     }
-    truth, variance = np.array([(t.truth, t.sums.variance) for t in trials]).swapaxes(0, 1)
-    return {method: errors_by_rate(np.array(x), truth, variance) for method, x in spectra.items()}
+    return {method: errors_by_rate(trials, counts) for method, counts in spectra.items()}
 
 
-def errors_by_rate(
-    counts: np.ndarray, truth: np.ndarray, variance: np.ndarray
-) -> dict[str, list[float]]:
+def errors_by_rate(trials: Sequence[Trial], counts: Sequence[np.ndarray]) -> dict[str, list[float]]:
     """One method's part of `held_out_errors`, from frames in the order of their rates."""
     pulls: dict[str, list[np.ndarray]] = {"regions": [], "lines": []}
-    for group in np.array_split(range(len(truth)), min(RATE_GROUPS, len(truth))):
-        error = counts[group] - truth[group]
-        pulls["regions"].append(_regions(error) / np.sqrt(_regions(variance[group]) + 1))
-        lines = zip(error, variance[group], map(_net_areas, truth[group]), strict=True)
-        pulls["lines"].append(np.concatenate([w @ e / np.sqrt(w**2 @ v + 1) for e, v, w in lines]))
+    for group in np.array_split(range(len(trials)), min(RATE_GROUPS, len(trials))):
+        error = _regions(sum(counts[i] - trials[i].truth for i in group))
+        variance = _regions(sum(trials[i].sums.variance for i in group))
+        pulls["regions"].append(error / np.sqrt(variance + 1))
+        pulls["lines"].append(np.concatenate([_line_pulls(trials[i], counts[i]) for i in group]))
     return {
         kind: [round(float(np.sqrt(x @ x / max(len(x), 1))), 2) for x in groups]
         for kind, groups in pulls.items()
@@ -106,26 +103,31 @@ def better_method(errors: Errors) -> str:
     return "network" if harmless and ours @ ours < theirs @ theirs else "classical"
 
 
-def _regions(frames: np.ndarray) -> np.ndarray:
-    """Of their sum. Soft edges, so that it hardly matters on which side of one a line falls."""
-    smooth = ndimage.gaussian_filter1d(frames.sum(axis=0), REGION_ROWS / 3)
-    return REGION_ROWS * smooth[::REGION_ROWS]
+def _regions(rows: ArrayLike) -> np.ndarray:
+    """With soft edges, so that it hardly matters on which side of one a line falls."""
+    return REGION_ROWS * ndimage.gaussian_filter1d(rows, REGION_ROWS / 3)[::REGION_ROWS]
 
 
-def _net_areas(truth: np.ndarray) -> np.ndarray:
-    """For each clear peak, the weights that sum it and take off the continuum beside it."""
-    smooth = ndimage.gaussian_filter1d(truth, 1)
-    peaks, found = signal.find_peaks(smooth, prominence=5 * np.sqrt(smooth + 1), width=(0, 64))
-    distance = np.abs(np.arange(len(truth)) - peaks[:, None]) / (
-        1.25 * found["widths"][:, None] + 1
-    )
+def _line_pulls(trial: Trial, counts: np.ndarray) -> np.ndarray:
+    """Of the net area of each clear peak, sum peaks included.
+
+    The truth has no electronic noise, so the shape to meet is that of the pulses that were alone.
+    """
+    alone = trial.sums.weights - trial.piled
+    error = counts - alone * trial.truth.sum() / max(alone.sum(), 1)
+    smooth = ndimage.gaussian_filter1d(trial.sums.weights, 1)
+    noise = np.sqrt(ndimage.gaussian_filter1d(trial.sums.variance, 1) + 1)
+    peaks, found = signal.find_peaks(smooth, prominence=5 * noise, width=(0, 64))
+    reach = 1.25 * found["widths"] + 1
+    distance = np.abs(np.arange(len(counts)) - peaks[:, None]) / reach[:, None]
     inside, beside = distance < 1, (distance >= 1) & (distance < 2)
-    return inside - beside * (inside.sum(axis=1) / beside.sum(axis=1))[:, None]
+    net = inside - beside * (inside.sum(axis=1) / beside.sum(axis=1))[:, None]
+    return net @ error / np.sqrt(net**2 @ trial.sums.variance + 1)
 
 
 def _trials(
     config: Config, library: Mapping[str, np.ndarray], seed: list[int], count: int
-) -> Iterator[_Trial]:
+) -> Iterator[Trial]:
     """On all cores. Each has its own seed, so the order is immaterial."""
     processor = Processor.front_end(config)
     rngs = (np.random.default_rng([*seed, row]) for row in range(count))
@@ -135,7 +137,7 @@ def _trials(
 
 def _trial(
     processor: Processor, library: Mapping[str, np.ndarray], rng: np.random.Generator
-) -> _Trial:
+) -> Trial:
     config = processor.config
     filters, readout, keys = fixed.filters_of(config), config.readout, config.training
     assert readout
@@ -164,7 +166,7 @@ def _trial(
         return np.histogram(channel, config.energy_bins, (0, config.channels), weights=weights)[0]
 
     live = found.counters["live_samples"] / lengths[1]
-    return _Trial(
+    return Trial(
         rate,
         network_inputs(found.matrix, found.counters),
         found.sums.in_rows(config.energy_bins),
@@ -184,8 +186,10 @@ def _emission(
     if library and rng.random() < LIBRARY_SHARE:
         counts = sources.random_mixture(library, rng)
     else:
-        counts = sources.random_spectrum(rng)
-        width *= config.channels / len(counts) * sources.log_uniform(rng, 0.25, 1)
+        # Most of a random spectrum is small pulses, which pile up otherwise than large ones.
+        gain = sources.log_uniform(rng, 0.5, 8)
+        counts = sources.random_spectrum(rng, zoom=max(gain, 1))
+        width *= config.channels / len(counts) * min(gain, 1)
     slowest = readout.longest_rise_samples + 2 * readout.smoothing_samples
     least = filters.threshold_codes * max(1, slowest / filters.trigger_samples) * 1.3
     seen = np.arange(len(counts)) >= min(least / readout.codes_per_kev / width, len(counts) / 2)

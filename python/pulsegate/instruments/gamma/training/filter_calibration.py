@@ -13,7 +13,6 @@ from pulsegate.errors import PulsegateError
 from .. import filter_settings as fixed
 from ..config import MAX_DURATION, Config, Network, View
 from ..detector_config import LONGEST_SEGMENT, Channels, Filters, Line
-from ..firmware.filter_core import most_channels
 from ..firmware.filter_emulation import Processor, events_in, pulses_in, record_settings
 from ..signals.readout_survey import FEWEST_PULSES, Survey, require
 from .filter_choice import Choice, Traces, choose_filters
@@ -62,6 +61,8 @@ def filter_config(
     """The config, the number of pulses that it was measured on, and what was found, in words."""
     config = _paced(config, data.sample_period_s)
     choice = choose_filters(found, data, config.samples_per_beat)
+    # A design with filters has as many channels as its part and its link were found to take.
+    most_channels = config.channels if config.filters else max(get_args(Channels))
     fresh = (
         {}
         if config.filters
@@ -77,7 +78,7 @@ def filter_config(
     }
 
     scale = fit_lines(heights[lone], wishes.lines_kev) if wishes.lines_kev else None
-    filters = _updated(choice.filters, keys | _range(config, choice, scale, wishes))
+    filters = _updated(choice.filters, keys | _range(choice, scale, wishes, most_channels))
     changes: dict[str, object] = {"kev_per_bin": None, "kev_offset": 0.0}
     if scale:
         line, peak = max(scale.peaks.items())
@@ -185,10 +186,10 @@ def _longest_lone(heights: np.ndarray, durations: np.ndarray, piled: float) -> i
 
 
 def _range(
-    config: Config, choice: Choice, scale: Scale | None, wishes: Wishes
+    choice: Choice, scale: Scale | None, wishes: Wishes, most_channels: int
 ) -> dict[str, object]:
     """The channels, the ceiling that leaves room for the last of them, and the line to hold."""
-    channels = wishes.channels or min(choice.filters.channels, most_channels(config))
+    channels = wishes.channels or min(choice.filters.channels, most_channels)
     full_scale = choice.filters.full_scale_codes
     keys: dict[str, object] = {"channels": channels}
     if scale and wishes.full_scale_kev:

@@ -15,7 +15,6 @@ from ..metrics import KL_FLOOR, MSE_UNIT
 MSE_WEIGHT = 0.05
 LEAK_WEIGHT = 0.8
 RATE_WEIGHT = 0.5
-COUNTS_UNIT = 100  # of a log-likelihood, which keeps its gradients near the clipping norm
 _REGION_BINS, _TYPICAL_BLUR = 16, 2.2
 _TYPICAL_PULSES = 1e5  # that the meter measures in a frame
 
@@ -49,19 +48,3 @@ def _leak(truth: Any, shares: Any) -> Any:
 
 def rate_loss(truth: Any, correction: Any) -> Any:
     return RATE_WEIGHT * ops.sqrt(ops.square(truth - correction)[:, 0] + 1e-3)
-
-
-def pairs_loss(truth: Any, factors: Any) -> Any:
-    """With filters: `truth` is each row's trailing pairs, then its excess of estimated pairs."""
-    trailing, excess = truth[..., 0], truth[..., 1]
-    # The misfit over its variance, less the part that no factor changes.
-    misfit = (0.5 * factors * trailing - excess) * factors * trailing / (trailing + 0.01)
-    beyond = ops.relu(ops.abs(factors) - 1)
-    return (
-        ops.sum(misfit + (0.02 + trailing) * beyond**2 + 0.01 * factors**2, axis=-1) / COUNTS_UNIT
-    )
-
-
-def lost_loss(truth: Any, factor: Any) -> Any:
-    """With filters: `truth` is the factor that gives the frame its true total, then its weight."""
-    return (truth[:, 1] * (factor[:, 0] - truth[:, 0]) ** 2 + factor[:, 0] ** 2) / 2 / COUNTS_UNIT

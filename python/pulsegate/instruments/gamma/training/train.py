@@ -147,7 +147,8 @@ def _fit_models(
     from pulsegate.network.keras_models import load_model
 
     from . import fitting, model
-    from .losses import lost_loss, pairs_loss, rate_loss, spectrum_loss
+    from .filter_losses import lost_loss, pairs_loss
+    from .losses import rate_loss, spectrum_loss
 
     keys, (kind, count) = config.training, fitting.devices()
     model.keras.utils.set_random_seed(seed)
