@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from commands import pulsegate, repeated
 from doc_tables import ROOT, publish
@@ -33,31 +32,19 @@ PAGE = "performance.md"
 CORES = ("tes", "tes-array", "gamma", "gamma-hpge", "gamma-labr3")
 ROUTED = ("tes", "gamma-hpge", "gamma")
 ON_BOARDS = ("tes-redpitaya", "gamma-redpitaya")
-FAST_RATE_HZ = 500e6
 # Not `tes-paper`, whose sigmoid stock hls4ml only approximates.
 DENSE_VAE = str(ROOT / "tests" / "tes" / "designs" / "format-1")
 Row = dict[str, object]
 
 
-def design(work: Path, name: str, **target: float) -> Path:
-    """A built-in design with other keys in its `target`."""
-    config = yaml.safe_load((ROOT / "firmware_configs" / f"{name}.yaml").read_text())
-    config["target"] = config.get("target", {}) | target
-    path = work / f"{name}.yaml"
-    path.write_text(yaml.safe_dump(config))
-    return path
-
-
 def cores(work: Path) -> Iterator[Row]:
-    designs: list[tuple[str, str | Path]] = [(name, name) for name in CORES]
-    designs.append(("gamma", design(work, "gamma", sample_rate_hz=FAST_RATE_HZ)))
-    for name, built in designs:
-        report = hls(built, out=work / "ip", flow="open")
+    for name in (*CORES, "gamma-500msps"):
+        report = hls(name, out=work / "ip", flow="open")
         used, latency = report["resources"], report["latency_clocks"]
         delay = report.get("logic_delay_ns")
         yield {
             "Core": f"`{name}`",
-            "Part": re.split("clg|-", report["part"])[0],
+            "Part": re.split("clg|fbg|-", report["part"])[0],
             "MHz": f"{report['clock_mhz']:g}",
             "Clocks a sample": f"{report['clocks_per_sample']:.2f}",
             "MS/s": f"{report['clock_mhz'] / report['clocks_per_sample']:.0f}",
@@ -218,7 +205,8 @@ def make(work: Path) -> Iterator[Row]:
         used = after.children_user + after.children_system
         used -= before.children_user + before.children_system
         seconds[f"`make {goal}`"] = np.array([used, after.elapsed - before.elapsed])
-    for step, (cpu, wall) in (seconds | {"`make`, all of these": sum(seconds.values())}).items():
+    seconds["`make`, all of these"] = np.sum(list(seconds.values()), axis=0)
+    for step, (cpu, wall) in seconds.items():
         yield {"Step": step, "CPU minutes": f"{cpu / 60:.1f}", "Minutes": f"{wall / 60:.1f}"}
 
 

@@ -2,7 +2,7 @@
 
 from pulsegate.firmware.core import Core
 
-from .synth_xilinx import on_each_kernel
+from .kernel_passes import on_each_kernel
 
 # Gives every register its fewest levels of logic. The default mapping trades them for area up to
 # the design's deepest path, and leaves no time for long wires.

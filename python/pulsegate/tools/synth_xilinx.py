@@ -7,6 +7,8 @@ optimised by itself, and only then is the core flattened.
 
 from pulsegate.firmware.core import Core
 
+from .kernel_passes import on_each_kernel
+
 NO_PINS = "-noiopad -noclkbuf"
 
 
@@ -30,11 +32,3 @@ def mapping_script(core: Core, synthesis: str) -> list[str]:
         "flatten -noscopeinfo; opt -fast -purge",
         steps("map_cells:check"),
     ]
-
-
-def on_each_kernel(core: Core, commands: str) -> list[str]:
-    """Run the commands on each kernel's module, alone in a design of its own."""
-    modules = [f"{core.top}_{kernel.name}" for kernel in core.kernels]
-    alone = "design -copy-from core {0}; {1}; design -copy-to core {0}; delete {0}"
-    visits = [alone.format(module, commands) for module in modules]
-    return ["design -stash core", *visits, "design -load core"]
