@@ -19,8 +19,9 @@ def codes(design=SHORT, rate=0.1, source="Cs-137", seed=0):
     return generated_stream(design, source=source, rate=rate, seed=seed)[0]
 
 
-def test_the_built_in_file_states_the_default_keys():
-    assert builtin().config == Config(instrument="gamma", weights="gamma")
+def test_the_built_in_file_states_the_default_keys_but_for_its_clock():
+    target = {"clock_mhz": 125}
+    assert builtin().config == Config(instrument="gamma", weights="gamma", target=target)
 
 
 @pytest.mark.parametrize("source", ["Co-60", "I-125"])

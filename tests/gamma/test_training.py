@@ -88,6 +88,7 @@ def test_training_is_data_parallel_on_two_devices(backend, small, tmp_path):
 def test_the_float_stage_learns_in_mixed_precision(small, tmp_path, monkeypatch):
     monkeypatch.setattr(fitting, "CHECKPOINT_STEPS", 30)  # the loss is that of the last 30
     config = builtin(small).config
+    model.keras.utils.set_random_seed(0)  # as `train` does
     network, frames = model.build_model(config, mixed=True), small_frames(config)
     assert network.get_layer("head0").compute_dtype == "float16"
     options = {"steps": 120, "batch_frames": 2, "learning_rate": 0.02, "seed": 0}
