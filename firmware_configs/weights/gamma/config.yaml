@@ -1,7 +1,7 @@
 instrument: gamma
 target:
   part: xc7z020clg400-1
-  clock_mhz: 100.0
+  clock_mhz: 125.0
   sample_rate_hz: null
 frame_samples: 2048000
 sample_period_s: 1.0e-07
@@ -75,8 +75,8 @@ network:
   weight_bits: 12
   activation_bits: 14
 training:
-  frames: 10000
-  float_steps: 40000
+  frames: 8000
+  float_steps: 30000
   quantized_steps: 1000
   batch_frames: 8
   learning_rate: 0.005

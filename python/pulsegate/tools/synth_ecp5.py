@@ -3,6 +3,7 @@
 from pulsegate.firmware.core import Core
 
 from .kernel_passes import on_each_kernel
+from .toolchain import package_folder
 
 # Gives every register its fewest levels of logic. The default mapping trades them for area up to
 # the design's deepest path, and leaves no time for long wires.
@@ -21,7 +22,9 @@ def mapping_script(core: Core, top: str) -> list[str]:
         steps(":coarse"),
         "proc; setattr -unset src",
         *on_each_kernel(core, "opt_expr; opt_clean; opt -nodffe -nosdff; opt; wreduce; opt"),
-        steps("coarse:map_ffram"),
+        steps("coarse:map_ram"),
+        *_map_deep_memories(),
+        steps("map_ram:map_ffram"),
         *on_each_kernel(core, "opt -fast -full; memory_map; opt -full"),
         steps("map_ffram:map_gates"),
         _SHORT_ADDERS,
@@ -33,4 +36,14 @@ def mapping_script(core: Core, top: str) -> list[str]:
         "rename -wire -suffix _reg t:TRELLIS_FF",
         "blackbox =A:whitebox",
         "write_json netlist.json",
+    ]
+
+
+def _map_deep_memories() -> list[str]:
+    """As narrow blocks side by side. Wide ones on top of each other end in a slow multiplexer."""
+    library = (package_folder("pyosys") / "share" / "lattice" / "brams_16kd.txt").read_text()
+    narrow = library.partition("\n\n")[0].replace("widths 1 2 4 9 18", "widths 1 2 4")
+    return [
+        f"write_file narrow.txt <<END\n{narrow}\nEND",
+        "memory_libmap -lib narrow.txt t:$mem_v2 r:SIZE>2048 %i",
     ]
