@@ -48,8 +48,11 @@ template <class C, int N> struct running_ratio {
     const value_t present = value;
     const bool ends = beat.advance();
     if (in_hardware) {  // one operation a clock, the last first so that each reads registers
-      if (ends) publish();
+      const state_t before = state;
+      // With four beats a block, the state is too new for the verdict of the last clock.
+      if (ends) publish(beats > 4 ? !too_low && !too_high : !below(before) && !above(before));
       if (phase[2]) integrate();
+      judge(before);
       subtract();
       multiply();
       phase = concat(ap_uint<2>(phase), ap_uint<1>(ends));
@@ -57,7 +60,8 @@ template <class C, int N> struct running_ratio {
       multiply();
       subtract();
       integrate();
-      publish();
+      judge(state);
+      publish(!too_low && !too_high);
     }
     numerator = known<numerator_t>(numerator + apart(more_numerator));
     denominator = known<denominator_t>(denominator + apart(more_denominator));
@@ -85,12 +89,22 @@ template <class C, int N> struct running_ratio {
 #pragma HLS INLINE
     if (error < 0 ? !too_low : !too_high) state = known<state_t>(state + error);
   }
-  void publish() {
+  static bool below(state_t x) {
 #pragma HLS INLINE
-    const state_t unbounded = state >> C::shift;
-    too_low = unbounded < C::lowest;
-    too_high = unbounded > C::highest;
-    if (!too_low && !too_high) value = known<value_t>(unbounded);
+    return (x >> C::shift) < C::lowest;
+  }
+  static bool above(state_t x) {
+#pragma HLS INLINE
+    return (x >> C::shift) > C::highest;
+  }
+  void judge(state_t x) {
+#pragma HLS INLINE
+    too_low = below(x);
+    too_high = above(x);
+  }
+  void publish(bool in_range) {
+#pragma HLS INLINE
+    if (in_range) value = known<value_t>(state >> C::shift);
   }
 };
 

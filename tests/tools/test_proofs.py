@@ -57,7 +57,7 @@ def test_a_fifo_keeps_order_and_never_overflows(tmp_path, kind):
     ("fault", "parameters"),
     [
         (None, {**PIPELINE, "SLACK": 0}),
-        (("head <= spare_valid ? spare : fetched", "head <= fetched"), {"BLOCK": 1}),
+        (("head <= spare_valid ? spare : landed", "head <= landed"), {"BLOCK": 1}),
     ],
 )
 def test_a_broken_fifo_is_found(tmp_path, fault, parameters):

@@ -20,9 +20,10 @@ from .values import Value, reachable
 Rams = dict[Ram, tuple[Effect, Effect]]  # the read and the write of each
 Refusal = Callable[[Effect, str], Exception]
 
-_SMALL_ROM_ROWS = 64
+_LUT_ROWS = 64  # a deeper memory is block RAM
 _FROM_STREAMS = ("read", "read_side", "empty", "full")
 _MOST_RAM_ROUNDS = 8
+_LEISURELY_STAGES = 32
 
 
 @dataclass
@@ -126,6 +127,8 @@ def _gaps(
     # A step sees all of its settings as of one clock, and tables with one address are one memory.
     leaders: dict[object, Value] = {}
     for value in order:
+        if _travels(value):
+            yield from ((value, user, 2) for user in graph.succ[value])
         if value.op in ("state", "ram"):
             [partner] = graph.pred[value]
         elif value.op == "setting" or value in roms:
@@ -134,6 +137,14 @@ def _gaps(
             continue
         apart = stage[value] - stage[partner]
         yield from ((partner, value, apart), (value, partner, -apart))
+
+
+def _travels(item: Item) -> bool:
+    """Whether these are data of a block RAM that can spare a stage for the wires to their user."""
+    if not isinstance(item, Value) or item.op != "ram":
+        return False
+    ram = item.detail
+    return bool(ram.forwarded >= _LEISURELY_STAGES and ram.depth > _LUT_ROWS)
 
 
 class _Placer:
@@ -151,9 +162,8 @@ class _Placer:
         """A group is one item, or a feedback loop, which must stay within one stage."""
         members = sorted(group, key=lambda x: x.serial if isinstance(x, Value) else float("inf"))
         outside = [p for item in members for p in self.graph.pred[item] if p not in group]
-        stage = max(
-            [0, *map(self.stage.__getitem__, outside), *(self.earliest.get(m, 0) for m in members)]
-        )
+        ready = [self.stage[p] + 2 * _travels(p) for p in outside]
+        stage = max([0, *ready, *(self.earliest.get(m, 0) for m in members)])
         item, movable = members[0], members[0] not in self.first
         alone = len(members) == 1 and isinstance(item, Value)
         if self._settle(members, stage) > self.delays.budget and movable:
@@ -161,7 +171,7 @@ class _Placer:
             if waits and not (alone and self.delays.of(item) == 0):
                 self._settle(members, stage := stage + 1)
         if isinstance(item, Value) and alone and movable:
-            if item.op == "rom" and len(item.detail) > _SMALL_ROM_ROWS:
+            if item.op == "rom" and len(item.detail) > _LUT_ROWS:
                 self.clocked_roms.add(item)
             if item.op == "ram" or item in self.clocked_roms:
                 # Block RAM is slow to answer, so its data go straight to a register.

@@ -5,7 +5,7 @@ module fifo_proof #(parameter BLOCK = 0, ADDRESS_BITS = 3, SLACK = 0, CLAIMS = 0
   input in
 );
   localparam MOST_HELD = 1 << ADDRESS_BITS;
-  localparam MOST_WAIT = BLOCK ? 2 : 1;
+  localparam MOST_WAIT = BLOCK ? 3 : 1;
 
   reg begun = 0;
   always @(posedge clk) begun <= 1;

@@ -18,7 +18,7 @@ from ..signals.simulator import Beam, simulate
 FrontEnd = Callable[[np.ndarray], list[reference.Histogram]]
 
 LIBRARY_SHARE = 0.6  # the other frames are synthetic, so that the network cannot just recall
-DRIFTED_SHARE, PULSED_SHARE, OVERFLOWING_SHARE = 0.35, 0.15, 0.1
+DRIFTED_SHARE, PULSED_SHARE, OVERFLOWING_SHARE, DOUBLED_SHARE = 0.35, 0.15, 0.1, 0.4
 SHORTEST_PERIOD = 4000  # of a beam, in samples
 # Nothing holds a source below the highest rate, and there the network must learn to be vague.
 OVERLOADED_SHARE, OVERLOAD = 0.08, 3.3
@@ -101,6 +101,15 @@ def _with_overflow(spectrum: np.ndarray, rng: np.random.Generator) -> np.ndarray
     return np.r_[spectrum, sources.random_spectrum(rng)[::-1] * sources.log_uniform(rng, 0.02, 0.7)]
 
 
+def _with_doublets(spectrum: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Every line with a weaker one beside it. Else the network takes each shoulder for a tail."""
+    bins, offset = np.arange(len(spectrum)), rng.choice([-1, 1]) * rng.integers(3, 13)
+    doubled = spectrum + sources.log_uniform(rng, 0.04, 0.5) * np.interp(
+        bins + offset, bins, spectrum, 0, 0
+    )
+    return np.asarray(doubled / doubled.sum())
+
+
 def make_frames(
     config: Config,
     detector: Detector,
@@ -125,6 +134,8 @@ def make_frames(
         else:  # a user's gain may put any part of a spectrum at full scale
             zoom = sources.log_uniform(rng, 1, 12) if detector.measured else 1
             spectrum = sources.random_spectrum(rng, zoom)
+            if rng.random() < DOUBLED_SHARE:
+                spectrum = _with_doublets(spectrum, rng)
         rate, samples = draw_rate(config.training, rng), config.frame_samples
         if rng.random() < 0.15:  # a file's last frame is short, and the length is a register
             samples = max(2, round(samples * sources.log_uniform(rng, SHORTEST_FRAME, 1)))
