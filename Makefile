@@ -60,4 +60,5 @@ test: lint
 	$(VENV) -m pytest --numprocesses auto --dist loadfile --no-loadscope-reorder
 
 bench: $(INSTALLED)
+	$(VENV) -m uv pip install --quiet --python $(VENV) --constraint constraints.txt --editable '.[test,benchmarks]'
 	$(VENV) benchmarks/performance.py

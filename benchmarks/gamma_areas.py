@@ -18,7 +18,7 @@ from pulsegate.instruments.gamma.signals.sources import named_spectrum
 
 PAGE = "gamma-accuracy.md"
 LINES = {75: 0.08, 219: 0.10, 407: 0.15, 555: 0.01, 721: 0.04, 819: 0.03}
-FRAMES_AT = {0.001: 256, 0.01: 128, 0.05: 64, 0.1: 64, 0.2: 64, 0.3: 128}
+FRAMES_AT = {0.001: 1536, 0.01: 512, 0.05: 384, 0.1: 384, 0.2: 384, 0.3: 384}
 HALF_WIDTH, WIDE_HALF_WIDTH = 6, 10
 REGION_BINS, CLEAR_BINS, PULL_FRAMES = 16, 3, 64
 TIME = np.arange(FRAME)
@@ -217,7 +217,7 @@ def disturbances() -> None:
     }
     rows: list[Row] = []
     for name, ((spectrum, centres), keys) in cases.items():
-        run = measure(name, spectrum, 32, keys)
+        run = measure(name, spectrum, 192 if name.startswith("Beam") else 32, keys)
         kept = " ".join([str(len(run.truth)), *(f"(`{flag}`)" for flag in sorted(run.flags))])
         rows.append({"Stream": name, "Frames kept": kept} | worst(run, centres))
     publish(PAGE, "disturbances", rows)
