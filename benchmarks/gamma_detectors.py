@@ -253,7 +253,11 @@ def network() -> None:
         {
             "Detector": name,
             "CPU minutes": f"{design.provenance['cpu_seconds'] / 60:.1f}",
-            **{f"Held-out error, {k}": v for k, v in design.learned["held_out_error"].items()},
+            **{
+                f"{title}, {method}": f"{max(errors[kind]):.1f}"
+                for title, kind in (("Random spectra", "regions"), ("Na-22", "one_source_regions"))
+                for method, errors in design.learned["held_out_error"].items()
+            },
             "Default": filters_of(design.config).method,
         }
         for name, design in ((name, trained(name)) for name in LOW_CPS)

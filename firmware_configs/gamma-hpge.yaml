@@ -29,7 +29,7 @@ filters:
   ceiling: 58980
   channels: 16384
   codes_per_channel: 0.4
-  method: network
+  method: classical
 
 views:
   - {name: piled, min_duration: 47, duration_bins: 8, duration_shift: 5}

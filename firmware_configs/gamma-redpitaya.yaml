@@ -30,7 +30,7 @@ filters:
   ceiling: 6140
   channels: 2048
   codes_per_channel: 1
-  method: network
+  method: classical
 
 views:
   - {name: piled, min_duration: 63, duration_bins: 8, duration_shift: 5}

@@ -103,7 +103,7 @@ def test_train_learns_calibrates_and_picks_the_better_method(tmp_path):
     )
     errors, config = summary["held_out_error_sigmas"], load_design(folder, lambda _: Config).config
     assert config.filters.method == better_method(errors)
-    assert min(errors["classical"]["regions"]) > 0
+    assert min(errors["classical"]["regions"] + errors["classical"]["one_source_regions"]) > 0
     assert config.kev_per_bin / config.filters.codes_per_channel == pytest.approx(1 / 4, rel=0.005)
     assert (config.samples_per_beat, config.filters.shortest_samples) == (4, 8)
     assert config.filters.single_samples == pytest.approx(22, abs=1)

@@ -52,7 +52,7 @@ filters:
   channels: 16384
   codes_per_channel: 0.4
   held_line: null
-  method: network
+  method: classical
 signal:
   pulse_samples: 19
   decay_samples: 3.0

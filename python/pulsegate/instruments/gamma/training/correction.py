@@ -1,8 +1,9 @@
 """With filters: the frames that teach the network its correction, and its test."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from tqdm import tqdm
 from pulsegate.parallel import in_order
 
 from .. import filter_settings as fixed
-from ..config import Config
+from ..config import SPECTRUM_BINS, Config
 from ..filter_reference import LOST_SHARE, Sums, network_inputs
 from ..firmware.filter_emulation import Processor
 from ..signals import sources
@@ -44,7 +45,8 @@ class Trial:
 def make_frames(config: Config, library: Mapping[str, np.ndarray], seed: int) -> Frames:
     """The network's inputs, and the truth for each of `filter_losses`."""
     matrices, counters, pairs, totals = [], [], [], []
-    for trial in _trials(config, library, [seed, 0], config.training.frames):
+    emit = partial(_random_emission, config, library)
+    for trial in _trials(config, [seed, 0], config.training.frames, emit):
         lost = float((trial.sums.squares - trial.sums.weights).sum())
         missing = trial.truth.sum() - (trial.sums.weights - trial.piled).sum()
         matrices.append(trial.inputs[0].astype(np.float16))
@@ -64,22 +66,29 @@ def held_out_errors(
 ) -> Errors:
     """Each method's rms errors in sigmas on new frames, for each group of rates from the lowest.
 
-    `regions` are broad ones of the group's summed frames, which shows the bias that harms a long
-    measurement. `lines` are the net areas of each frame's peaks.
+    `regions` are broad ones of the group's summed frames, and `lines` are the net areas of each
+    frame's peaks. The errors of random spectra cancel in such a sum, so both are also found for
+    one ordinary source, whose bias stays as it would in a long measurement.
     """
     from .model import predict_from
 
     count = max(RATE_GROUPS, round(HELD_OUT_SHARE * config.training.frames))
-    trials = [trial for trial in _trials(config, library, [seed, 1], count) if trial.trusted]
-    if not trials:
-        return {method: {"regions": [], "lines": []} for method in fixed.METHODS}
-    trials.sort(key=lambda trial: trial.rate)
-    rows, factors = predict_from(model, [trial.inputs for trial in trials])
-    spectra = {
-        "network": [t.sums.counts(r, c) for t, r, c in zip(trials, rows, factors, strict=True)],
-        "classical": [trial.sums.counts() for trial in trials],
+    sets = {
+        "": _trials(config, [seed, 1], count, partial(_random_emission, config, library)),
+        "one_source_": _trials(config, [seed, 2], count, lambda _: _ordinary_emission(config)),
     }
-    return {method: errors_by_rate(trials, counts) for method, counts in spectra.items()}
+    errors: Errors = {method: {} for method in fixed.METHODS}
+    for prefix, made in sets.items():
+        if not (trials := sorted((t for t in made if t.trusted), key=lambda t: t.rate)):
+            continue
+        rows, factors = predict_from(model, [trial.inputs for trial in trials])
+        spectra = {
+            "network": [t.sums.counts(r, c) for t, r, c in zip(trials, rows, factors, strict=True)],
+            "classical": [trial.sums.counts() for trial in trials],
+        }
+        for method, counts in spectra.items():
+            errors[method] |= {prefix + k: v for k, v in errors_by_rate(trials, counts).items()}
+    return errors
 
 
 def errors_by_rate(trials: Sequence[Trial], counts: Sequence[np.ndarray]) -> dict[str, list[float]]:
@@ -98,7 +107,7 @@ def errors_by_rate(trials: Sequence[Trial], counts: Sequence[np.ndarray]) -> dic
 
 def better_method(errors: Errors) -> str:
     """The network, if it does better in all and is worse in nothing, at any rate."""
-    ours, theirs = (np.concatenate([*errors[m].values()]) for m in ("network", "classical"))
+    ours, theirs = (np.concatenate([[], *errors[m].values()]) for m in ("network", "classical"))
     harmless = np.all(ours <= theirs + EQUAL_SIGMAS)
     return "network" if harmless and ours @ ours < theirs @ theirs else "classical"
 
@@ -126,22 +135,19 @@ def _line_pulls(trial: Trial, counts: np.ndarray) -> np.ndarray:
 
 
 def _trials(
-    config: Config, library: Mapping[str, np.ndarray], seed: list[int], count: int
+    config: Config, seed: list[int], count: int, emit: Callable[[np.random.Generator], Emission]
 ) -> Iterator[Trial]:
     """On all cores. Each has its own seed, so the order is immaterial."""
     processor = Processor.front_end(config)
     rngs = (np.random.default_rng([*seed, row]) for row in range(count))
-    trials = in_order(lambda rng: _trial(processor, library, rng), rngs)
+    trials = in_order(lambda rng: _trial(processor, emit(rng), rng), rngs)
     yield from tqdm(trials, "simulating", count, unit="frame", disable=None)
 
 
-def _trial(
-    processor: Processor, library: Mapping[str, np.ndarray], rng: np.random.Generator
-) -> Trial:
+def _trial(processor: Processor, emission: Emission, rng: np.random.Generator) -> Trial:
     config = processor.config
     filters, readout, keys = fixed.filters_of(config), config.readout, config.training
     assert readout
-    emission = _emission(config, library, rng)
     rate = keys.lowest_rate + (keys.highest_rate - keys.lowest_rate) * rng.random() ** 1.5
     memory = readout.coupling_samples or readout.decay_samples or 0
     if readout.kind == "rc":  # at a higher rate the tails would hold it over the ceiling
@@ -176,20 +182,29 @@ def _trial(
     )
 
 
-def _emission(
+def _random_emission(
     config: Config, library: Mapping[str, np.ndarray], rng: np.random.Generator
 ) -> Emission:
-    """A random spectrum, without the pulses that the trigger might miss."""
+    if library and rng.random() < LIBRARY_SHARE:
+        return _emission(config, sources.random_mixture(library, rng))
+    # Most of a random spectrum is small pulses, which pile up otherwise than large ones.
+    gain = sources.log_uniform(rng, 0.5, 8)
+    return _emission(config, sources.random_spectrum(rng, zoom=max(gain, 1)), min(gain, 1))
+
+
+def _ordinary_emission(config: Config) -> Emission:
+    """The shape of a calibration source, in the lower half of the range as `train` would put it."""
+    counts = sources.synthesize(
+        sources.LINES["Na-22"], sources.Response(), sources.FULL_SCALE_KEV / SPECTRUM_BINS
+    )
+    return _emission(config, counts, 0.6)
+
+
+def _emission(config: Config, counts: np.ndarray, reach: float = 1.0) -> Emission:
+    """A spectrum over this share of the range, without the pulses that the trigger might miss."""
     filters, readout = fixed.filters_of(config), config.readout
     assert readout
-    width = sources.simulated_kev_per_bin(config)
-    if library and rng.random() < LIBRARY_SHARE:
-        counts = sources.random_mixture(library, rng)
-    else:
-        # Most of a random spectrum is small pulses, which pile up otherwise than large ones.
-        gain = sources.log_uniform(rng, 0.5, 8)
-        counts = sources.random_spectrum(rng, zoom=max(gain, 1))
-        width *= config.channels / len(counts) * min(gain, 1)
+    width = sources.simulated_kev_per_bin(config) * (config.channels / len(counts) * reach)
     slowest = readout.longest_rise_samples + 2 * readout.smoothing_samples
     least = filters.threshold_codes * max(1, slowest / filters.trigger_samples) * 1.3
     seen = np.arange(len(counts)) >= min(least / readout.codes_per_kev / width, len(counts) / 2)
