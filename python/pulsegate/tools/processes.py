@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,8 +14,17 @@ from pulsegate.errors import PulsegateError
 Command = Sequence[str | Path]
 
 
-def run_logged(command: Command, log: Path, environment: Mapping[str, str] | None = None) -> int:
-    """Run in the log's folder and return the exit status. An interrupt ends the tool's children."""
+def run_logged(
+    command: Command,
+    log: Path,
+    environment: Mapping[str, str] | None = None,
+    *,
+    until: str | None = None,
+) -> int:
+    """Run in the log's folder and return the exit status. An interrupt ends the tool's children.
+
+    The tool is also ended once its log holds the text `until`.
+    """
     with (
         log.open("w") as output,
         subprocess.Popen(
@@ -27,6 +37,10 @@ def run_logged(command: Command, log: Path, environment: Mapping[str, str] | Non
         ) as process,
     ):
         try:
+            while until and process.poll() is None:
+                if until.encode() in log.read_bytes():
+                    _end_tree(process.pid)
+                time.sleep(0.2)
             return process.wait()
         except BaseException:
             _end_tree(process.pid)
@@ -40,11 +54,12 @@ def run_tool(
     environment: Mapping[str, str] | None = None,
     *,
     keep_log: bool = True,
+    until: str | None = None,
 ) -> str:
     """The log of a tool that succeeded. An error names the log, unless that is temporary."""
-    status = run_logged(command, log, environment)
+    status = run_logged(command, log, environment, until=until)
     text = log.read_text(errors="replace")
-    if status:
+    if status and not (until and until in text):
         raise PulsegateError(f"{tool} failed: {first_error(text)}" + f" (log: {log})" * keep_log)
     return text
 
