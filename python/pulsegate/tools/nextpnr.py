@@ -27,7 +27,7 @@ _CLOCK_PIN = 'LOCATE COMP "ap_clk" SITE "C17";\n'  # not every pin reaches the c
 _ALWAYS = ("--seed", "1", "--router", "router2", "--timing-allow-fail")
 _REPORT = ("--report", "report.json")
 _LARGEST_PACKAGE = ("--package", "CABGA756")
-_GIVING_UP = "iter=121 "  # the router would chase a clock that it cannot meet for hours
+_GIVING_UP = "iter=81 "  # the router would chase a clock that it cannot meet for hours
 _LARGE_CELLS = 5000  # from here the static placer's shorter wires are worth its minute
 # Each resource's cell, and how many an ECP5-85k has.
 _RESOURCES = {
