@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import shutil
 import sys
 import tempfile
@@ -27,7 +28,10 @@ _CLOCK_PIN = 'LOCATE COMP "ap_clk" SITE "C17";\n'  # not every pin reaches the c
 _ALWAYS = ("--seed", "1", "--router", "router2", "--timing-allow-fail")
 _REPORT = ("--report", "report.json")
 _LARGEST_PACKAGE = ("--package", "CABGA756")
-_GIVING_UP = "iter=81 "  # the router would chase a clock that it cannot meet for hours
+# The router would chase a clock that it cannot meet for hours. It is stopped in round 250, or in
+# round 30 if 50 connections or more are still late.
+_GIVING_UP = r"iter=(250 wires|30 .*tmgfail=([5-9]\d|\d{3,}))"
+_GOALS = (1, 0.5, 0.25)  # of the way from the quick routing's clock to the core's
 _LARGE_CELLS = 5000  # from here the static placer's shorter wires are worth its minute
 # Each resource's cell, and how many an ECP5-85k has.
 _RESOURCES = {
@@ -57,8 +61,9 @@ def measure_timing(core: Core) -> Timing:
         target = core.target.model_copy(update={"part": _PART})  # whose multipliers are narrower
         write_verilog(replace(core, target=target), Path(scratch))
         quick = route(core, core.top, Path(scratch), _CLOCK_PIN, 8, options)
-    for goal in (clock, round((clock + quick.fmax_mhz) / 2, 1)) if quick.fmax_mhz < clock else ():
-        if careful := _reroute(quick.log.parent, 8, goal):
+    gap = clock - quick.fmax_mhz
+    for share in _GOALS if gap > 0 else ():
+        if careful := _reroute(quick.log.parent, 8, round(quick.fmax_mhz + share * gap, 1)):
             return max(quick, careful, key=lambda timing: timing.fmax_mhz)
     return quick
 
@@ -128,7 +133,7 @@ def _reroute(placed: Path, grade: int, goal_mhz: float) -> Timing | None:
         (folder / "placed.json").unlink()
 
     folder = cached("nextpnr", [placed.name, str(goal_mhz), _GIVING_UP, *options], run)
-    gave_up = _GIVING_UP in (folder / "nextpnr.log").read_text()
+    gave_up = re.search(_GIVING_UP, (folder / "nextpnr.log").read_text())
     return None if gave_up else _timing(folder, grade)
 
 

@@ -23,7 +23,7 @@ def run_logged(
 ) -> int:
     """Run in the log's folder and return the exit status. An interrupt ends the tool's children.
 
-    The tool is also ended once its log holds the text `until`.
+    The tool is also ended once its log matches the pattern `until`.
     """
     with (
         log.open("w") as output,
@@ -38,7 +38,7 @@ def run_logged(
     ):
         try:
             while until and process.poll() is None:
-                if until.encode() in log.read_bytes():
+                if re.search(until.encode(), log.read_bytes()):
                     _end_tree(process.pid)
                 time.sleep(0.2)
             return process.wait()
@@ -59,7 +59,7 @@ def run_tool(
     """The log of a tool that succeeded. An error names the log, unless that is temporary."""
     status = run_logged(command, log, environment, until=until)
     text = log.read_text(errors="replace")
-    if status and not (until and until in text):
+    if status and not (until and re.search(until, text)):
         raise PulsegateError(f"{tool} failed: {first_error(text)}" + f" (log: {log})" * keep_log)
     return text
 
