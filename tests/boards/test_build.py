@@ -34,7 +34,7 @@ def test_a_missed_clock_is_lowered_and_no_late_design_is_packed(tmp_path, monkey
     (log := tmp_path / "nextpnr.log").touch()
     timing, reached, plls = nextpnr.Timing(0, {}, "", log, {}), [], []
 
-    def route(top, source, *_, **__):
+    def route(core, top, source, *_, **__):
         plls.append((source / f"{top}.v").read_text().split("FREQUENCY_PIN_CLKOP = ")[1][1:5])
         return replace(timing, fmax_mhz=reached.pop(0))
 

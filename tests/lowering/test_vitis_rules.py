@@ -2,7 +2,8 @@
 
 import pytest
 
-from pulsegate import Core, Kernel, PulsegateError, Stream, Target, Word
+from pulsegate import Core, PulsegateError, Target, Word
+from pulsegate.firmware.plumbing import fork
 from pulsegate.lowering import check_kernels, vitis_advice, write_verilog
 from support.kernels import add_kernel
 
@@ -16,8 +17,7 @@ def core_with(line, members=MEMBERS, *, file_scope="", port=True, clock_mhz=100)
     core.definitions["file_scope"] = file_scope
     add_kernel(core, "mine", members, f"if (a.empty()) return false;\nint x = a.read();\n{line}")
     if not port:
-        sinks = [Stream(name, Word(32)) for name in ("left", "right")]
-        core.add(Kernel("copy", "pg::fork<ap_uint<32> >", "plumbing/fork.hpp", core.outputs, sinks))
+        fork(core, core.outputs[0], 2)
     return core
 
 
