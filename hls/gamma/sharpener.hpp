@@ -34,6 +34,7 @@ template <class C> struct sharpener {
   cycle<spectrum_bins> stored;
   cycle<spectrum_bins + 1> bin;  // one ahead of the beats out, which need both their neighbours
   bool counting = true, fetching = false, dividing = false, asking = false, storing = false;
+  bool first = true;  // `bin` is at 0
   trust_t trust = 0;
   windows_t windows = 0;
   ap_uint<windows_t::width + 1> rest = 0;
@@ -106,7 +107,6 @@ template <class C> struct sharpener {
     const share_t whole = saturate<share_t>(last_own - last_blurred -
                                             rounded<spread_fraction - 16>(curvature * coarse));
     const share_t added = rounded<2>(whole * trust);
-    const bool first = bin.index == 0;
     if (!first) out.write(bin.index <= C::first_bin ? last_own : windows == 0 ? share_t(0) : added);
 
     last_own = own;
@@ -114,7 +114,7 @@ template <class C> struct sharpener {
     last_blurred = next_blurred;
     spread = first ? spread_t(0) : spread_t(spread + spread_step);
     spread_step = first ? spread_t(C::spread) : spread_t(spread_step + 2 * C::spread);
-    counting = bin.advance();
+    first = counting = bin.advance();
   }
 };
 

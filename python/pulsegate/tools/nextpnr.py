@@ -28,10 +28,10 @@ _CLOCK_PIN = 'LOCATE COMP "ap_clk" SITE "C17";\n'  # not every pin reaches the c
 _ALWAYS = ("--seed", "1", "--router", "router2", "--timing-allow-fail")
 _REPORT = ("--report", "report.json")
 _LARGEST_PACKAGE = ("--package", "CABGA756")
-# The router would chase a clock that it cannot meet for hours. It is stopped in round 250, or in
-# round 30 if 50 connections or more are still late.
-_GIVING_UP = r"iter=(250 wires|30 .*tmgfail=([5-9]\d|\d{3,}))"
-_GOALS = (1, 0.5, 0.25)  # of the way from the quick routing's clock to the core's
+# The router would chase a clock that it cannot meet for hours. It is stopped in round 150, or from
+# round 30 on if 70 connections or more are late.
+_GIVING_UP = r"iter=(150 wires|([3-9]\d|\d{3}) .*tmgfail=([7-9]\d|\d{3,}))"
+_GOALS = (1, 0.75, 0.25)  # of the way from the quick routing's clock to the core's
 _LARGE_CELLS = 5000  # from here the static placer's shorter wires are worth its minute
 # Each resource's cell, and how many an ECP5-85k has.
 _RESOURCES = {
@@ -117,7 +117,15 @@ def route(
 def _reroute(placed: Path, grade: int, goal_mhz: float) -> Timing | None:
     """Keep the placement, and rip up late paths until all meet the goal. None if they do not."""
     options = ["--85k", "--speed", str(grade), *_LARGEST_PACKAGE, *_ALWAYS, "--tmg-ripup"]
-    options += ["--no-pack", "--no-place", "--json", "placed.json", *_REPORT]
+    options += [
+        "--no-pack",
+        "--no-place",
+        "--freq",
+        f"{goal_mhz:g}",
+        "--json",
+        "placed.json",
+        *_REPORT,
+    ]
 
     def run(folder: Path) -> None:
         _log.info("Rerouting for %g MHz; the log is %s", goal_mhz, folder / "nextpnr.log")
@@ -132,7 +140,7 @@ def _reroute(placed: Path, grade: int, goal_mhz: float) -> Timing | None:
         _run("nextpnr", "run_nextpnr_ecp5", options, folder, until=_GIVING_UP)
         (folder / "placed.json").unlink()
 
-    folder = cached("nextpnr", [placed.name, str(goal_mhz), _GIVING_UP, *options], run)
+    folder = cached("nextpnr", [placed.name, _GIVING_UP, *options], run)
     gave_up = re.search(_GIVING_UP, (folder / "nextpnr.log").read_text())
     return None if gave_up else _timing(folder, grade)
 
