@@ -144,7 +144,8 @@ template <class C> struct trigger {
       const unsigned own = channel.index;
       const channel_settings set = settings_of(own);
       progress now = detect(own, set, first_frame, filling, code, is_live, starts, misses);
-      if (starts || now.under_way) record(own, newest.index, now, set, sums, headers);
+      const ap_uint<1> recording = apart(ap_uint<1>(starts | now.under_way));
+      if (recording) record(own, newest.index, now, set, sums, headers);
       progresses.write(own, now.pack());
       history.write(newest.index, code);
       records.write(at, own_records += starts);
