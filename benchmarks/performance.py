@@ -205,7 +205,7 @@ def make(work: Path) -> Iterator[Row]:
         used = after.children_user + after.children_system
         used -= before.children_user + before.children_system
         seconds[f"`make {goal}`"] = np.array([used, after.elapsed - before.elapsed])
-    seconds["`make`, all of these"] = np.sum(list(seconds.values()), axis=0)
+    seconds["All of these"] = np.sum(list(seconds.values()), axis=0)
     for step, (cpu, wall) in seconds.items():
         yield {"Step": step, "CPU minutes": f"{cpu / 60:.1f}", "Minutes": f"{wall / 60:.1f}"}
 
