@@ -73,7 +73,7 @@ template <int Samples, int N> struct dead_time {
     for (int most = (N + Samples) / (Samples + 1); most > 0 && !skips<N>(x == 0); --most) {
       const flags<N> first = oldest<N>(x);
       y |= first;
-      x &= ~((first << (Samples + 1)) - 1);
+      x &= flags<N>(~((first << (Samples + 1)) - 1));
     }
     return y;
   }

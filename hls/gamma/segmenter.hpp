@@ -77,7 +77,7 @@ template <class C> struct segmenter {
       found.slots[slot] = N == 1 || end != 0 ? one.pack() : segment::beat_t(0);
       listed ^= end;
     }
-    found.slots[0] |= segment{0, 0, false, last}.pack();
+    found.slots[0] |= ap_uint<31>(segment{0, 0, false, last}.pack());
     if (ends != 0 || last) send(out, found);
 
     open_sum = sum_since(outside, sums, sums[N - 1]);
