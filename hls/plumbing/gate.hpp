@@ -48,9 +48,9 @@ template <class C> struct gate {
 // In:   the beats that the gate kept.
 // Out:  the same with TKEEP, and TLAST on a packet's last; a credit for each.
 // Rate: a beat a clock. Cost: no multiplier, no RAM.
-// C:    beat_t; BEATS in a packet.
+// C:    beat_t; PORT_BITS of TDATA, which beat_t is extended to; BEATS in a packet.
 template <class C> struct sender {
-  typedef ap_axiu<C::beat_t::width, 0, 0, 0> axi_t;
+  typedef ap_axiu<C::PORT_BITS, 0, 0, 0> axi_t;
   cycle<C::BEATS> beat;
   ap_uint<32> packets_sent = 0;
 

@@ -5,7 +5,7 @@ import pytest
 
 from pulsegate import PulsegateError
 from pulsegate.firmware.clang import compile_cpp
-from pulsegate.firmware.core import Core, Kernel, Register, Stream, Word
+from pulsegate.firmware.core import Core, Field, Kernel, Register, Stream, Word
 from support.cores import tiny_core
 
 BYTE = Word(8)
@@ -76,3 +76,19 @@ def test_vitis_gets_a_table_at_its_true_width(tmp_path):
     compile_cpp(tmp_path / "check.cpp", tmp_path / "none", "lowering", [*flags, "-D__SYNTHESIS__"])
     with pytest.raises(PulsegateError, match="static assertion failed"):
         compile_cpp(tmp_path / "check.cpp", tmp_path / "none", "lowering", flags)
+
+
+def test_the_design_id_covers_what_a_driver_relies_on():
+    def design_id(second="first", word=BYTE, value=1, field=None, swap=False):
+        core, names = Core("two"), ["first", second]
+        for index, name in enumerate(names[::-1] if swap else names):
+            out = Stream(f"out{index}", BYTE, fields=[field or Field("height", "")])
+            setting = Register(name, word, "", True, value)
+            core.add(Kernel(f"k{index}", "any", "base.hpp", [], [out], [setting]))
+        return core.design_id
+
+    changes = [{}, {"second": "other"}, {"second": "other", "swap": True}, {"word": Word(9)}]
+    fields = [Field("area", ""), Field("height", "", 2), Field("height", "", signed=True)]
+    changes += [{"field": field} for field in fields]
+    assert len({design_id(**change) for change in changes}) == len(changes)
+    assert design_id(value=2, field=Field("height", "recalibrated", scale=3)) == design_id()

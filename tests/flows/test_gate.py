@@ -67,3 +67,26 @@ def test_a_buffer_just_over_a_power_of_two_does_not_double_its_ram(rtl, tmp_path
     write_verilog(rtl.core, tmp_path)
     top = (tmp_path / "gates.v").read_text()
     assert ".ADDRESS_BITS(11)" in top and ".ADDRESS_BITS(12)" not in top
+
+
+def test_any_width_and_sign_reaches_the_driver_as_it_went_in():
+    core, sent = Core("widths"), {}
+    for index, word in enumerate([Word(1), Word(14, True), Word(24), Word(64), Word(130, True)]):
+        fields = [Field("one", "", 3), Field("pair", "", beats=2), Field("bits", "", signed=False)]
+        name, low, high = f"port{index}", word.low, word.high
+        gate(core, Stream(f"to_{name}", word, fields=fields), name)
+        sent[name] = word, [low, high, high // 3, 1, low + 1, low + 1]
+    with Harness(core, optimise=False) as rtl:
+        for name, (word, codes) in sent.items():
+            rtl.send(f"to_{name}", np.array(codes, object))
+            beats = rtl.receive(name, len(codes)).data
+            length, dtype = rtl.driver.buffer_format(name)
+            buffer = beats.view(dtype) if word.bits > 64 else beats.astype(dtype)
+            assert len(buffer) == length
+            for form in (beats, buffer, buffer.tobytes()):
+                assert {k: v.tolist() for k, v in rtl.driver.decode(name, form).items()} == {
+                    "one": [codes[:3]],
+                    "pair": [1 + (codes[4] << word.bits)],
+                    "bits": [codes[5] % 2**word.bits],
+                }
+    assert [port.word.bits for port in core.outputs] == [8, 16, 32, 64, 256]

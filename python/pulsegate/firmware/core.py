@@ -1,7 +1,9 @@
 """The description of an IP core, from which its C++, Verilog, emulator and driver are made."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from pulsegate.cache import digest
 from pulsegate.errors import PulsegateError
@@ -44,6 +46,8 @@ class Core:
         One line for the datasheet.
     item_samples : int, default 1
         The input beats of one record or frame.
+    event_rate_hz : float, optional
+        Of a triggered core, the mean rate of random events to keep up with; see `capture_windows`.
 
     Examples
     --------
@@ -69,10 +73,14 @@ class Core:
     # Classes whose methods the driver gains. Their text is copied, so they may use only NumPy.
     driver_parts: list[type] = field(default_factory=list)
     fifos_sized: bool = False  # since the last kernel was added
+    event_rate_hz: float | None = None
+    networks: dict[str, Any] = field(default_factory=dict)  # what `add_network` did, by its name
 
     def __post_init__(self) -> None:
         if fault := name_fault(self.top):
             raise PulsegateError(f"no core can be made: {fault}")
+        if self.event_rate_hz is not None and not 0 < self.event_rate_hz < math.inf:
+            raise PulsegateError(f"event_rate_hz must be above 0, not {self.event_rate_hz:g}")
 
     def add(self, kernel: Kernel) -> None:
         """Add a kernel.
@@ -149,8 +157,18 @@ class Core:
 
     @property
     def design_id(self) -> int:
-        """Tells apart cores that differ in weights, constants or kernels."""
-        text = [*self.definitions.values(), *(k.cpp_type for k in self.kernels)]
+        """Tells apart cores that differ in weights, kernels, wiring, registers or packets.
+
+        A setting's value and a field's scale are left out: the host changes those.
+        """
+        text = [*self.definitions.values()]
+        text += [
+            f"{k.cpp_type} {[argument.name for argument in k.arguments]}" for k in self.kernels
+        ]
+        text += [f"{r.name} {r.cpp} {r.immediate}" for r in self.registers]
+        for port in self.inputs + self.outputs:
+            fields = [(f.name, f.count, f.beats, f.signed) for f in port.typed_fields]
+            text.append(f"{port.name} {port.cpp} {port.value_word.cpp} {fields}")
         own = filter(is_own, with_includes(self.headers)) if self.has_own_kernels else ()
         return int(digest([*text, *own])[:8], 16)
 

@@ -1,7 +1,5 @@
 """AXI-Stream ports with TLAST, around streams that carry plain codes."""
 
-from dataclasses import replace
-
 from pulsegate.errors import PulsegateError
 
 from .core import Core, Field, Kernel, Stream, Word, counter
@@ -37,6 +35,7 @@ def input_port(
     low, high = limits or (codes.word.low, min(codes.word.high, 2**63 - 1))
     meaning = f"a code from {low:,} to {high:,}; TLAST may mark the last of each {beats:,}"
     port = Stream(name, Word(word.bits), framed=True, item_beats=beats, meaning=meaning)
+    port.payload = word
     config = core.config(
         f"{name}_config", port_t=word, out_t=codes.word, BEATS=beats, LOW=low, HIGH=high
     )
@@ -72,14 +71,10 @@ def output_port(core: Core, codes: Stream, name: str = "results") -> Stream:
     """
     word = _port_word(codes)
     beats = codes.packet_beats or codes.item_beats or core.item_samples
-    if word != codes.word and any(field.beats > 1 for field in codes.fields):
-        raise PulsegateError(f"{codes.name} has values of several beats: give it 16, 32 or 64 bits")
-    fields = codes.fields or [Field("values", f"the beats of {codes.name}", beats)]
-    fields = [replace(field, signed=field.signed or word.signed) for field in fields]
-    meaning = f"one code; TLAST marks the last of each {beats:,}"
-    port = Stream(
-        name, Word(word.bits), framed=True, fields=fields, item_beats=beats, meaning=meaning
-    )
+    values = Field("values", f"the beats of {codes.name}", beats, scale=codes.scale or 1.0)
+    port = Stream(name, Word(word.bits), framed=True, fields=codes.fields or [values])
+    port.item_beats, port.payload = beats, codes.word
+    port.meaning = f"one code; TLAST marks the last of each {beats:,}"
     config = core.config(f"{name}_config", in_t=codes.word, port_t=word, BEATS=beats)
     cpp_type = f"pg::output_port<{config}>"
     core.add(Kernel(f"{name}_port", cpp_type, "plumbing/ports.hpp", [codes], [port]))

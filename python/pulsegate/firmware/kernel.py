@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pulsegate.errors import PulsegateError
@@ -62,8 +62,8 @@ class Field:
         The number of values.
     beats : int, default 1
         The beats that each value takes, the low beat first.
-    signed : bool, default False
-        Whether the values are two's complement.
+    signed : bool, optional
+        Whether the values are two's complement. By default, as the stream's word is.
     scale : float, default 1
         The physical value of one code.
     """
@@ -72,7 +72,7 @@ class Field:
     meaning: str
     count: int = 1
     beats: int = 1
-    signed: bool = False
+    signed: bool | None = None
     scale: float = 1.0
 
 
@@ -97,6 +97,10 @@ class Stream:
         The beats of one record or frame, where that is fixed.
     meaning : str, optional
         What a port's beats and its TLAST mean, for the datasheet.
+    scale : float, optional
+        The value of one code, in the units of a model that reads it; see `add_network`.
+    payload : Word, optional
+        Of a port with TLAST, the type of the value in the low bits of TDATA.
     """
 
     name: str
@@ -106,6 +110,19 @@ class Stream:
     fields: Sequence[Field] = ()
     item_beats: int = 0
     meaning: str = ""
+    scale: float | None = None
+    payload: Word | None = None
+
+    @property
+    def value_word(self) -> Word:
+        """The type of what a beat holds, which `ap_axiu` does not say."""
+        return self.payload or self.word
+
+    @property
+    def typed_fields(self) -> list[Field]:
+        """Its fields, each with a stated sign."""
+        signed = self.value_word.signed
+        return [replace(f, signed=signed) if f.signed is None else f for f in self.fields]
 
     @property
     def side(self) -> Word:

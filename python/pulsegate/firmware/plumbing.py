@@ -56,7 +56,8 @@ def gate(core: Core, packets: Stream, name: str = "results", buffered_packets: i
     Returns
     -------
     Stream
-        The port, with TLAST on each packet's last beat.
+        The port, with TLAST on each packet's last beat. Its TDATA has the next of 8, 16, 32, ...
+        bits, and a signed word is extended.
     """
     beats = packets.packet_beats
     if not beats:
@@ -86,9 +87,12 @@ def gate_registers(name: str) -> list[Register]:
 
 def add_sender(core: Core, kept: Stream, name: str, credits: Stream) -> Stream:
     """The second half of a gate: the port, and a credit for each beat that leaves it."""
-    port = Stream(name, Word(kept.word.bits), framed=True, fields=kept.fields)
+    bits = max(8, 1 << (kept.word.bits - 1).bit_length())  # a width that AXI DMA takes
+    port = Stream(name, Word(bits), framed=True, fields=kept.fields, payload=kept.word)
     port.item_beats, port.meaning = kept.packet_beats, kept.meaning
-    config = core.config(f"{name}_sender_config", beat_t=kept.word, BEATS=kept.packet_beats)
+    config = core.config(
+        f"{name}_sender_config", beat_t=kept.word, PORT_BITS=bits, BEATS=kept.packet_beats
+    )
     kernel = f"{name}_sender", f"pg::sender<{config}>", "plumbing/gate.hpp"
     core.add(Kernel(*kernel, [kept], [port, credits], [gate_registers(name)[1]]))
     return port

@@ -48,8 +48,6 @@ def wiring_faults(top: str, others: Sequence[Kernel], kernel: Kernel) -> Iterato
             yield "apply must have the value 1, or loading the settings would not adopt them"
     for stream in [*kernel.inputs, *kernel.outputs]:
         users = sum(stream in (*k.inputs, *k.outputs) for k in kernels) if stream.framed else 0
-        if stream.fields and stream.word.bits > 64:
-            yield f"{stream.name} has fields, so its beats can have at most 64 bits"
         if users > 1:
             yield f"{stream.name} carries TLAST, which only a port can"
     for stream in kernel.inputs:

@@ -22,7 +22,8 @@ class Register(NamedTuple):
 
 
 class Packet(NamedTuple):
-    beat_bits: int
+    beat_bits: int  # of TDATA
+    value_bits: int  # the low bits of a beat that count
     fields: Layout
     scales: Mapping[str, float]  # the physical value of one code
 
@@ -82,7 +83,8 @@ class CoreDriver:
         """The length and element type of a DMA buffer for one packet."""
         packet = cls.PACKETS[port]
         beats = sum(count * span for _, count, span, _ in packet.fields)
-        return beats, np.min_scalar_type((1 << packet.beat_bits) - 1)
+        limbs = -(-packet.beat_bits // 64)
+        return beats * limbs, np.min_scalar_type((1 << min(packet.beat_bits, 64)) - 1)
 
     @classmethod
     def decode(
@@ -92,7 +94,11 @@ class CoreDriver:
         packet = cls.PACKETS[port]
         if isinstance(beats, (bytes, bytearray, memoryview)):
             beats = np.frombuffer(beats, cls.buffer_format(port)[1])
-        fields = unpack(packet.fields, packet.beat_bits, beats)
+        if packet.beat_bits > 64 and getattr(beats, "dtype", None) == np.uint64:  # a DMA buffer
+            beats = (
+                np.ascontiguousarray(beats).reshape(-1).view(f"V{-(-packet.beat_bits // 64) * 8}")
+            )
+        fields = unpack(packet.fields, packet.value_bits, beats)
         if physical:
             fields.update({name: fields[name] * scale for name, scale in packet.scales.items()})
         return fields

@@ -62,4 +62,4 @@ def _render(template: str, core: Core, **values: object) -> str:
 def _placed(stream: Stream) -> list[tuple[int, Field]]:
     """Each field with its first beat."""
     starts = accumulate((field.count * field.beats for field in stream.fields), initial=0)
-    return list(zip(starts, stream.fields, strict=False))
+    return list(zip(starts, stream.typed_fields, strict=False))
