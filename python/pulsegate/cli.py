@@ -1,6 +1,7 @@
 """The `pulsegate` command: a flag for each keyword of the Python API, and a printed summary."""
 
 import argparse
+import errno
 import logging
 import signal
 import sys
@@ -105,7 +106,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     lines = [summary["tools"]] if command == "doctor" else _lines(summary | {"written": out})
     try:
         print(*lines, sep="\n", file=sys.stderr if out == "/dev/stdout" else sys.stdout, flush=True)
-    except BrokenPipeError:  # the reader, such as `head`, has had enough
+    except OSError as error:
+        if error.errno not in (
+            errno.EPIPE,
+            errno.EIO,
+        ):  # `head` has had enough, or a closed terminal
+            raise
         sys.stdout = None
     return 0 if summary.get("passed", True) else 1
 

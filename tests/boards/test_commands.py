@@ -3,6 +3,13 @@
 import pulsegate.network.keras_setup
 
 # isort: split
+import os
+import pty
+import signal
+import subprocess
+import sys
+import time
+
 import keras
 import numpy as np
 import pytest
@@ -66,6 +73,34 @@ def test_the_adcs_pulses_are_measured_and_kept_when_the_link_is_lost(
     assert set(heights) <= {float(row["height"]) for row in rows}
     assert any("clipped" in row["flags"] for row in rows)
     assert "live_time_s" not in (tmp_path / "b.channels.csv").read_text()
+
+
+@pytest.mark.parametrize("end", ["kill", "closed terminal"])
+def test_a_run_that_is_cut_off_leaves_its_results_and_the_earlier_ones(tagger, tmp_path, end):
+    design, stream, port = tagger
+    pulsegate.run(design, stream, out=(out := tmp_path / "b.csv"))
+    earlier, (terminal, own_end) = out.read_text(), pty.openpty()
+    words = ["acquire", design, "--port", port, "--timeout", PATIENT, "--out", out]
+    with subprocess.Popen(
+        [sys.executable, "-m", "pulsegate", *map(str, words)],
+        stdout=own_end,
+        stderr=own_end,
+        env=os.environ | {"TERM": "xterm"},
+    ) as process:
+        os.close(own_end)
+        while not (any(tmp_path.glob("before-*/b.csv")) and len(list(tmp_path.glob("b.*"))) == 2):
+            os.read(terminal, 1 << 16)  # raises if the process has ended
+        os.close(terminal)
+        for number in [signal.SIGKILL] if end == "kill" else [signal.SIGHUP] * 3:
+            process.send_signal(number)
+            time.sleep(0.02)
+    assert process.returncode == (-signal.SIGKILL if end == "kill" else 0)
+    assert [path.read_text() for path in tmp_path.glob("before-*/b.csv")] == [earlier]
+    [channel] = rows_of(tmp_path / "b.channels.csv")
+    assert len(rows_of(out)) == int(channel["records"]) > 0
+    assert float(channel["live_time_s"]) > 0
+    again = pulsegate.acquire(design, stream, out=out, port=port, timeout=PATIENT)
+    assert (out.read_text(), "earlier_files" in again) == (earlier, True)
 
 
 def test_a_models_rows_are_those_of_run(tmp_path, capsys):

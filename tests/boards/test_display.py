@@ -1,3 +1,5 @@
+import logging
+
 import numpy as np
 import pytest
 
@@ -14,6 +16,16 @@ def test_a_line_stands_at_its_energy_and_fits_the_terminal(bins, width):
     assert axis.split() == ["0", str(bins), "keV"]
     assert plot.strip() == "█"
     assert abs(plot.index("█") - len(plot) / 3) <= 1
+
+
+def test_a_new_flag_is_logged_at_once_and_a_known_one_is_not(caplog, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", "0")
+    monkeypatch.setattr(logging.getLogger("pulsegate"), "propagate", True)
+    display = Display()
+    display.show_progress("12 samples")
+    for count in (1, 2):
+        display.show_flags({"decay_lost": count})
+    assert caplog.messages == ["FLAGGED: 1 decay_lost; 12 samples"]
 
 
 def test_a_terminal_is_drawn_on_and_a_log_is_not(capsys, monkeypatch):

@@ -1,11 +1,15 @@
 """The spectrometer's side of `acquire`. Its whole board is too slow to simulate in every run of the
 tests, so the emulator gives the packets here."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import pulsegate
 from pulsegate.arguments import source_of
+from pulsegate.files.output import Checkpoints
+from pulsegate.files.spectra import read_spectrum
 from pulsegate.firmware.emulator import Emulator
 from pulsegate.firmware.packets import decode
 from pulsegate.instruments.gamma.commands import acquisition, filter_running
@@ -47,6 +51,11 @@ class EmulatedBoard:
     def show_spectrum(self, counts, low, high, unit):
         self.summary["shown"] = counts
 
+    def show_flags(self, counts):
+        self.summary |= {"flags": dict(counts)} if counts else {}
+
+    saving = Checkpoints
+
 
 @pytest.fixture(autouse=True)
 def board(monkeypatch):
@@ -87,6 +96,26 @@ def test_dropped_frames_keep_their_numbers_and_have_no_live_time():
     assert got["frame_columns"]["left_out"].tolist() == [0, 1, 1, 0]
     assert np.unique(got["columns"]["frame"]).tolist() == [0, 3]
     assert got["live_time_s"] == pytest.approx(got["real_time_s"] / 2)
+
+
+@pytest.mark.parametrize("summed", [False, True])
+def test_frames_that_are_all_flagged_are_shown_and_kept_with_their_flags(
+    tmp_path, monkeypatch, summed
+):
+    codes, options = stream()[: 2 * FRAME], {"frame_samples": FRAME, "summed": summed}
+    ran, frames_in = pulsegate.run("gamma", codes, **options), acquisition.frames_in
+    monkeypatch.setattr(
+        acquisition,
+        "frames_in",
+        lambda *given: [replace(frame, flags=("decay_lost",)) for frame in frames_in(*given)],
+    )
+    given = (builtin(), source_of("replay", codes))
+    got = acquisition.acquire(*given, tmp_path / "s.n42", LINK, **options)
+    assert (got["flags"], got["passed"]) == ({"decay_lost": 2}, False)
+    assert read_spectrum(got["flagged_file"]).counts.sum() == pytest.approx(ran["counts"], abs=1)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["s.flagged.n42", "s.frames.csv"]
+    returned = acquisition.acquire(*given, None, LINK, **options)["flagged_columns"]
+    assert np.array_equal(returned["counts"], ran["columns"]["counts"])
 
 
 def test_a_design_for_a_wider_adc_is_refused():

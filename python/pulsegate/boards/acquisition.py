@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pulsegate.errors import PulsegateError
+from pulsegate.files.output import Checkpoints
 from pulsegate.firmware.core import Core
 
 from .catalogue import DEFAULT_BAUD, require
@@ -88,6 +89,7 @@ class Acquisition:
         self._received = dict.fromkeys(self._kept, 0)
         self._interrupts, self._ended = 0, "complete"
         self._source: SampleSource | None = None
+        self._checkpoints: Checkpoints | None = None
 
     def __enter__(self) -> Self:
         from .display import Display
@@ -162,6 +164,11 @@ class Acquisition:
             Sampling(self._connection, period_s, signed, item, self._seconds, self._adc_input)
         )
 
+    def saving(self) -> Checkpoints:
+        """For a ``with`` block in which pulsegate's result files are saved every 10 seconds."""
+        self._checkpoints = Checkpoints()
+        return self._checkpoints
+
     def ask(self, question: Callable[[Any], T]) -> T | None:
         """What `question` makes of the driver, or None if the link is lost."""
         try:
@@ -179,6 +186,10 @@ class Acquisition:
         """Draw these bins, from `low` to `high`, above the progress line on a terminal."""
         self._display.show_spectrum(counts, low, high, unit)
 
+    def show_flags(self, counts: Mapping[str, int]) -> None:
+        """Put in the progress line how many results have had each flag."""
+        self._display.show_flags(counts)
+
     @property
     def summary(self) -> dict[str, object]:
         """How the run ended, and what was lost. `passed` is false if it cannot be relied on."""
@@ -192,6 +203,7 @@ class Acquisition:
             "packets_lost": self._lost("dropped") + self._lost("sent"),
             "samples_lost": lost,
             "link_retries": self._link.retries,
+            **(self._checkpoints.summary if self._checkpoints else {}),
             "passed": ended_well and not lost,
         }
 
@@ -213,6 +225,8 @@ class Acquisition:
                 if any(map(len, packets.values())) or time.monotonic() > yielded_at + _HEARTBEAT_S:
                     yield packets
                     yielded_at = time.monotonic()
+                    if self._checkpoints and any(self._received.values()):
+                        self._checkpoints.reach()
                 if (self._interrupts > 1 and self._ended != "complete") or source.is_finished():
                     break
         except LinkError as error:
@@ -222,8 +236,9 @@ class Acquisition:
     def _catch_interrupts(self) -> None:
         """The first stops the samples, the second the reading, and the third is not caught."""
 
-        def count(*_: object) -> None:
-            self._interrupts += 1
+        def count(number: int, _: object) -> None:
+            # A terminal that closes may hang up several times.
+            self._interrupts += number != signal.SIGHUP or not self._interrupts
             if self._interrupts > 2:
                 raise KeyboardInterrupt
 

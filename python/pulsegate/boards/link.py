@@ -20,6 +20,7 @@ _WRITE, _READ = 3, 4  # LiteX's commands for several words at one address
 _COMMAND = struct.Struct(">BBI")  # the command, its count of words and their address
 _MOST_WORDS = 253  # so that two commands fill a request
 _GLANCE_S = 0.02  # outlasts a USB adapter's own buffering
+_AWAY_S = 1
 _ASKS = 10  # of a silent board, before the link counts as lost
 _ESCAPES = [(bytes([b]), bytes([ESCAPE, b ^ ESCAPED_BIT])) for b in (ESCAPE, FLAG)]
 
@@ -99,7 +100,7 @@ class Link:
         settle_s = _GLANCE_S + 10 * len(request) / self._baud
         silence_s = self._timeout_s / _ASKS + settle_s + 20 * reply_bytes / self._baud
         ask_at = time.monotonic() + silence_s
-        give_up_at = ask_at + self._timeout_s
+        give_up_at, looked_at = ask_at + self._timeout_s, time.monotonic()
         try:
             self._port.write(request)
             while True:
@@ -108,7 +109,9 @@ class Link:
                         ask_at = min(ask_at, time.monotonic() + settle_s)
                     elif frame[0] == self._number:
                         return frame[1:]
-                if (now := time.monotonic()) > give_up_at:
+                if (away_s := (now := time.monotonic()) - looked_at) > _AWAY_S:
+                    give_up_at += away_s  # this process was stopped, as by Ctrl-Z
+                if (looked_at := now) > give_up_at:
                     raise LinkError(f"no answer on {self._name} for {self._timeout_s:g} s")
                 if now > ask_at:
                     self._port.write(request)

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
@@ -92,11 +92,26 @@ def _cells(values: np.ndarray) -> list[bytes]:
 
 @contextmanager
 def result_table(
-    out: Path | None, inputs: Sequence[Source], decimals: Mapping[str, int] | None = None
+    out: Path | None,
+    inputs: Sequence[Source],
+    decimals: Mapping[str, int] | None = None,
+    so_far: Callable[[], Columns] | None = None,
 ) -> Iterator[ResultTable]:
-    """`decimals` rounds columns in the file. Other floats are written with all their digits."""
+    """`decimals` rounds columns in the file. Other floats are written with all their digits.
+
+    `so_far` gives a checkpoint of a table that is added only at the end.
+    """
+
+    def text() -> bytes:
+        assert so_far
+        ResultTable(buffer := io.BytesIO(), decimals or {}).add(so_far())
+        return buffer.getvalue()
+
     if out is None:
         yield ResultTable(None, {})
         return
-    with atomic_file(out, inputs=inputs) as temporary, temporary.open("wb") as file:
+    with (
+        atomic_file(out, inputs=inputs, so_far=text if so_far else None) as temporary,
+        temporary.open("wb") as file,
+    ):
         yield ResultTable(file, decimals or {})

@@ -5,7 +5,7 @@ import fcntl
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -14,17 +14,26 @@ from pulsegate.errors import NO_ROOM, PulsegateError, writing
 from pulsegate.files.inputs import Source, refuse_inputs
 from pulsegate.files.spooling import writing_temporary
 
-from . import ownership
-from .ownership import hidden, is_ours, known_marks, read_manifest, refuse_foreign
+from . import checkpoints, ownership
+from .ownership import flushed, hidden, is_ours, known_marks, read_manifest, refuse_foreign
 
 _AMPLE_BYTES = 1 << 26
 
 
 @contextmanager
-def atomic_file(path: str | Path, *, inputs: Iterable[str | Source] = ()) -> Iterator[Path]:
+def atomic_file(
+    path: str | Path,
+    *,
+    inputs: Iterable[str | Source] = (),
+    ending: bytes = b"",
+    so_far: Callable[[], bytes] | None = None,
+) -> Iterator[Path]:
     """Yield a temporary path, which becomes `path` if the block succeeds.
 
     Enter before the long work: a destination that cannot be replaced is refused on entry.
+
+    Under `Checkpoints`, flush each whole result. A checkpoint is the file as it then is and the
+    `ending` that its format needs; or `so_far()`, for a file that is written only at the end.
     """
     path, target = Path(path), Path(os.path.realpath(path))
     if is_stream(path):
@@ -33,14 +42,21 @@ def atomic_file(path: str | Path, *, inputs: Iterable[str | Source] = ()) -> Ite
             with writing(path), temporary.open("rb") as source, path.open("ab") as sink:
                 shutil.copyfileobj(source, sink)
         return
+    saving = checkpoints.active.get()
     with writing(path):
         refuse_inputs([path], inputs)
-        refuse_foreign(path, known_marks(target))
+        if not (saving and known_marks(target) and path.is_file()):  # a killed run's has changed
+            refuse_foreign(path, known_marks(target))
     with _staging(target.parent, target.name, path) as staging:
-        yield (temporary := staging / target.name)
+        temporary = staging / target.name
+        if saving:
+            with saving.keeping(checkpoints.File(temporary, target, ending, so_far)):
+                yield temporary
+            return
+        yield temporary
         with writing(path):
             refuse_foreign(path, known_marks(target))
-            ownership.mark_as_ours(_flushed(temporary), target)
+            ownership.mark_as_ours(flushed(temporary), target)
             if target.exists():
                 shutil.copymode(target, temporary)
             temporary.replace(target)
@@ -65,12 +81,30 @@ def atomic_folder(
             raise PulsegateError(f"{path} is a file, and the result is a folder")
         expected = [file for pattern in writes for file in path.glob(pattern)]
         refuse_inputs(expected, inputs)
+    if saving := checkpoints.active.get():
+        with (
+            _staging(path.absolute().parent, path.name, path) as new,
+            saving.keeping(checkpoints.Folder(new, path.absolute(), command)),
+        ):
+            yield new
+        return
+    with writing(path):
         _refuse_foreign(path, command, (file.relative_to(path).as_posix() for file in expected))
     with _staging(path.absolute(), command, path) as new:
         yield new
         with writing(path):
             _publish(new, path, command)
     shutil.rmtree(hidden(path, command, "work"), ignore_errors=True)
+
+
+@contextmanager
+def outdating(path: Path) -> Iterator[None]:
+    """An earlier run's file, which the block's result makes stale, goes if the block succeeds."""
+    if (saving := checkpoints.active.get()) and known_marks(path):
+        saving.supersede(path)
+    yield
+    if not saving and is_ours(path):
+        path.unlink()
 
 
 def is_stream(path: Path) -> bool:
@@ -125,12 +159,6 @@ def _remove_if_empty(folders: Iterable[Path]) -> None:
             folder.rmdir()
 
 
-def _flushed(path: Path) -> Path:
-    with path.open("rb") as file:
-        os.fsync(file.fileno())
-    return path
-
-
 def _refuse_foreign(folder: Path, command: str, names: Iterable[str]) -> None:
     earlier = read_manifest(folder, command)
     for name in names:
@@ -138,7 +166,7 @@ def _refuse_foreign(folder: Path, command: str, names: Iterable[str]) -> None:
 
 
 def _publish(new: Path, folder: Path, command: str) -> None:
-    files = (_flushed(file) for file in new.rglob("*") if file.is_file())
+    files = (flushed(file) for file in new.rglob("*") if file.is_file())
     current = {file.relative_to(new).as_posix(): [checksum(file)] for file in files}
     try:
         _refuse_foreign(folder, command, current)

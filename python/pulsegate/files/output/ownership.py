@@ -27,6 +27,12 @@ def fingerprint(path: Path) -> str:
         return f"{size}:{zlib.crc32(file.read(_END_BYTES), crc):08x}"
 
 
+def flushed(path: Path) -> Path:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+    return path
+
+
 def hidden(folder: Path, name: str, kind: str) -> Path:
     stem = name if len(encoded := os.fsencode(name)) <= _LONGEST_NAME else zlib.crc32(encoded)
     return folder / f".{stem}.pulsegate-{kind}"

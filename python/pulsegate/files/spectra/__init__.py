@@ -2,11 +2,12 @@
 
 from .reading import SPECTRUM_SUFFIXES, read_library, read_spectrum
 from .spectrum import Spectrum, rebin
-from .writing import frames_table_of, spectra_columns, write_spectra
+from .writing import flagged_file, frames_table_of, spectra_columns, write_spectra
 
 __all__ = [
     "SPECTRUM_SUFFIXES",
     "Spectrum",
+    "flagged_file",
     "frames_table_of",
     "read_library",
     "read_spectrum",

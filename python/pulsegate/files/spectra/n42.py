@@ -1,10 +1,8 @@
 """ANSI N42.42-2012: any number of spectra, as XML."""
 
 import re
-from collections.abc import Iterable
 from datetime import datetime, timedelta
 from importlib.metadata import version
-from typing import TextIO
 
 from pulsegate.errors import PulsegateError
 
@@ -61,28 +59,33 @@ def checked_n42(content: bytes) -> bytes:
     return content
 
 
-def write_n42(file: TextIO, frames: Iterable[Spectrum], start: datetime) -> None:
-    """The frames share the first's calibration, and follow each other from `start`."""
-    for number, frame in enumerate(frames, 1):
-        if number == 1:
-            file.write(_HEAD.format(version=version("pulsegate")) + _calibration(frame))
-        real_s, live_s = frame.real_time_s, frame.live_time_s
+class N42Text:
+    """Each frame's text in turn. They share the first's calibration, and follow from `start`."""
+
+    ending = "</RadInstrumentData>\n"
+
+    def __init__(self, start: datetime) -> None:
+        self._start, self._number, self._begun = start, 0, False
+
+    def __call__(self, frame: Spectrum) -> str:
+        real_s, live_s, start = frame.real_time_s, frame.live_time_s, self._start
         if not real_s or live_s is None:
             raise PulsegateError("N42 needs a live time and a real time above zero: write CSV")
-        if not frame.left_out:
-            file.write(
-                _FRAME.format(
-                    number=number,
-                    start=start,
-                    real_s=real_s,
-                    live_s=live_s,
-                    reference="" if frame.edges_kev is None else _REFERENCE,
-                    remarks=_remarks(frame),
-                    counts=number_list(frame.counts),
-                )
-            )
-        start += timedelta(seconds=float(real_s))
-    file.write("</RadInstrumentData>\n")
+        self._start, self._number = start + timedelta(seconds=float(real_s)), self._number + 1
+        if frame.left_out:
+            return ""
+        head = "" if self._begun else _HEAD.format(version=version("pulsegate"))
+        head += "" if self._begun else _calibration(frame)
+        self._begun = True
+        return head + _FRAME.format(
+            number=self._number,
+            start=start,
+            real_s=real_s,
+            live_s=live_s,
+            reference="" if frame.edges_kev is None else _REFERENCE,
+            remarks=_remarks(frame),
+            counts=number_list(frame.counts),
+        )
 
 
 def _calibration(spectrum: Spectrum) -> str:

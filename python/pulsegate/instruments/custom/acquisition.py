@@ -41,7 +41,7 @@ def acquire(
             clipped += clipped_count(network, chunk)
             yield dict(zip((p.name for p in core.inputs), as_codes(network, chunk), strict=True))
 
-    with Acquisition(core, **link) as board, result_table(out, [replay]) as table:
+    with Acquisition(core, **link) as board, board.saving(), result_table(out, [replay]) as table:
         held = {port.name: np.empty((0, port.packet_beats), np.int64) for port in ports}
         for packets in board.replay(chunks(), values[0].size):
             # One port's packets may be ahead of another's.

@@ -1,5 +1,6 @@
 """`acquire`: the spectrometer on a board, with the files that `run` writes."""
 
+import logging
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
@@ -16,6 +17,7 @@ from pulsegate.designs import Design
 from pulsegate.designs.store import QUANTIZED_FILE
 from pulsegate.errors import PulsegateError
 from pulsegate.files.inputs import Source
+from pulsegate.files.spectra import flagged_file
 from pulsegate.firmware.core import Core
 from pulsegate.firmware.packets import decode
 
@@ -32,6 +34,7 @@ from .running import record
 
 _DROPPED = "the link was too slow for the result"
 _CHUNK_SAMPLES = 1 << 18
+_log = logging.getLogger(__name__)
 
 
 def acquire(
@@ -62,6 +65,7 @@ def acquire(
     lanes, numbers = core.stream("samples").word.bits // 16, deque[int]()
     with (
         Acquisition(core, outputs=["results", *["events"] * bool(events)], **link) as board,
+        board.saving(),
         filter_running.event_table(events, out, inputs) if events else nullcontext() as table,
     ):
         board.driver.set(**settings)
@@ -82,12 +86,20 @@ def acquire(
             frames = _view_frames(design, core, pieces())
         numbered = ((numbers.popleft(), frame) for frame in frames)
         shown = _shown(_with_gaps(numbered), board, config, force)
-        summary = record(design, shown, out, name, period_s, inputs, summed=summed, force=force)
+        options = {"summed": summed, "force": force, "keep_flagged": True}
+        summary = record(design, shown, out, name, period_s, inputs, **options)
     if config.filters:
         summary |= {"method": config.filters.method}
         summary |= filter_running.concluded(config, totals, name)
     summary |= {"overridden_misfit": stream.misfit} if stream and stream.misfit else {}
-    return summary | board.summary
+    summary |= board.summary
+    if out and flagged_file(out).exists():
+        summary["flagged_file"] = str(flagged_file(out))
+    if summary["left_out_frames"] == summary["frames"]:
+        place = summary.get("flagged_file", "`flagged_columns`")
+        _log.error("the core flagged every frame, so the only spectrum is in %s", place)
+        summary["passed"] = False
+    return summary
 
 
 def _settings(
@@ -149,7 +161,10 @@ def _shown(
     frames: Iterable[Frame], board: Acquisition, config: Config, force: bool
 ) -> Iterator[Frame]:
     total, edges = np.zeros(1), config.edges_kev
+    flagged: Counter[str] = Counter()
     for frame in frames:
+        flagged.update(flag for flag in frame.flags if flag != _DROPPED)
+        board.show_flags(flagged)
         if force or not frame.flags:
             total = total + frame.counts
             axis = (0, len(total), "channels") if edges is None else (edges[0], edges[-1], "keV")

@@ -64,10 +64,11 @@ def record(
     *,
     summed: bool = False,
     force: bool = False,
+    keep_flagged: bool = False,
 ) -> dict[str, object]:
     """Write the frames' spectra, or return their columns if `out` is None, and sum them up.
 
-    A flagged frame is left out, unless `force` keeps it.
+    A flagged frame is left out, unless `force` counts it. `keep_flagged` saves it apart.
     """
     totals: Counter[str] = Counter()
     flagged: dict[str, list[int]] = defaultdict(list)
@@ -79,16 +80,17 @@ def record(
             left_out = bool(frame.flags) and not force
             totals.update(_counted(frame, left_out))
             yield _spectrum(frame, design.config, sample_period_s, left_out)
-        if totals["left_out"] == totals["frames"] > 0:
+        if totals["left_out"] == totals["frames"] > 0 and not keep_flagged:
             raise PulsegateError(
                 f"{name}: the core flagged every frame: {describe_flags(flagged)}. `--force` keeps "
                 f"them. For another detector, run `pulsegate train {design.name} --data "
                 "LOW_RATE_RECORDING --out FOLDER`"
             )
 
-    returned = spectra_columns(spectra(), summed=summed) if out is None else {}
+    options = {"summed": summed, "keep_flagged": keep_flagged}
+    returned = spectra_columns(spectra(), **options) if out is None else {}
     if out is not None:
-        write_spectra(out, spectra(), summed=summed, inputs=inputs)
+        write_spectra(out, spectra(), inputs=inputs, **options)
     if flagged:
         fate = "--force kept flagged frames" if force else "flagged frames are left out"
         log.warning(f"{name}: {fate}: {describe_flags(flagged)}")

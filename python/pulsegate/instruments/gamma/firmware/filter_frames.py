@@ -46,5 +46,5 @@ def _frame(config: Config, counters: Mapping[str, int], spectrum: np.ndarray) ->
         rate=max(float(counts.sum()) + overflow, 0) / (live or math.inf),
         overflow=overflow,
         flags=tuple(flag for flag in fixed.FLAGS if counters[flag]),
-        columns=columns | {name: counters[name] for name in _AS_THEY_ARE},
+        columns=columns | {name: counters[name] for name in (*_AS_THEY_ARE, *fixed.FLAGS)},
     )

@@ -47,7 +47,7 @@ def acquire(
             "--replay, or set array.channels to 1 for a core with a trigger"
         )
     recording, core = open_for_design(design, replay, channel), build_core(design)
-    with Acquisition(core, **link) as board:  # this core starts with the design's weights
+    with Acquisition(core, **link) as board, board.saving():  # the core starts with its weights
         tagged = _shown(core, board, _replayed(design, board, recording))
         summary = record(design, replay, recording, tagged, out, good_records)
     return summary | board.summary
@@ -65,7 +65,7 @@ def _acquire_array(
             "is not one: use --replay"
         )
     core = build_core(design)
-    with Acquisition(core, **link) as board:
+    with Acquisition(core, **link) as board, board.saving():
         try:
             board.driver.load_weights(loads(design) if stream else _load_for_adc(design))
         except (ValueError, RuntimeError) as error:

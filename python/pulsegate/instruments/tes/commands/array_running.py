@@ -75,13 +75,22 @@ def record_array(
     summary: dict[str, object] = {}
     writer = _off_writer if is_off(out, format) else _table_writer
     numbers, totals = np.array(list(channel_designs(design))), Totals()
+    channels, frames, read_at = len(numbers), 0, 0
+    counts = np.zeros((channels, len(COUNTERS)), np.int64)
+    judged, good = np.zeros(channels, int), np.zeros(channels, int)
+
+    def channel_columns() -> Columns:
+        columns = {"channel": numbers, "records": judged, "good": good}
+        if now := counters():
+            started, missed, live = (counts + (now - counts) % 2**32).T
+            columns |= {"missed": missed, "unfinished": started - judged, "live_frames": live}
+            columns |= {"live_time_s": live * period_s} if period_s else {}
+        return columns
+
     with (
         writer(design, inputs, out, period_s, summary) as write,
-        result_table(beside(out, ".channels.csv"), inputs) as table,
+        result_table(beside(out, ".channels.csv"), inputs, so_far=channel_columns) as table,
     ):
-        channels, frames, read_at = len(numbers), 0, 0
-        counts = np.zeros((channels, len(COUNTERS)), np.int64)
-        judged, good = np.zeros(channels, int), np.zeros(channels, int)
         for frames, tags in tagged:
             write(tags)
             totals.add(tags)
@@ -89,13 +98,11 @@ def record_array(
             good += np.bincount(tags["channel"][tags.good], minlength=channels)
             if frames - read_at >= _FRAMES_UNREAD and (now := counters()):
                 counts, read_at = counts + (now - counts) % 2**32, frames
-        columns, figures = {"channel": numbers, "records": judged, "good": good}, {}
-        if now := counters():
-            started, missed, live = (counts + (now - counts) % 2**32).T
-            columns |= {"missed": missed, "unfinished": started - judged, "live_frames": live}
-            columns |= {"live_time_s": live * period_s} if period_s else {}
-            figures = {"missed": int(missed.sum()), "live_fraction": float(live.mean() / frames)}
-        table.add(columns)
+        table.add(columns := channel_columns())
+    figures = {}
+    if "missed" in columns:
+        live_fraction = float(columns["live_frames"].mean() / frames)
+        figures = {"missed": int(columns["missed"].sum()), "live_fraction": live_fraction}
     if out is None:
         summary["channel_columns"] = table.summary["columns"]
     if not totals.fits(Settings.of(design)):
