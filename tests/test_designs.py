@@ -6,6 +6,7 @@ import pytest
 
 from pulsegate import PulsegateError
 from pulsegate.designs import BaseConfig, Section, builtin_names, load_design, save_design
+from pulsegate.designs.migrate import current_folder
 from pulsegate.files.output import atomic_folder
 from pulsegate.instruments import open_design
 from pulsegate.locations import CONFIGS
@@ -81,8 +82,8 @@ def test_a_folder_from_a_later_release_or_with_a_file_missing(tmp_path):
     (folder / "quantized.keras").unlink()
     with pytest.raises(PulsegateError, match=r"quantized\.keras is missing"):
         _ = open_design(folder).quantized_model
-    (folder / "trained.json").write_text(json.dumps({"format_version": 3}))
-    with pytest.raises(PulsegateError, match="format version 3"):
+    (folder / "trained.json").write_text(json.dumps({"format_version": 4, "provenance": {}}))
+    with pytest.raises(PulsegateError, match="format version 4"):
         open_design(folder)
 
 
@@ -99,22 +100,18 @@ class Config(BaseConfig):
     kev_per_bin: float = 1.626953125
     views: tuple[View, ...] = (View(),)
 
-    @classmethod
-    def from_format_1(cls, keys, learned):
-        return keys, {"cut": learned["threshold"]}
-
 
 def load(path):
     return load_design(path, lambda instrument: Config)
 
 
-def trained(folder, version):
+def trained(folder, version=None):
     config = Config(instrument="x", bins=2048, views=[View(hold_samples=7, pole_zero=0.9173)])
     with atomic_folder(folder, "train") as new:
         (new / "quantized.keras").write_text("weights")
         save_design(new, config, {"cut": 3}, {})
         if version == 1:
-            stored = {"format_version": 1, "learned": {"threshold": 3}, "provenance": {}}
+            stored = {"format_version": 1, "learned": {"cut": 3}, "provenance": {}}
             (new / "trained.json").write_text(json.dumps(stored))
     return folder
 
@@ -125,7 +122,6 @@ def edit(folder, old, new):
     (folder / "config.yaml").write_text(text.replace(old, new))
 
 
-@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize(
     ("old", "new", "fault"),
     [
@@ -135,27 +131,43 @@ def edit(folder, old, new):
         ("1.626953125", "2.5", None),
     ],
 )
-def test_an_edit_to_a_trained_folder_is_checked(tmp_path, caplog, version, old, new, fault):
-    folder = trained(tmp_path / "design", version)
+def test_an_edit_to_a_trained_folder_is_checked(tmp_path, caplog, old, new, fault):
+    folder = trained(tmp_path / "design")
     edit(folder, old, new)
     (tmp_path / "mine.yaml").write_text("instrument: x\nweights: design")
     for route in (folder, folder / "config.yaml", tmp_path / "mine.yaml"):
         design = load(route)
-        assert (design.learned, design.format_version) == ({"cut": 3}, version)
+        assert design.learned == {"cut": 3}
         with pytest.raises(PulsegateError, match=fault) if fault else nullcontext():
             assert design.quantized_model.read_text() == "weights"
     assert not caplog.text
 
 
-def test_edits_that_a_format_1_folder_cannot_trace_are_named(tmp_path, caplog):
+def test_an_edited_folder_of_format_1_opens_as_it_stands_and_says_so(tmp_path, caplog):
     folder = trained(tmp_path, 1)
-    edit(folder, "7\n  pole_zero: 0.9173", "8\n  pole_zero: 0.9")
-    load(folder)
-    assert "has been edited" in caplog.text and "views.*.pole_zero" in caplog.text
+    assert load(folder).learned == {"cut": 3} and not caplog.text
+    edit(folder, "hold_samples: 7", "hold_samples: 8")
+    assert load(folder).config.views[0].hold_samples == 8 and "has been edited" in caplog.text
+
+
+def test_a_key_that_a_release_has_dropped_is_left_out(tmp_path):
+    text = "instrument: gamma\nweights: gamma\ntraining: {false_line_weight: 10, frames: 500}"
+    (tmp_path / "mine.yaml").write_text(text)
+    assert open_design(tmp_path / "mine.yaml").config.training.frames == 500
+
+
+@pytest.mark.parametrize(("measured", "width"), [(9, None), (0, 1.0)])
+def test_format_1_s_bins_of_1_kev_become_channels(tmp_path, measured, width):
+    stored = current_folder(
+        tmp_path / "config.yaml",
+        {"instrument": "gamma", "kev_per_bin": 1.0},
+        {"format_version": 1, "learned": {"measured_pulses": measured}},
+    )
+    assert stored.keys["kev_per_bin"] == stored.trained_keys["kev_per_bin"] == width
 
 
 def test_borrowed_weights_bring_their_fixed_keys_and_no_others(tmp_path):
-    trained(tmp_path / "design", 2)
+    trained(tmp_path / "design")
     path = tmp_path / "mine.yaml"
     path.write_text("instrument: x\nweights: design")
     assert load(path).config.bins == 2048 and not load(path).weights_fault

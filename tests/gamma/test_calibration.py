@@ -8,7 +8,6 @@ from pulsegate.files.recordings import open_recording
 from pulsegate.instruments.gamma import reference
 from pulsegate.instruments.gamma.commands import baselines
 from pulsegate.instruments.gamma.commands.generation import generated_stream
-from pulsegate.instruments.gamma.config import Config
 from pulsegate.instruments.gamma.signals.compatibility import check_recording_fits
 from pulsegate.instruments.gamma.signals.detector import detector_of
 from pulsegate.instruments.gamma.training.calibration import calibrate
@@ -73,11 +72,6 @@ def test_pulses_that_rise_within_a_sample_get_views(tmp_path):
     assert (
         calibrate(builtin().config, [open_recording(tmp_path / "low.npy")]).config.filters is None
     )
-
-
-def test_format_1_s_bins_of_1_kev_become_channels():
-    for learned, width in ({"measured_pulses": 99}, None), ({}, 1.0):
-        assert Config.from_format_1({"kev_per_bin": 1.0}, learned)[0] == {"kev_per_bin": width}
 
 
 def test_a_recording_in_volts_keeps_its_scale(tmp_path):

@@ -44,10 +44,6 @@ def flat_loss(frames):
     return float(np.mean(losses.spectrum_loss(frames.spectrum, 0 * frames.spectrum)))
 
 
-def test_a_config_that_weighs_false_lines_still_opens():
-    assert changed(builtin(), training={"false_line_weight": 10}).config == builtin().config
-
-
 def test_an_interrupted_fit_resumes_to_the_same_weights(small, tmp_path, monkeypatch):
     config = builtin(small).config
     frames, network = small_frames(config), model.new_model(config)

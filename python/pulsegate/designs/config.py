@@ -20,11 +20,6 @@ class BaseConfig(Section):
     target: Target = Target()
 
     @classmethod
-    def from_format_1(cls, keys: Keys, learned: Keys) -> tuple[Keys, Keys]:
-        """A format-1 folder's config keys and learned values, as today's `train` stores them."""
-        return keys, learned
-
-    @classmethod
     def fixed_among(cls, value: object, key: str = "") -> Keys:
         """The values at or under `key` that the weights depend on, by their dotted names."""
         return {

@@ -3,7 +3,6 @@
 import json
 import logging
 from collections.abc import Callable, Mapping
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -12,13 +11,11 @@ import yaml
 
 from pulsegate.errors import PulsegateError
 from pulsegate.files.keys import Keys, read_keys, validated
-from pulsegate.files.output.ownership import is_ours, read_manifest
 from pulsegate.locations import CONFIGS
 
 from .config import BaseConfig
-from .format_1 import keys_as_trained
+from .migrate import FORMAT_VERSION, current_folder, current_keys
 
-FORMAT_VERSION = 2
 CONFIG_FILE = "config.yaml"
 TRAINED_FILE = "trained.json"
 FLOAT_FILE = "float.keras"
@@ -41,7 +38,6 @@ class Design(Generic[C]):
     learned: Mapping[str, Any] = field(default_factory=dict)  # thresholds, calibration, ...
     provenance: Mapping[str, Any] = field(default_factory=dict)
     trained_config: C | None = None  # what the models were trained with
-    format_version: int = FORMAT_VERSION  # of the folder, before it was migrated
     # Of an array's folder: each channel's design by its name. The other fields are the first's.
     channels: Mapping[str, "Design[C]"] = field(default_factory=dict)
 
@@ -94,7 +90,7 @@ def load_design(name: str | Path, schemas: Schemas) -> Design[Any]:
         return _load_trained(str(name), path, schemas)
     if path.name == CONFIG_FILE and path.with_name(TRAINED_FILE).exists():
         return _load_trained(str(name), path.parent, schemas)
-    keys = _read_keys(path)
+    keys = current_keys(_read_keys(path))
     if not isinstance(weights := keys.get("weights"), str):
         return Design(str(name), _validated(keys, path, schemas))
     schema, folder = schemas(str(keys["instrument"])), _weights_folder(path, weights)
@@ -150,46 +146,21 @@ def save_design(
 
 
 def _load_trained(name: str, folder: Path, schemas: Schemas) -> Design[Any]:
+    config_file = folder / CONFIG_FILE
     try:
         trained = json.loads((folder / TRAINED_FILE).read_bytes())
-        version = trained["format_version"]
-        if version not in (1, FORMAT_VERSION):
-            raise PulsegateError(
-                f"{folder} has format version {version}; this pulsegate reads 1 to {FORMAT_VERSION}"
-            )
-        learned, provenance = dict(trained["learned"]), dict(trained["provenance"])
-        trained_keys = {} if version == 1 else dict(trained["config"])
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        provenance = dict(trained["provenance"])
+        stored = current_folder(config_file, _read_keys(config_file), trained)
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise PulsegateError(
-            f"{folder} is not a folder written by `train`: no readable {TRAINED_FILE}"
+            f"{folder} is not a folder written by `train`: {TRAINED_FILE} or {CONFIG_FILE} cannot "
+            "be read"
         ) from error
-    keys = _read_keys(folder / CONFIG_FILE)
-    if version == 1:
-        schema = schemas(str(keys["instrument"]))
-        before = _keys_before_edits(folder, keys, schema)
-        trained_keys, _ = schema.from_format_1(deepcopy(before), deepcopy(learned))
-        keys, learned = schema.from_format_1(keys, learned)
-    config = _validated(keys, folder / CONFIG_FILE, schemas)
-    trained_config = _validated(trained_keys, folder / TRAINED_FILE, schemas)
+    config = _validated(stored.keys, config_file, schemas)
+    trained_config = _validated(stored.trained_keys, folder / TRAINED_FILE, schemas)
     if config.instrument != trained_config.instrument:
         raise PulsegateError(f"{folder} holds the weights of a {trained_config.instrument} design")
-    return Design(name, config, folder, learned, provenance, trained_config, version)
-
-
-def _keys_before_edits(folder: Path, keys: Keys, schema: type[BaseConfig]) -> Keys:
-    marks = read_manifest(folder, "train").get(CONFIG_FILE, [])
-    if not marks or not schema.fixed_keys or is_ours(folder / CONFIG_FILE, marks):
-        return keys
-    defaults = schema(instrument=keys["instrument"]).model_dump(mode="json")
-    if found := keys_as_trained(keys, marks, defaults):
-        return found
-    log.warning(
-        "%s has been edited, and this older folder has no copy to compare it with. Results are "
-        "wrong if any of these was changed: %s",
-        folder / CONFIG_FILE,
-        ", ".join(schema.fixed_keys),
-    )
-    return keys
+    return Design(name, config, folder, stored.learned, provenance, trained_config)
 
 
 def _read_keys(path: Path) -> Keys:

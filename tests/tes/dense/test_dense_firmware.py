@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import pulsegate
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.depths import size_fifos
 from pulsegate.firmware.packets import decode
@@ -67,17 +66,6 @@ def test_a_growing_fault_saturates_the_score_and_never_wraps(firmware):
     codes = (CODES[0] + heights[:, None] * (np.arange(1024) > 700)).astype(np.uint16)
     scores = firmware.tag(codes).score
     assert np.all(np.diff(scores) >= 0) and scores[-1] == firmware.settings.highest_score
-
-
-@pytest.mark.parametrize(("name", "design"), [("tes", FORMAT_1), ("tes-paper", "tes-paper")])
-def test_format_1_designs_give_the_scores_that_the_first_release_gave(name, design):
-    released = np.load(FORMAT_1.with_name("released.npz"))
-    columns = pulsegate.run(design, released["codes"])["columns"]
-    assert list(columns) == ["record", "score", "good", "flags"]
-    assert np.array_equal(columns["score"], released[name])
-    threshold = tes_design(design).learned["threshold"]
-    assert np.array_equal(columns["good"], released[name] <= threshold)
-    assert 0 < columns["good"].sum() < len(columns["good"])
 
 
 def test_lanes_follow_the_sample_rate():

@@ -179,14 +179,6 @@ class Training(Section):
     lowest_rate: float = Field(0.0001, gt=0, description="pulses a sample, at least")
     highest_rate: float = Field(0.3, gt=0, le=1, description="pulses a sample, at most")
 
-    @model_validator(mode="before")
-    @classmethod
-    def _without_false_line_weight(cls, keys: object) -> object:
-        """Configs written for format 1 may hold this weight, of a term that the loss has lost."""
-        if isinstance(keys, dict):
-            return {name: value for name, value in keys.items() if name != "false_line_weight"}
-        return keys
-
     @model_validator(mode="after")
     def _rates_are_ordered(self) -> Self:
         if self.lowest_rate >= self.highest_rate:
@@ -274,13 +266,6 @@ class Config(BaseConfig):
     def samples_per_beat(self) -> int:
         """The fewest of 1, 2, 4, ... that keep up with the target's sample rate."""
         return 1 << max(0, math.ceil(-math.log2(self.target.clocks_per_sample) - 1e-9))
-
-    @classmethod
-    def from_format_1(cls, keys: Keys, learned: Keys) -> tuple[Keys, Keys]:
-        """Format 1 gave an uncalibrated design bins of 1 keV."""
-        if learned.get("measured_pulses") and keys.get("kev_per_bin") == 1:
-            keys = keys | {"kev_per_bin": None}
-        return keys, learned
 
     def lend(self, keys: Keys) -> Keys:
         """Filters are of no use without the detector that they were chosen for, so all is lent."""

@@ -32,7 +32,7 @@ def tuning_of(design: Design[Config]) -> Tuning:
     """For the detector that the weights were trained on, whatever `signal` now says."""
     trained = replace(design, config=design.trained_config or design.config)
     tuning = tune(trained.config, detector_of(trained))
-    return replace(tuning, steady_training=design.format_version == 1)
+    return replace(tuning, steady_training=design.learned.get("steady_training", False))
 
 
 def tune(config: Config, detector: Detector) -> Tuning:

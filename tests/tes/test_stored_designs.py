@@ -1,0 +1,35 @@
+"""Designs of earlier releases, beside the results that those releases gave."""
+
+import numpy as np
+import pytest
+
+import pulsegate
+from support.tes import FORMAT_1, tes_design
+
+FORMAT_2 = FORMAT_1.with_name("format-2")
+STORED = np.load(FORMAT_2 / "results.npz")
+
+
+@pytest.mark.parametrize(("name", "design"), [("tes", FORMAT_1), ("tes-paper", "tes-paper")])
+def test_format_1_designs_give_their_scores(name, design):
+    released = np.load(FORMAT_1.with_name("released.npz"))
+    columns = pulsegate.run(design, released["codes"])["columns"]
+    assert list(columns) == ["record", "score", "good", "flags"]
+    assert np.array_equal(columns["score"], released[name])
+    threshold = tes_design(design).learned["threshold"]
+    assert np.array_equal(columns["good"], released[name] <= threshold)
+    assert 0 < columns["good"].sum() < len(columns["good"])
+
+
+def test_a_dense_design_of_format_2_gives_its_scores():
+    columns = pulsegate.run(FORMAT_2 / "dense", STORED["records"])["columns"]
+    for name in ("score", "good", "flags"):
+        assert np.array_equal(columns[name], STORED[f"dense.{name}"])
+
+
+@pytest.mark.parametrize(("name", "data"), [("blocks", "records"), ("channels", "stream")])
+def test_a_block_design_of_format_2_gives_its_heights_and_verdicts(name, data):
+    columns = pulsegate.run(FORMAT_2 / name, STORED[data])["columns"]
+    for figure in ("height", "baseline", "arrival_samples"):
+        assert np.array_equal(columns[figure], STORED[f"{name}.{figure}"])
+    assert np.mean(columns["good"] == STORED[f"{name}.good"]) >= 0.99
