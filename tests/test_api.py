@@ -118,3 +118,8 @@ def test_a_commands_docstring_describes_each_argument(command):
     lines = inspect.getdoc(function).splitlines()
     described = {line.partition(" : ")[0].lstrip("*") for line in lines}
     assert {"Returns", *inspect.signature(function).parameters} <= described
+
+
+def test_a_frame_of_one_sample_is_refused():
+    with pytest.raises(PulsegateError, match="--frame-samples must be at least 2, not 1"):
+        pulsegate.run("gamma-hpge", np.zeros(100, np.int16), frame_samples=1)

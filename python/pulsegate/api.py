@@ -20,8 +20,11 @@ def _command(function: Callable[Arguments, Summary]) -> Callable[Arguments, Summ
 
     @wraps(function)
     def command(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Summary:
+        from .files.mapping import watching_mapped_files
+
         try:
-            return function(*arguments, **keywords)
+            with watching_mapped_files():
+                return function(*arguments, **keywords)
         except OSError as error:
             cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
             raise PulsegateError(cause) from error

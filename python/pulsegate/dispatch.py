@@ -98,8 +98,11 @@ def _on_array(
 def _on_channel(
     command: str, options: dict[str, Any], copies: str | None, design: str, file: Path, out: Path
 ) -> Summary:
+    from .files.mapping import watching_mapped_files
+
     own = {copies: options[copies] / file.name} if copies in options else {}
-    return _apply(command, design, [file], out, options | own | {"jobs": 1})
+    with watching_mapped_files():
+        return _apply(command, design, [file], out, options | own | {"jobs": 1})
 
 
 def _apply(

@@ -87,6 +87,7 @@ _OWN: dict[str, type] = {
     "acquire": LinkOptions,
     "info": InfoOptions,
 }
+_LEAST = {"seed": 0, "frame_samples": 2}  # of whole numbers; 1 for the others
 # What Python may pass for an option of each type, and its name in an error.
 _ACCEPTED: dict[Any, tuple[Any, str]] = {
     bool: (bool, "True or False"),
@@ -154,7 +155,7 @@ def _converted(name: str, value: Any, kind: Any) -> Any:
     if not isinstance(value, accepted) or (isinstance(value, bool) and kind is not bool):
         raise TypeError(f"{name} must be {wanted}, not {type(value).__name__}")
     value = kind(value)
-    if kind is int and value < (least := 0 if name == "seed" else 1):
+    if kind is int and value < (least := _LEAST.get(name, 1)):
         raise PulsegateError(f"{flag(name)} must be at least {least}, not {value}")
     if kind is float and not math.isfinite(value):
         raise PulsegateError(f"{flag(name)} must be a finite number, not {value}")

@@ -69,6 +69,41 @@ def compass_text(records, channels=None):
     )
 
 
+def wav_bytes(frames, width=2, rate=125_000_000, stated=None, after=b"", floats=False):
+    """`frames` is samples x channels."""
+    wide = frames.astype("<f4" if floats else "<i4")
+    data, channels = wide.view("u1").reshape(-1, 4)[:, :width].tobytes(), frames.shape[1]
+    layout = (3 if floats else 1, channels, rate, 0, channels * width, 8 * width)
+    size = len(data) if stated is None else stated
+    head = b"WAVEfmt " + struct.pack("<IHHIIHH", 16, *layout) + b"data" + struct.pack("<I", size)
+    return b"RIFF" + struct.pack("<I", len(head) + size + len(after)) + head + data + after
+
+
+def redpitaya_bytes(blocks, header_bytes=144, lost=()):
+    """`blocks` is blocks x 2 x samples. `lost` numbers those with gaps."""
+    width, samples = blocks.itemsize, blocks.shape[2]
+    size, data = width * samples, b""
+    if header_bytes == 48:
+        data = b"RPSTREAM" + struct.pack("<HHBBHQI36x", 1, 128, 1, 2, 0, 125_000_000, 4)
+        data += b"".join(struct.pack("<BB30x", n, width.bit_length()) for n in (1, 2))
+    for i, block in enumerate(blocks):
+        gap = 77 * (i in lost)
+        if header_bytes == 48:
+            for index, part in enumerate(block):
+                data += b"RPBK" + struct.pack("<B3xII4Q", index, size, 0, samples, gap, 0, 0)
+                data += part.tobytes() + bytes(-size % 8)
+            continue
+        header = struct.pack("<B3x4I", width, samples, samples, gap, 2 * size)
+        if header_bytes > 20:
+            header = struct.pack(
+                "<4B8I4x", width, width, 0, 0, size, size, 0, 0, *[samples] * 2, 0, 0
+            )
+            header += struct.pack("<12Q", gap, gap, 0, 0, *[31_250_000] * 4, *[10**18 + i] * 4)
+            header = header[: header_bytes - 8] + struct.pack("<I4x", 2 * size)
+        data += header + block.tobytes() + b"\xff" * 12
+    return data
+
+
 def saved(folder, name, content):
     path = folder / name
     path.write_bytes(content.encode() if isinstance(content, str) else content)

@@ -21,7 +21,7 @@ class Target(Section):
     part: str = Field("xc7z020clg400-1", pattern=r"^[A-Za-z0-9-]+$", description="AMD part name")
     clock_mhz: float = Field(100.0, gt=0, le=1000, description="the core's clock")
     sample_rate_hz: float | None = Field(
-        None, ge=1, description="samples a second to keep up with; one a clock if unset"
+        None, ge=1, le=1e11, description="samples a second to keep up with; one a clock if unset"
     )
 
     @property

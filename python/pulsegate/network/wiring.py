@@ -109,7 +109,7 @@ class Network(Graph):
 
 def _waiting_beats(stage: Stage, lanes: int, clocks: float) -> int:
     """What arrives while a stage is not reading. A gather in front of it would wait instead."""
-    busy = stage_clocks(stage, lanes) / clocks
+    busy = stage_clocks(stage, lanes) / max(clocks, 1)
     if stage.kernel == "matvec":  # it reads only in its first pass
         terms, outputs = stage.tables["weight"].shape
         return math.ceil(terms * min(1, 2 * busy)) if lanes < outputs else 0

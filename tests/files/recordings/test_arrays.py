@@ -99,7 +99,7 @@ def test_lh5_rows_are_chosen_by_their_channel(tmp_path):
 
 
 def test_hdf5_that_is_unwritten_cut_off_or_encoded(tmp_path):
-    with pytest.raises(PulsegateError, match="claims the shape"):
+    with pytest.raises(PulsegateError, match="never written"):
         open_recording(hdf5(tmp_path, {"x": None}, shape=(10**10, 999), dtype="u2", chunks=True))
     content = hdf5(tmp_path, {"x": RECORDS}).read_bytes()
     with pytest.raises(PulsegateError, match="truncated"):
@@ -229,3 +229,49 @@ def test_lh5_as_legend_writes_it(tmp_path, monkeypatch):
 def test_all_channels_of_a_few_columns_are_the_array_as_it_is(tmp_path):
     frames = RECORDS[:3].T
     assert np.array_equal(open_recording(appended(tmp_path, frames), "all").samples, frames)
+
+
+def preallocated(folder, shape, chunks, *writes):
+    with h5py.File(folder / "a.h5", "w") as file:
+        dataset = file.create_dataset("raw", shape, "u2", chunks=chunks)
+        for where, values in writes:
+            dataset[where] = values
+    return folder / "a.h5"
+
+
+def test_hdf5_rows_that_were_never_written_are_not_data(tmp_path):
+    stream = RECORDS.ravel()
+    found = open_recording(preallocated(tmp_path, (10**9,), (64,), (np.s_[:200], stream)))
+    assert np.array_equal(found.samples, stream) and "only 200 of its" in found.notes[0]
+    found = open_recording(preallocated(tmp_path, (99, 40), (2, 16), (np.s_[:5], RECORDS)))
+    assert np.array_equal(found.samples, RECORDS)
+    holed = preallocated(tmp_path, (640,), (64,), (np.s_[:200], stream), (np.s_[440:], stream))
+    with pytest.raises(PulsegateError, match="rows 256 to 319 was never written"):
+        open_recording(holed)
+
+
+@pytest.mark.parametrize("triggered", [False, True])
+def test_an_unwritten_hdf5_channel_leaves_the_others_readable(tmp_path, triggered):
+    data, where = RECORDS if triggered else RECORDS.ravel(), np.s_[:, 1]
+    shapes = ((5, 2, 40), (2, 1, 40)) if triggered else ((200, 2), (64, 1))
+    path = preallocated(tmp_path, *shapes, (where, data))
+    assert np.array_equal(open_recording(path, 1).samples, data)
+    with pytest.raises(PulsegateError, match="never written"):
+        open_recording(path, 0)
+
+
+def test_a_virtual_dataset_needs_its_sources(tmp_path):
+    layout = h5py.VirtualLayout(RECORDS.shape, "u2")
+    layout[:] = h5py.VirtualSource(hdf5(tmp_path, {"raw": RECORDS}).name, "raw", RECORDS.shape)
+    with h5py.File(tmp_path / "all.h5", "w") as file:
+        file.create_virtual_dataset("raw", layout)
+    assert np.array_equal(open_recording(tmp_path / "all.h5").samples, RECORDS)
+    (tmp_path / "a.h5").unlink()
+    with pytest.raises(PulsegateError, match=r"from a\.h5, which is missing"):
+        open_recording(tmp_path / "all.h5")
+
+
+def test_a_sample_rate_that_no_digitizer_has_is_refused(tmp_path):
+    saved(tmp_path, "a.npy.yaml", "sample_rate_hz: 1e15")
+    with pytest.raises(PulsegateError, match=r"sample_rate_hz: .* less than or equal"):
+        open_recording(npy(tmp_path, RECORDS))

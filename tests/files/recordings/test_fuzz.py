@@ -30,6 +30,9 @@ SEEDS = {
     "wave0.dat": files.wavedump_bytes(RECORDS),
     "wave0.txt": files.wavedump_text(RECORDS).encode(),
     "list.bin": files.compass_bytes(RECORDS),
+    "a.wav": files.wav_bytes(RECORDS.reshape(-1, 1)),
+    "segments.bin": files.redpitaya_bytes(RECORDS.astype("i2").reshape(3, 2, 10)),
+    "blocks.bin": files.redpitaya_bytes(RECORDS.astype("i2").reshape(3, 2, 10), 48),
     "list.csv": files.compass_text(RECORDS).encode(),
     "scope.csv": b"Model,X\nTime;CH1\n(ms);(V)\n0,1;1,25\n0,2;-3,5\n0,3;4\n0,1;2\n0,2;2\n0,3;1,5\n",
     "column.txt": b"256,067\n250,5\n\n253\n1,5\n",
@@ -53,7 +56,8 @@ def test_damage_never_crashes_a_reader(tmp_path, name):
     read = 0
     for _ in range(int(os.environ.get("PULSEGATE_FUZZ", 300))):
         with suppress(PulsegateError):
-            facts = info(files.saved(tmp_path, name, damaged(SEEDS[name], rng)))
+            channel = 1 if name in ("segments.bin", "blocks.bin") else None
+            facts = info(files.saved(tmp_path, name, damaged(SEEDS[name], rng)), channel=channel)
             assert facts["kind"] == "spectrum" or facts["minimum"] <= facts["maximum"]
             read += 1
     assert read, "no damaged file got past the header, so the test shows little"

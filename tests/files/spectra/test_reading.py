@@ -68,6 +68,10 @@ def test_text_gives_raw_channels_about_their_centres(tmp_path, text):
         ("a.csv", CLEAN + "12.5,2\n", "more than one row has the energy 12.5"),
         ("a.csv", CLEAN + "16.5,nan\n", "NaN"),
         ("a.csv", "energy,run1,run2\n1.5,2,3\n2.5,3,4\n", "no single column of counts"),
+        pytest.param("a.n42", "<a>" * 10**5 + "</a>" * 10**5, "nested over 200", id="deep"),
+        pytest.param(
+            "a.xml", '<a b="/>"><!--</a>-->' * 10**5, "nested over 200", id="deep, hidden"
+        ),
         ("a.n42", CLEAN, "not a readable N42"),
         ("a.chn", "", "empty"),
     ],

@@ -1,5 +1,6 @@
 """Our writers against readers that are not ours: SpecUtils, becquerel and NumPy."""
 
+import weakref
 from dataclasses import replace
 from importlib.metadata import version
 from xml.etree import ElementTree
@@ -190,3 +191,15 @@ def test_formats_of_one_name_keep_their_own_tables(tmp_path, order):
             assert table["run"] == expected
         if run == 0 or suffix == "csv":
             assert frames_table_of(path).name == "r.frames.csv"
+
+
+def test_a_sum_in_memory_keeps_no_frame():
+    alive = weakref.WeakValueDictionary()
+
+    def many():
+        for number in range(50):
+            alive[number] = counts = np.ones(1024)
+            assert len(alive) <= 3
+            yield Spectrum(counts, EDGES_KEV, 0.2, 0.2)
+
+    assert spectra_columns(many(), summed=True)["columns"]["counts"].tolist() == [50] * 1024

@@ -12,6 +12,7 @@ from pathlib import Path
 from pulsegate.cache import checksum
 from pulsegate.errors import NO_ROOM, PulsegateError, writing
 from pulsegate.files.inputs import Source, refuse_inputs
+from pulsegate.files.mapping import require_whole_files
 from pulsegate.files.spooling import writing_temporary
 
 from . import checkpoints, ownership
@@ -39,6 +40,7 @@ def atomic_file(
     if is_stream(path):
         with writing_temporary(), tempfile.TemporaryDirectory() as folder:
             yield (temporary := Path(folder, path.name))
+            require_whole_files()
             with writing(path), temporary.open("rb") as source, path.open("ab") as sink:
                 shutil.copyfileobj(source, sink)
         return
@@ -54,6 +56,7 @@ def atomic_file(
                 yield temporary
             return
         yield temporary
+        require_whole_files()
         with writing(path):
             refuse_foreign(path, known_marks(target))
             ownership.mark_as_ours(flushed(temporary), target)
@@ -92,6 +95,7 @@ def atomic_folder(
         _refuse_foreign(path, command, (file.relative_to(path).as_posix() for file in expected))
     with _staging(path.absolute(), command, path) as new:
         yield new
+        require_whole_files()
         with writing(path):
             _publish(new, path, command)
     shutil.rmtree(hidden(path, command, "work"), ignore_errors=True)

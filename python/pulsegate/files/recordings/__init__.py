@@ -16,7 +16,19 @@ from .recording import Recording
 __all__ = ["Recording", "copy_records", "open_recording", "waveform_suffixes", "write_ljh"]
 
 # The first to recognise a file reads it, so those with the surest signs come first.
-FORMATS = ("npy", "hdf5", "ljh", "raw", "compass", "wavedump_text", "wavedump", "text")
+FORMATS = (
+    "npy",
+    "hdf5",
+    "ljh",
+    "raw",
+    "wav",
+    "root",
+    "redpitaya",
+    "compass",
+    "wavedump_text",
+    "wavedump",
+    "text",
+)
 
 
 def _readers() -> Iterator[ModuleType]:
@@ -37,9 +49,9 @@ def open_recording(path: str | Source, channel: str | int | None = None) -> Reco
         reader = next((reader for reader in _readers() if reader.recognises(path, head)), None)
         if reader is None:
             raise PulsegateError(
-                "not LJH, .npy, HDF5, WaveDump with headers, CoMPASS or text. If it is bare "
-                f"samples, describe them in {sidecar_path(path).name}, such as `dtype: uint16` "
-                "and, for triggered records, `record_samples: 1024`"
+                "not LJH, .npy, HDF5, WAV, ROOT, WaveDump with headers, CoMPASS, Red Pitaya's BIN "
+                f"or text. If it is bare samples, describe them in {sidecar_path(path).name}, such "
+                "as `dtype: uint16` and, for triggered records, `record_samples: 1024`"
             )
         recording = reader.read(path, None if channel is None else str(channel))
         if sidecar_path(path).exists():

@@ -67,9 +67,13 @@ def choose_from_array(array: np.ndarray, wanted: str | None) -> tuple[np.ndarray
     """
     if wanted == ALL_CHANNELS and array.ndim < 3:
         return array, None
-    if array.ndim > 1 and array.shape[-1] <= _MOST_COLUMN_CHANNELS < array.shape[-2]:
-        array = array.swapaxes(-1, -2)  # too short for records, so the last axis is the channel
-    elif array.ndim < 3:
+    if (axis := channel_axis(array.shape)) is None:
         return array, choose_channel(["0"], wanted) if wanted else None
-    name = choose_channel([str(number) for number in range(array.shape[-2])], wanted)
-    return array[..., int(name), :], name
+    name = choose_channel([str(number) for number in range(array.shape[axis])], wanted)
+    return np.moveaxis(array, axis, 0)[int(name)], name
+
+
+def channel_axis(shape: tuple[int, ...]) -> int | None:
+    if len(shape) > 1 and shape[-1] <= _MOST_COLUMN_CHANNELS < shape[-2]:
+        return len(shape) - 1  # too short for records
+    return 1 if len(shape) == 3 else None

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from pulsegate.errors import PulsegateError
+from pulsegate.files.mapping import map_array
 from pulsegate.files.spooling import spool
 from pulsegate.files.text import decoded
 from pulsegate.files.units import seconds_in, size_in
 
-from .channels import ALL_CHANNELS, choose_channel, choose_from_array, choose_rows
+from .channels import ALL_CHANNELS, channel_axis, choose_channel, choose_rows
+from .hdf5_holes import written_rows
 from .lh5 import CodedWaveforms, load_filters
 from .reading import check_array, take_rows
 from .recording import CHUNK_SAMPLES, Recording
@@ -61,13 +63,16 @@ def _read(path: Path, file: Any, wanted: str | None) -> Recording:
         name, part = "", name
     name = _choose_dataset(list(datasets), name.strip("/") or None)
     dataset = datasets[name]
-    array = dataset.decoded() if isinstance(dataset, CodedWaveforms) else _mapped(path, dataset)
-    samples, within = choose_from_array(array, part or None if dataset.ndim == 3 else None)
-    rows = None
-    if (numbers := _column(dataset, "channel")) is not None and dataset.ndim == 2:
-        within, rows = choose_rows(numbers[()], part or None)
+    samples, within = _samples(path, dataset, part or None)
+    rows, notes = np.arange(len(samples)) if samples.ndim == 2 else None, []
+    if len(samples) < dataset.shape[0]:
+        notes.append(
+            f"only {len(samples)} of its {dataset.shape[0]} rows were written, and are used"
+        )
+    if (numbers := _column(dataset, "channel")) is not None and dataset.ndim == 2 and not within:
+        within, rows = choose_rows(numbers[: len(samples)], part or None)
         samples = take_rows(samples, rows)
-    elif part and dataset.ndim < 3:
+    elif part and not within and part != ALL_CHANNELS:
         raise PulsegateError(f"no channel {part} in {name}, which has only one")
     stamps = _column(dataset, "timestamp")
     scale = None if stamps is None else size_in(_unit(stamps), "s")
@@ -80,6 +85,7 @@ def _read(path: Path, file: Any, wanted: str | None) -> Recording:
         samples,
         _sample_period_s(dataset, rows),
         channel=f"{name}:{within}" if within else name,
+        notes=tuple(notes),
         read_timestamps_s=None if times_s is None else times_s.__getitem__,
     )
 
@@ -89,7 +95,7 @@ def _is_lh5(dataset: Any) -> bool:
 
 
 def _has_parts(dataset: Any) -> bool:
-    return dataset.ndim == 3 or _column(dataset, "channel") is not None
+    return channel_axis(dataset.shape) is not None or _column(dataset, "channel") is not None
 
 
 def _waveform_datasets(file: Any) -> dict[str, Any]:
@@ -129,23 +135,31 @@ def _choose_dataset(names: list[str], wanted: str | None) -> str:
     return choose_channel(names, wanted)
 
 
-def _mapped(path: Path, dataset: Any) -> np.ndarray:
+def _samples(path: Path, dataset: Any, wanted: str | None) -> tuple[np.ndarray, str | None]:
+    """What was written of it, and which of its channels that is if it has an axis of them."""
+    if isinstance(dataset, CodedWaveforms):
+        return dataset.decoded(), None
     check_array(dataset.shape, dataset.dtype)
-    stored = dataset.id.get_storage_size()
-    if (
-        dataset.nbytes > _MAX_COMPRESSION * min(stored, path.stat().st_size)
-        and not dataset.is_virtual
-    ):
+    load_filters(dataset)
+    if (axis := channel_axis(dataset.shape)) is None or (wanted, dataset.ndim) == (ALL_CHANNELS, 2):
+        return _mapped(path, dataset, written_rows(dataset, None)), None
+    name = choose_channel([str(number) for number in range(dataset.shape[axis])], wanted)
+    array = _mapped(path, dataset, written_rows(dataset, (axis, int(name))))
+    return np.moveaxis(array, axis, 0)[int(name)], name
+
+
+def _mapped(path: Path, dataset: Any, rows: int) -> np.ndarray:
+    stored, size = dataset.id.get_storage_size(), dataset.nbytes // len(dataset) * rows
+    if size > _MAX_COMPRESSION * min(stored, path.stat().st_size) and not dataset.is_virtual:
         raise PulsegateError(
             f"{dataset.name} claims the shape {dataset.shape}, but holds {stored} bytes"
         )
     if (offset := dataset.id.get_offset()) is not None:
-        return np.asarray(np.memmap(path, dataset.dtype, "r", offset, dataset.shape))
-    load_filters(dataset)
+        return map_array(path, dataset.dtype, offset, dataset.shape)
     # Whole chunks at a time, so that each is decompressed once.
     chunk = dataset.chunks[0] if dataset.chunks else 1
     batch = chunk * max(1, CHUNK_SAMPLES * len(dataset) // dataset.size // chunk)
-    return spool(dataset[start : start + batch] for start in range(0, len(dataset), batch))
+    return spool(dataset[start : min(start + batch, rows)] for start in range(0, rows, batch))
 
 
 def _column(dataset: Any, name: str) -> Any:

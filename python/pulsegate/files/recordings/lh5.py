@@ -5,8 +5,6 @@ loads them.
 """
 
 from collections.abc import Iterator
-from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -14,15 +12,8 @@ import numpy as np
 from pulsegate.errors import PulsegateError
 from pulsegate.files.spooling import spool
 
-from .reading import check_length, require_all_equal
+from .reading import check_length, extra_library, require_all_equal
 from .recording import row_slices
-
-
-def _library(name: str, reason: str) -> ModuleType:
-    try:
-        return import_module(name)
-    except ImportError as error:
-        raise PulsegateError(f"{reason}: pip install 'pulsegate[lh5]'") from error
 
 
 def load_filters(dataset: Any) -> Any:
@@ -31,7 +22,7 @@ def load_filters(dataset: Any) -> Any:
 
     settings = dataset.id.get_create_plist()
     if not all(h5z.filter_avail(settings.get_filter(i)[0]) for i in range(settings.get_nfilters())):
-        _library("hdf5plugin", f"the compression of {dataset.name} needs a plug-in")
+        extra_library("hdf5plugin", "lh5", f"the compression of {dataset.name} needs a plug-in")
     return dataset
 
 
@@ -58,7 +49,7 @@ class CodedWaveforms:
         else:
             raise PulsegateError(f"{self.name} is neither an array nor encoded as LH5 does it")
         require_all_equal(lengths, "samples")
-        lh5 = _library("lh5", f"{self.name} is encoded")
+        lh5 = extra_library("lh5", "lh5", f"{self.name} is encoded")
         length = check_length(int(lengths[0]))
         for rows in row_slices(self.shape[0], length):
             try:

@@ -1,7 +1,6 @@
 """LJH 2.0 to 2.2, the record files of NIST's microcalorimeter readout."""
 
 import math
-import mmap
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from pulsegate.errors import PulsegateError
+from pulsegate.files.mapping import find_bytes
 from pulsegate.files.output import atomic_file
 
 from .channels import choose_channel
@@ -116,8 +116,7 @@ def _check_alignment(path: Path, header: _Header, records: np.ndarray, cut: bool
         impossible = (times[1:] < 0) | (times[1:] > _YEAR_2100_US)
         doubts.append(impossible | (backwards & (backwards.sum() > 2)))
     if cut or any(map(np.any, doubts)) or path.stat().st_size < _SEARCHED_BYTES:
-        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
-            second = content.find(header.text[: len(_MAGIC)], len(header.text))
+        second = find_bytes(path, header.text[: len(_MAGIC)], len(header.text))
         if second >= 0:
             raise PulsegateError(
                 f"a second LJH header begins at byte {second}: files cannot be joined, so give "

@@ -11,6 +11,7 @@ import numpy as np
 
 from pulsegate.errors import PulsegateError
 from pulsegate.files.inputs import Arrays
+from pulsegate.files.mapping import map_array
 from pulsegate.files.spooling import spool
 
 from .channels import choose_from_array
@@ -50,8 +51,7 @@ def _read_array(path: Path, start: int) -> tuple[np.ndarray, int, tuple[str, ...
         stream_note = f"the file is cut off; {whole} of its {shape[0]} samples are used"
         notes = (cut_off_note(whole) if len(shape) > 1 else stream_note,)
         shape = (whole, *shape[1:])
-    array = np.memmap(path, dtype, "r", offset, shape, "F" if fortran_order else "C")
-    return np.asarray(array), end, notes
+    return map_array(path, dtype, offset, shape, fortran_order), end, notes
 
 
 def _appended(path: Path, start: int, first: np.ndarray, notes: list[str]) -> Iterator[np.ndarray]:

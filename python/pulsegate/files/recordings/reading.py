@@ -1,17 +1,27 @@
 """Steps that the readers share: checking sizes, mapping records and gathering rows."""
 
 import os
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
 from pulsegate.errors import PulsegateError
+from pulsegate.files.mapping import map_array
 from pulsegate.files.spooling import spool
 
 from .recording import row_slices
 
 MAX_RECORD_SAMPLES = 1 << 27
 RAW_FORMAT = "raw binary"
+
+
+def extra_library(name: str, extra: str, reason: str) -> ModuleType:
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise PulsegateError(f"{reason}: pip install 'pulsegate[{extra}]'") from error
 
 
 def check_length(samples: int) -> int:
@@ -26,7 +36,7 @@ def map_records(path: Path, offset: int, record: np.dtype) -> tuple[np.ndarray, 
     if not count:
         cause = f"{extra} bytes, where one takes {record.itemsize}" if extra else "only a header"
         raise PulsegateError(f"no whole records: the file holds {cause}")
-    records = np.asarray(np.memmap(path, record, "r", offset, (count,)))
+    records = map_array(path, record, offset, (count,))
     return records, (cut_off_note(count),) if extra else ()
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from pulsegate.errors import PulsegateError
+from pulsegate.files.mapping import require_not_blanked
 
 CHUNK_SAMPLES = 1 << 22
 # Fractions that span fewer codes than this are volts or the like; rounding would erase them.
@@ -74,6 +75,7 @@ class Recording:
 
         A sample beyond the ADC's range is an error, unless `clip` asks for an ADC's saturation.
         """
+        require_not_blanked(self.samples)
         values = self.samples[rows]
         dtype = np.dtype(np.int16 if signed else np.uint16)
         if not values.size or (values.dtype == dtype and scale is None and not offset):

@@ -24,7 +24,7 @@ class Sidecar(Section):
     channels: int = Field(default=1, ge=1, le=1024)
     # Of any format.
     record_samples: int | None = Field(default=None, ge=0, le=MAX_RECORD_SAMPLES)  # 0: a stream
-    sample_rate_hz: float | None = Field(default=None, gt=0)
+    sample_rate_hz: float | None = Field(default=None, gt=0, le=1e12)
     presamples: int | None = Field(default=None, ge=0)
     codes_per_unit: float | None = Field(default=None, gt=0)
 

@@ -31,6 +31,12 @@ ANALYSER_FORMATS = {
     ".spc": "Spc",
     ".pcf": "Pcf",
 }
+_DEEPEST_XML = 200
+_MARKUP = re.compile(
+    rb"<!--.*?(?:-->|\Z)|<!\[CDATA\[.*?(?:]]>|\Z)|<\?.*?(?:\?>|\Z)"
+    rb"""|<(?P<tag>(?!!)(?:[^>"']++|"[^"]*+"?|'[^']*+'?)*+)""",
+    re.DOTALL,
+)
 
 
 def _checked_radiacode(content: bytes) -> bytes:
@@ -40,6 +46,16 @@ def _checked_radiacode(content: bytes) -> bytes:
         cells = re.findall(rb"<%b\s*/?>([^<]*)" % tag, content)
         require_numbers(b" ".join(cell.strip() or b"empty" for cell in cells), item)
     return content
+
+
+def _refuse_deep_xml(content: bytes) -> None:
+    """SpecUtils's parser recurses, and would overflow the stack."""
+    depth = 0
+    for markup in _MARKUP.finditer(content):
+        if markup["tag"] and not markup["tag"].endswith(b"/"):
+            depth = max(0, depth + (-1 if markup["tag"].startswith(b"/") else 1))
+            if depth > _DEEPEST_XML:
+                raise PulsegateError(f"its XML is nested over {_DEEPEST_XML} deep: it is damaged")
 
 
 # In text, SpecUtils skips what is not a number, which shifts or drops the channels after it.
@@ -56,6 +72,8 @@ def read_analyser_file(path: Path) -> Spectrum:
         if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):  # which SpecUtils cannot read
             content = decoded(content).encode()
         kind = "RadiaCode" if b"<ResultDataFile" in content else kind
+        if kind != "SpeIaea":
+            _refuse_deep_xml(content)
         content = _CHECKS[kind](content)
     try:
         with writing_temporary(), tempfile.NamedTemporaryFile() as copy:

@@ -2,11 +2,13 @@
 
 import zipfile
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from pulsegate.errors import PulsegateError
 from pulsegate.files.inputs import Arrays, Source
+from pulsegate.files.mapping import map_array
 from pulsegate.network import Network, Tensor
 from pulsegate.network.inputs import input_arrays, input_codes, random_values, wrongly_clipped
 
@@ -15,6 +17,10 @@ def read_values(network: Network, file: Source) -> list[np.ndarray]:
     """A .npy file, memory-mapped, or a .npz file with an array for each input."""
     try:
         stored = file.arrays if isinstance(file, Arrays) else np.load(file, mmap_mode="r")
+        if isinstance(stored, np.memmap) and isinstance(file, Path):
+            stored = map_array(
+                file, stored.dtype, stored.offset, stored.shape, np.isfortran(stored)
+            )
         return input_arrays(network, stored, file)
     except (ValueError, EOFError, zipfile.BadZipFile) as error:
         raise PulsegateError(f"{file} is not a .npy or .npz file of numbers") from error
