@@ -9,11 +9,11 @@
 
 namespace pg {
 
-// False in the emulator and in C simulation, where kernels take turns and do not share a clock.
-#if defined(__SYNTHESIS__) || defined(PG_LOWERING)
-const bool in_hardware = true;
-#else
+// False only in the emulator, where kernels take turns and do not share a clock.
+#ifdef PG_NATIVE
 const bool in_hardware = false;
+#else
+const bool in_hardware = true;
 #endif
 
 // The width of an unsigned integer that counts up to `most`.

@@ -42,7 +42,7 @@ template <class T, int Depth, int Forwarded = 0> struct ram {
 };
 
 #ifdef PG_NATIVE
-// A CPU has no writes in flight.
+// A CPU has no writes in flight, and a histogram is six times as fast without them.
 template <class T, int Depth> using forwarding_ram = ram<T, Depth>;
 #else
 // For read-modify-write at one a clock: the writes still in the pipeline are kept in registers.

@@ -75,6 +75,7 @@ FAILURES = [
     ("no report", "no synthesis report"),
     ("date", "y2k22 patch"),
     ("size", "does not fit the xc7z020.*221 DSP of 220"),
+    ("huge", "106,401 LUT, over twice the part's 53,200"),
     ("registers", "does not put register design_id at 0x10"),
 ]
 
@@ -114,7 +115,8 @@ def test_a_flow_that_was_asked_for_fails_and_spares_earlier_output(install, core
     [
         ("ii", "lanes has II=2"),
         ("timing", "slack is -0.7 ns"),
-        ("luts", "60,000 LUT of 53,200"),
+        ("luts", "106,400 LUT of 53,200"),
+        ("ram reset", "resets a RAM of 4,096 words"),
         ("old", "2020.2 is older than 2022.2"),
     ],
 )

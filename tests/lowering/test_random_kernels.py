@@ -29,7 +29,7 @@ def test_the_clock_rate_changes_no_result(clock_mhz):
 def test_gxx_with_amds_types_equals_the_emulator(tmp_path):
     core, inputs = random_kernels(range(12))
     write_hls_project(core, Stimulus(inputs), tmp_path)
-    assert run_test_bench(tmp_path).count("beats are right") == 12
+    assert run_test_bench(tmp_path, may_warn=True).count("beats are right") == 12
 
 
 STANDARD = ("algorithm", "cmath", "cstdint", "limits")

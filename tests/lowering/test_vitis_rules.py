@@ -68,6 +68,23 @@ def test_the_remedies_pass(line):
     assert vitis_advice(core_with(line, file_scope=table, port=False)) == []
 
 
+def test_a_ram_whose_reset_cannot_be_turned_off_is_refused():
+    line = "out << banks[1].read(x & 255); banks[1].write(x >> 8, x);"
+    ram = "pg::ram<ap_uint<16>, 256>"
+    check_kernels(core_with(line, f"struct bank : {ram} {{ bool used = 0; }} banks[2];"))
+    with pytest.raises(PulsegateError, match=r"^mine\.hpp:3: .*give it a reset"):
+        check_kernels(
+            core_with(line, f"std::array<{ram}, 2> banks;", file_scope="#include <array>")
+        )
+
+
+def test_a_bitwise_assignment_between_widths_is_advice():
+    rights = ["y", "ap_int<9>(x)", "ap_uint<8>(x)", "x", "y[0]", "y(3, 0)"]
+    lines = "".join(f"\ny {'&|^'[n % 3]}= {right};" for n, right in enumerate(rights))
+    advice = vitis_advice(core_with(f"ap_uint<9> y = x; {lines} out << y;", ""))
+    assert [line.split(": this &=")[0] for line in advice] == [f"mine.hpp:{n}" for n in (6, 7, 8)]
+
+
 def test_the_tables_of_a_config_are_narrow_enough():
     core = core_with("out << (x < 9 ? taps::weight(x & 7) : taps::weight(x & 2047));")
     core.config("taps", weight=range(0, 2**17, 64))

@@ -41,7 +41,7 @@ command open_solution -reset [expr {$tool eq "vivado_hls" ? "" : "-flow_target"}
 command set_part {} {} 1 {}
 command create_clock {} {-period -name} 0 {set period $given(-period)}
 command config_rtl {} -reset 0 {}
-command csim_design {} {} 0 {
+command csim_design -O {} 0 {
   if {$fault eq "csim"} {error "CSim failed with errors."}
   if {$fault eq "silent error"} {puts "ERROR: \[HLS 200-70\] no licence"}
   if {$fault eq "no report"} exit
@@ -64,10 +64,15 @@ command csynth_design {} {} 0 {
       </SummaryOfLoopLatency>
     </PerformanceEstimates>
     <AreaEstimates>
-      <Resources>[format $area [expr {$fault eq {luts} ? 60000 : 11}] 22 [expr {$fault eq {size} ? 221 : 3}] 5]</Resources>
+      <Resources>[format $area [expr {$fault eq {luts} ? 106400 : $fault eq {huge} ? 106401 : 11}] 22 [expr {$fault eq {size} ? 221 : 3}] 5]</Resources>
       <AvailableResources>[format $area 53200 106400 220 280]</AvailableResources>
     </AreaEstimates></profile>"
   file copy $env(STAND_IN_VERILOG) $solution/syn/verilog
+  if {$fault eq "ram reset"} {
+    write $solution/syn/verilog/${top}_cells_RAM_AUTO_1R1W.v "module ${top}_cells_RAM_AUTO_1R1W
+      #(parameter DataWidth = 16, AddressRange = 4096) ();
+      reg \[AddressRange-1:0\] written = {AddressRange{1'b0}}; endmodule"
+  }
 }
 command export_design {} {-format -vendor -library -version} 0 {
   if {$fault eq "date"} {

@@ -1,10 +1,12 @@
 """The project that Vitis HLS and Vivado HLS build: sources, a test bench with its data, and Tcl."""
 
+import re
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
+from pulsegate.errors import PulsegateError
 from pulsegate.firmware.beats import as_beats, limbs
 from pulsegate.firmware.core import Core, Stream
 from pulsegate.firmware.host.quoting import tcl_word
@@ -49,8 +51,11 @@ def write_hls_project(core: Core, stimulus: Stimulus, folder: Path) -> None:
         (folder / f"build_{tool}.tcl").write_text(script)
 
 
-def run_test_bench(project: Path) -> str:
-    """C simulation with g++ and AMD's own ap_types, as hls4ml ships them. Returns its output."""
+def run_test_bench(project: Path, *, may_warn: bool = False) -> str:
+    """C simulation with g++ and AMD's own ap_types, as hls4ml ships them. Returns its output.
+
+    A warning is an error: one in a kernel is printed at every step, and fills the tool's log.
+    """
     ap_types = toolchain.package_folder("hls4ml") / "templates" / "vivado" / "ap_types"
     includes = [f"-isystem{ap_types}", f"-idirafter{HLS / 'open'}"]  # ours for ap_axi_sdata.h
     project = project.absolute()
@@ -62,7 +67,10 @@ def run_test_bench(project: Path) -> str:
         flags = [*_STRICT, *includes]
         command: Command = [compiler.program, *flags, *sources, *compiler.link_flags, "-o", "csim"]
         run_tool("g++", command, folder / "compile.log", keep_log=False)
-        return run_tool("C simulation", [folder / "csim"], folder / "csim.log", keep_log=False)
+        output = run_tool("C simulation", [folder / "csim"], folder / "csim.log", keep_log=False)
+    if not may_warn and (warning := re.search("WARNING.*", output)):
+        raise PulsegateError(f"C simulation printed {warning[0]}")
+    return output
 
 
 def _write_beats(folder: Path, port: Stream, beats: np.ndarray, last: np.ndarray | None) -> None:

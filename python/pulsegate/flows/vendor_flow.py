@@ -20,6 +20,8 @@ from .pace import CLOCKS_METHOD, PACE_FIGURES, check_pace, measure_pace
 from .stimulus import Stimulus
 
 _ROUGH = ("lut", "ff")  # estimated far above what Vivado then uses
+_ROUGH_EXCESS = 2  # an estimate over so many times the part is no longer in doubt
+_MOST_REGISTER_ROWS = 512  # a longer array is a pg::ram
 _SHARED = ("project", "host", "logs")  # all else in the folder is the open flow's
 _log = logging.getLogger(__name__)
 
@@ -48,6 +50,7 @@ def run_vendor_flow(tool: str, core: Core, stimulus: Stimulus, folder: Path, out
         estimates = result.report
         exact = {kind: n for kind, n in estimates.available.items() if kind not in _ROUGH}
         check_usage(core, estimates.resources, exact)
+        _check_rough_usage(estimates)
         clocks, clocks_method = _simulate(core, stimulus, result.solution / "syn", estimates)
     except (PulsegateError, OSError) as error:
         raise VendorError(tool, str(error), log) from error
@@ -61,7 +64,7 @@ def run_vendor_flow(tool: str, core: Core, stimulus: Stimulus, folder: Path, out
     shutil.copy(log, folder / "logs" / f"{tool}.log")
     shutil.rmtree(work)
 
-    warnings = _doubts(estimates)
+    warnings = _doubts(estimates) + _rams_with_a_reset(folder / "verilog")
     for warning in warnings:
         _log.warning("%s: %s", tool, warning)
     method = f"{tool} {estimates.version}, estimate after C synthesis"
@@ -99,6 +102,28 @@ def _simulate(
         cause = f"{_slow(estimates)}, and " if estimates.slow_pipelines else ""
         raise PulsegateError(f"{cause}in its RTL {error}") from error
     return pace.figures(), CLOCKS_METHOD
+
+
+def _check_rough_usage(estimates: VendorReport) -> None:
+    for kind in _ROUGH:
+        if (used := estimates.resources[kind]) > _ROUGH_EXCESS * estimates.available[kind]:
+            raise PulsegateError(
+                f"it estimates {used:,g} {kind.upper()}, over twice the part's "
+                f"{estimates.available[kind]:,g}"
+            )
+
+
+def _rams_with_a_reset(rtl: Path) -> list[str]:
+    """Vitis gives such a RAM a `written` flip-flop for each word."""
+    texts = {path.name: path.read_text(errors="replace") for path in sorted(rtl.glob("*.v"))}
+    return [
+        f"{name} resets a RAM of {int(rows[1]):,} words, at about 2 LUTs each: the tool has "
+        "dropped a `RESET off` pragma"
+        for name, text in texts.items()
+        if re.search(r"reg +\[AddressRange-1:0\] +written\b", text)
+        and (rows := re.search(r"AddressRange *= *(\d+)", text))
+        and int(rows[1]) > _MOST_REGISTER_ROWS
+    ]
 
 
 def _doubts(estimates: VendorReport) -> list[str]:

@@ -31,7 +31,7 @@ def check_kernels(core: Core) -> None:
 
 
 def vitis_advice(core: Core) -> list[str]:
-    """The feedback paths that are too long by Vitis's delay figures, each with file and line."""
+    """What would make Vitis miss the clock or print warnings, each with file and line."""
     return (_lowered(core) / _ADVICE).read_text(encoding="utf-8").splitlines()
 
 
@@ -64,7 +64,7 @@ def _lower(core: Core, source: str, folder: Path) -> None:
     from .reshaping import reshape
     from .schedule import schedule
     from .translation import translate
-    from .vitis_rules import check_rules
+    from .vitis_rules import check_rules, mismatched_widths
     from .vitis_timing import slow_loops
 
     def refusal(effect: Effect, what: str) -> Exception:
@@ -83,7 +83,7 @@ def _lower(core: Core, source: str, folder: Path) -> None:
     check_rules(module, core, steps)
 
     writers: dict[Stream, Writer] = {}
-    advice: list[str] = []
+    advice = list(mismatched_widths(module))
     for kernel, step in zip(core.kernels, steps, strict=True):
         reshape(step, parts.multiplier_bits(core.target.part))
         streams = [*kernel.inputs, *kernel.outputs]

@@ -19,6 +19,12 @@ from .values import Value, reachable
 
 _BRAM18_BITS = 18 * 1024
 _RAM_CALL = re.compile(r"@pg_ram_(read|write)\(ptr [^%,]*(%[\w.]+), (.*)")
+# A call of &=, |= or ^= on an ap type: the width on its left, and the mangled type on its right.
+_BITWISE_ASSIGNMENT = re.compile(
+    r"^  .*@_ZN11ap_int_baseILi(\d+)ELb[01]EE(?:aN|oR|eO)I(\w+)\(.*!dbg.*", re.MULTILINE
+)
+_MANGLED_BITS = {"b": 1, **dict.fromkeys("cah", 8), "s": 16, "t": 16, "i": 32, "j": 32}
+_MANGLED_BITS |= dict.fromkeys("lmxy", 64)
 _LOCAL = r"%[\w.]+"
 
 
@@ -27,9 +33,37 @@ def check_rules(module: Module, core: Core, steps: list[Step]) -> None:
     rewriting = [f"pg_step{n}" for n, step in enumerate(steps) if _rewrites_plain_ram(step)]
     of_steps = map(partial(_step_faults, module, core), core.kernels, steps)
     ir = module.as_written  # our optimiser would hide these two, and Vitis's may not
-    faults = chain(*of_steps, _guarded_statics(ir), _carried_dependences(ir, rewriting))
+    resets = map(partial(_reset_rams, module), range(len(steps)), steps)
+    faults = chain(*of_steps, *resets, _guarded_statics(ir), _carried_dependences(ir, rewriting))
     if fault := next(faults, None):
         raise PulsegateError(fault)
+
+
+def mismatched_widths(module: Module) -> Iterator[str]:
+    """Advice, since the result is right. AMD's headers warn each time such a line runs."""
+    lines = None
+    for call in _BITWISE_ASSIGNMENT.finditer(module.as_written):
+        left, right = int(call[1]), call[2]
+        stated = re.search(r"Li(\d+)E", right)  # or else it has the type on the left
+        bits = 1 if "ap_detail" in right and "bit" in right else int(stated[1]) if stated else left
+        if _MANGLED_BITS.get(right[0], bits) != left:
+            lines = lines or SourceLines(module.as_written)
+            yield (
+                f"{lines.of(call[0])}: this &=, |= or ^= joins two widths, so Vitis's C simulation "
+                "prints a warning at every step. Cast its right side to the type on its left"
+            )
+
+
+def _reset_rams(module: Module, number: int, step: Step) -> Iterator[str]:
+    """Holds the RAMs that a step uses against those whose reset the Vitis project turns off."""
+    spared = [m.span for m in module.layouts.members(f"struct pg_state{number}") if m.ram]
+    for effect in step.effects:
+        if isinstance(ram := effect.target, Ram) and not any(ram.offset in s for s in spared):
+            yield (
+                f"{module.place(effect.origin)}: no pragma can name this RAM, so Vitis would give "
+                "it a reset, at a flip-flop and about 2 LUTs a word. Keep it in a member, a plain "
+                "array or a struct of your own"
+            )
 
 
 def _step_faults(module: Module, core: Core, kernel: Kernel, step: Step) -> Iterator[str]:
