@@ -4,16 +4,16 @@
 // as it arrives. With fewer lanes than outputs, the vector is replayed from RAM for more passes.
 // A pass takes max(TERMS, LANES) clocks, since its sums leave while the next pass adds up.
 // Costs LANES multipliers.
-// C: in_t, out_t, sum_t; TERMS, OUTPUTS, LANES; SUM_SHIFT, which lines a sum up with its bias;
-// weight(pass * TERMS + term, lane) and bias(output), both zero-padded to whole passes; and what
-// `requantized` takes.
+// C: in_t, out_t, sum_t; TERMS, OUTPUTS, LANES; SUM_SHIFT, which lines a sum up with its bias; and
+// what `Weights` and `requantized` take.
 #ifndef PG_MATVEC_HPP
 #define PG_MATVEC_HPP
 #include "requantize.hpp"
+#include "weights.hpp"
 
 namespace pg {
 
-template <class C> struct matvec {
+template <class C, class Weights = weight_rom<C> > struct matvec {
   typedef typename C::in_t in_t;
   typedef typename C::sum_t sum_t;
   static const int PASSES = (C::OUTPUTS + C::LANES - 1) / C::LANES;
@@ -23,7 +23,7 @@ template <class C> struct matvec {
   sum_t finished[1 << bits_for(C::LANES - 1)] = {};
   ram<in_t, C::TERMS> vector;
   cycle<C::TERMS> term;
-  cycle<PASSES * C::TERMS> weight_row;
+  Weights weights;
   cycle<C::LANES> leaving_lane;
   cycle<PASSES * C::LANES> output;
   bool first_pass = true, leaving = false;
@@ -37,12 +37,12 @@ template <class C> struct matvec {
     const bool sends = leaving;
     const bool arrives = PASSES == 1 || first_pass;
     const bool may_finish = !leaving || leaving_lane.last();
-    const bool adds = (!arrives || !in.empty()) && (may_finish || !term.last());
+    const bool adds = weights.ready() && (!arrives || !in.empty()) && (may_finish || !term.last());
 
     if (sends) {
       if (C::OUTPUTS % C::LANES == 0 || output.index < C::OUTPUTS) {
         const sum_t sum = finished[leaving_lane.index];
-        out.write(requantized<C>(shl<C::SUM_SHIFT>(sum) + C::bias(output.index)));
+        out.write(requantized<C>(shl<C::SUM_SHIFT>(sum) + weights.bias(output.index)));
       }
       output.advance();
       leaving = !leaving_lane.advance();
@@ -55,22 +55,31 @@ template <class C> struct matvec {
         x = in.read();
         if (PASSES > 1) vector.write(term.index, x);
       }
+      const bool vector_done = weights.last_row();
+      const typename Weights::row_t row = weights.next_row();
       for (int lane = 0; lane < C::LANES; ++lane) {
 #pragma HLS UNROLL
-        sums[lane] = known<sum_t>(sums[lane] + x * C::weight(weight_row.index, lane));
+        sums[lane] = known<sum_t>(sums[lane] + x * row[lane]);
       }
-      const bool vector_done = weight_row.advance();
       if (term.advance()) {
         for (int lane = 0; lane < C::LANES; ++lane) {
 #pragma HLS UNROLL
           finished[lane] = sums[lane];
           sums[lane] = 0;
         }
+        weights.finish();
         leaving = true;
         first_pass = vector_done;
       }
     }
     return sends || adds;
+  }
+
+  bool step(hls::stream<typename C::in_t>& in, hls::stream<job::beat_t>& jobs,
+            hls::stream<load_word_t>& words, hls::stream<typename C::out_t>& out) {
+#pragma HLS INLINE
+    const bool works = step(in, out);
+    return weights.serve(jobs, words, !leaving) || works;
   }
 };
 

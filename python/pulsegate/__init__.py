@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .api import acquire, compare, doctor, generate, hls, info, run, sim, train
+from .api import acquire, compare, doctor, generate, hls, info, run, sim, train, weights
 from .errors import PulsegateError
 
 if TYPE_CHECKING:
@@ -66,6 +66,7 @@ __all__ = [
     "setting",
     "sim",
     "train",
+    "weights",
 ]
 
 

@@ -113,6 +113,34 @@ def hls(design: File, *, out: File, **options: Unpack[takes.HlsOptions]) -> Summ
 
 
 @_command
+def weights(design: File, *, out: File) -> Summary:
+    """Write a design's weights and thresholds for a core that is already built.
+
+    Parameters
+    ----------
+    design : str or path
+        A design whose weights load at run time: a TES tagger, or a model with ``BramFactor``.
+    out : path
+        The .npy file for the driver's ``load_weights``.
+
+    Returns
+    -------
+    dict
+        The ``design_id`` of the cores that take them.
+    """
+    from .files.output import atomic_file
+    from .firmware.loading import WEIGHTS_FILE
+
+    file, opened = file_of("out", out), dispatch.design_for("hls", design)
+    core = instrument_of(opened).build_core(opened, {})
+    if WEIGHTS_FILE not in core.host_files:
+        raise PulsegateError(f"the weights of {design} are part of its core: use `hls`")
+    with atomic_file(file) as temporary:
+        temporary.write_bytes(core.host_files[WEIGHTS_FILE])
+    return {"design_id": f"{core.design_id:#010x}"}
+
+
+@_command
 def sim(
     design: File,
     files: File | list[File] | None = None,

@@ -24,6 +24,7 @@ COMMANDS: dict[str, tuple[dict[str, dict[str, Any]], tuple[str, str] | None]] = 
         ("FOLDER", "for the trained design, or a design for each channel"),
     ),
     "hls": ({}, ("FOLDER", "for the core, its driver, its datasheet and report.json")),
+    "weights": ({}, ("FILE", "a .npy file for the driver's load_weights")),
     "sim": (
         {"files": {"nargs": "*", "help": "recordings (default: generated data)"}},
         ("FOLDER", "for junit.xml and logs (default: build/sim/DESIGN)"),

@@ -19,6 +19,8 @@ def add_network(
     *,
     name: str = "net",
     clocks: float | None = None,
+    channels: Stream | None = None,
+    banks: int = 1,
     **options: Any,
 ) -> list[Stream]:
     """Add a model's layers to a core, as kernels.
@@ -40,6 +42,10 @@ def add_network(
     clocks : float, optional
         The most clocks for an item. By default, those that the core's sample rate leaves; with no
         sample rate, the fewest for half of the DSP slices that are still free.
+    channels : Stream, optional
+        With ``BramFactor`` in `hls_config`: a beat for each item, with the number of its bank.
+    banks : int, default 1
+        How many sets of weights the core then holds.
     **options
         For `load_network`, such as `data`: sample inputs, which set the formats that no quantizer
         does. The datasheet states each input's format.
@@ -68,7 +74,9 @@ def add_network(
         _fitted(core, stream, tensor, name, str(index + 1) if index else "")
         for index, (stream, tensor) in enumerate(zip(inputs, network.inputs, strict=True))
     ]
-    outputs = network.attach(core, fitted, clocks, prefix=f"{name}_")
+    outputs = network.attach(
+        core, fitted, clocks, prefix=f"{name}_", channels=channels, banks=banks
+    )
     for stream, tensor in zip(outputs, network.outputs, strict=True):
         meaning = f"the model's output, {tensor.format}, of shape {tensor.shape}"
         scale, signed = 2.0**-tensor.fraction, tensor.word.signed

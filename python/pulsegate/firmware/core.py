@@ -72,6 +72,8 @@ class Core:
     host_files: dict[str, bytes] = field(default_factory=dict)  # written beside the driver
     # Classes whose methods the driver gains. Their text is copied, so they may use only NumPy.
     driver_parts: list[type] = field(default_factory=list)
+    # The definitions that only say what the host can change, such as the weights after a reset.
+    defaults: set[str] = field(default_factory=set)
     fifos_sized: bool = False  # since the last kernel was added
     event_rate_hz: float | None = None
     networks: dict[str, Any] = field(default_factory=dict)  # what `add_network` did, by its name
@@ -159,9 +161,9 @@ class Core:
     def design_id(self) -> int:
         """Tells apart cores that differ in weights, kernels, wiring, registers or packets.
 
-        A setting's value and a field's scale are left out: the host changes those.
+        A setting's value, weights in RAM and a field's scale are left out: the host changes those.
         """
-        text = [*self.definitions.values()]
+        text = [text for name, text in self.definitions.items() if name not in self.defaults]
         text += [
             f"{k.cpp_type} {[argument.name for argument in k.arguments]}" for k in self.kernels
         ]

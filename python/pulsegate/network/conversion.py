@@ -18,7 +18,7 @@ from .input_formats import InputFormat, input_format
 from .inputs import random_values
 from .layer_graph import Layer, LayerGraph
 from .layers.base import Builder
-from .layers.weighted import Dense
+from .layers.weighted import Dense, Weighted
 from .operators import MOST_BITS
 from .wiring import Network
 
@@ -43,6 +43,11 @@ class _Conversion:
         self.builder = Builder(default_format=graph.default_format)
         self.builder.weight_bits = _weight_bits(graph, part)
         self.operators = self.builder.operators
+        # Keras numbers layers anew in each run, and a retrained model must give the same core.
+        self.operators.named = not any(
+            isinstance(layer.operation, Weighted) and layer.operation.weights.ram_format
+            for layer in graph.layers.values()
+        )
         self.tensors: dict[str, Tensor] = {}
         self.input_formats: dict[str, InputFormat] = {}
         self.causes: dict[str, list[str]] = {}  # by layer

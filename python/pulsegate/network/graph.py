@@ -75,6 +75,16 @@ class Folding:
     fastest: bool = False  # as many as help, and not the fewest that keep the pace
 
 
+@dataclass(frozen=True)
+class Loadable:
+    """The words of a stage's weights and biases, where those lie in RAM."""
+
+    weight: Word
+    bias: Word | None
+    weight_fraction: int
+    bias_fraction: int
+
+
 @dataclass
 class Stage:
     """One kernel. Its output's name is unique, and is the name of the stream that carries it."""
@@ -88,6 +98,11 @@ class Stage:
     tables: dict[str, np.ndarray] = field(default_factory=dict)
     clocks: int = 0  # for one item; a matvec's depend on its lanes
     folding: Folding = Folding()
+    loadable: Loadable | None = None
+
+    @property
+    def weight_word(self) -> Word:
+        return self.loadable.weight if self.loadable else word_of(self.tables["weight"])
 
 
 @dataclass

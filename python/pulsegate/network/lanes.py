@@ -5,6 +5,7 @@ import math
 from pulsegate.errors import PulsegateError
 
 from .graph import Graph, Stage, word_of
+from .weight_words import weights_in_a_word
 
 Lanes = dict[str, int]  # by the name of a matvec stage's output
 
@@ -43,7 +44,7 @@ def affordable_clocks(network: Graph, slices: float) -> float:
 def multipliers(stage: Stage, lanes: int) -> int:
     """25 x 18 signed DSP slices."""
     if "weight" in stage.tables:
-        factors = [stage.inputs[0].word, word_of(stage.tables["weight"])]
+        factors = [stage.inputs[0].word, stage.weight_word]
     elif stage.kernel == "interpolate":
         factors = [stage.types["part_t"], word_of(stage.tables["slope"])]
     elif stage.kernel == "multiply":
@@ -55,7 +56,10 @@ def multipliers(stage: Stage, lanes: int) -> int:
 
 
 def cpu_lanes(network: Graph) -> Lanes:
-    return {s.output.name: min(s.output.shape[-1], _CPU_LANES) for s in _matvecs(network)}
+    return {
+        s.output.name: max(_possible(s, range(1, min(s.output.shape[-1], _CPU_LANES) + 1)))
+        for s in _matvecs(network)
+    }
 
 
 def choose_lanes(network: Graph, clocks: float, latency_clocks: float | None = None) -> Lanes:
@@ -71,9 +75,9 @@ def choose_lanes(network: Graph, clocks: float, latency_clocks: float | None = N
         stage.output.name: _fewest(stage, _least_clocks(stage) if stage.folding.fastest else clocks)
         for stage in _matvecs(network)
     }
-    while latency_clocks is not None and (latency := _latency(network, lanes)) > latency_clocks:
+    while latency_clocks is not None and (reached := latency(network, lanes)) > latency_clocks:
         options = [
-            ((latency - _latency(network, lanes | {name: n})) / (n - lanes[name]), name, n)
+            ((reached - latency(network, lanes | {name: n})) / (n - lanes[name]), name, n)
             for stage in _matvecs(network)
             for n in _choices(stage)
             if n > lanes[name := stage.output.name] and stage_clocks(stage, n) <= clocks
@@ -81,7 +85,7 @@ def choose_lanes(network: Graph, clocks: float, latency_clocks: float | None = N
         gain, name, count = max(options, default=(0, "", 0))
         if gain <= 0:
             raise PulsegateError(
-                f"the network's latency cannot go below {latency:,.0f} clocks, and "
+                f"the network's latency cannot go below {reached:,.0f} clocks, and "
                 f"{latency_clocks:,.0f} are allowed. Allow more, or shrink layer {slowest.layer}"
             )
         lanes[name] = count
@@ -99,8 +103,16 @@ def _choices(stage: Stage) -> list[int]:
     weights = stage.tables["weight"]
     outputs = weights.shape[1]
     most = min(_MOST_LANES, math.ceil(weights.size / stage.folding.reuse_factor))
-    passes = range(math.ceil(outputs / most), outputs + 1)
-    return sorted({math.ceil(outputs / count) for count in passes})
+    possible = _possible(stage, range(min(most, outputs), 0, -1))
+    return sorted({math.ceil(outputs / lanes): lanes for lanes in possible}.values())
+
+
+def _possible(stage: Stage, lanes: range) -> list[int]:
+    """Weights in RAM are read in whole words, or in equal parts of one."""
+    if not stage.loadable:
+        return list(lanes)
+    each, outputs = weights_in_a_word(stage), stage.constants["OUTPUTS"]
+    return [n for n in lanes if n == outputs or not n % each or not each % n]
 
 
 def _fewest(stage: Stage, clocks: float) -> int:
@@ -111,7 +123,7 @@ def _least_clocks(stage: Stage) -> int:
     return min(stage_clocks(stage, n) for n in _choices(stage))
 
 
-def _latency(network: Graph, lanes: Lanes) -> float:
+def latency(network: Graph, lanes: Lanes) -> float:
     """An estimate, from the clocks at which each tensor's first and last beat pass."""
     times = {tensor.name: (0.0, float(tensor.size)) for tensor in network.inputs}
     for stage in network.stages:

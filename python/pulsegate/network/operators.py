@@ -12,7 +12,7 @@ from pulsegate.firmware.core import Word
 
 from . import windows
 from .formats import Rounding, as_codes
-from .graph import Stage, Tensor
+from .graph import Loadable, Stage, Tensor
 
 MOST_BITS = 62
 
@@ -26,6 +26,7 @@ class Operators:
     def __init__(self) -> None:
         self.stages: list[Stage] = []
         self.layer = ""  # the one being converted
+        self.named = True  # whether streams are named after their layers
         self.shared: set[str] = set()  # tensors that other layers read too
         self._serial = itertools.count()
         self._unrounded: dict[str, Stage] = {}  # by output, those whose quantizer only clips
@@ -34,7 +35,9 @@ class Operators:
         """A tensor with a fresh name that C++ and Verilog accept. Zero is always in its range."""
         if max(-low, high) >= 2**MOST_BITS:
             raise OverflowError
-        stem = "_".join(["net", *re.findall("[A-Za-z0-9]+", self.layer)])[:40].rstrip("_")
+        stem = "_".join(["net", *re.findall("[A-Za-z0-9]+", self.layer * self.named)])[:40].rstrip(
+            "_"
+        )
         # The serial number keeps apart names that a user's layers or their forks could share.
         name = f"{stem}_{next(self._serial)}"
         return Tensor(name, tuple(map(int, shape)), min(int(low), 0), max(int(high), 0), fraction)
@@ -114,17 +117,35 @@ class Operators:
         return self.gather(x, shape, windows.repeat(source, times))
 
     def weigh(
-        self, kernel: str, x: Tensor, shape: Sequence[int], weights: np.ndarray, bias: np.ndarray
+        self,
+        kernel: str,
+        x: Tensor,
+        shape: Sequence[int],
+        weights: np.ndarray,
+        bias: np.ndarray,
+        ram_formats: tuple[Rounding, Rounding | None] | None = None,
     ) -> Stage:
-        """A `matvec` or a `dot`. `weights`, terms by outputs, and `bias` are already rounded."""
-        (weight, weight_fraction), (bias_codes, bias_fraction) = as_codes(weights), as_codes(bias)
+        """A `matvec` or a `dot`. `weights`, terms by outputs, and `bias` are already rounded.
+
+        With `ram_formats` for the two, the stage takes any others that those hold.
+        """
+        of_weights, of_bias = ram_formats or (None, None)
+        weight, weight_fraction, weight_ends = _codes_and_ends(weights, of_weights)
+        bias_codes, bias_fraction, bias_ends = _codes_and_ends(bias, of_bias)
         fraction = max(x.fraction + weight_fraction, bias_fraction)
         shift = fraction - x.fraction - weight_fraction
-        bias_codes = bias_codes.astype(object) << fraction - bias_fraction
-        positive, negative = (w.sum(0).astype(object) for w in (weight.clip(0), weight.clip(max=0)))
-        low, high = positive * x.low + negative * x.high, positive * x.high + negative * x.low
+        bias_codes, least_bias, most_bias = (
+            codes.astype(object) << fraction - bias_fraction
+            for codes in (bias_codes, bias_ends[0], bias_ends[-1])
+        )
+        if of_weights:
+            corners = [int(w.flat[0]) * end for w in weight_ends for end in (x.low, x.high)]
+            low, high = (np.array([len(weight) * end(corners)], object) for end in (min, max))
+        else:
+            up, down = (w.sum(0).astype(object) for w in (weight.clip(0), weight.clip(max=0)))
+            low, high = up * x.low + down * x.high, up * x.high + down * x.low
         y = self.tensor(
-            shape, min((low << shift) + bias_codes), max((high << shift) + bias_codes), fraction
+            shape, min((low << shift) + least_bias), max((high << shift) + most_bias), fraction
         )
         tables = {
             "weight": weight if kernel == "matvec" else weight.T.ravel(),
@@ -132,9 +153,14 @@ class Operators:
         }
         terms, outputs = weight.shape
         sum_t = Word.holding(min(low), max(high))
-        return self.rounded_stage(
+        stage = self.rounded_stage(
             kernel, [x], y, tables, sum_t=sum_t, TERMS=terms, OUTPUTS=outputs, SUM_SHIFT=shift
         )
+        if of_weights:
+            bias_word = Word.holding(min(least_bias), max(most_bias)) if of_bias else None
+            word = Word.holding(of_weights.low, of_weights.high)
+            stage.loadable = Loadable(word, bias_word, weight_fraction, fraction)
+        return stage
 
     def pool(self, x: Tensor, shape: Sequence[int], maximum: bool, halvings: int = 0) -> Tensor:
         """The maximum or the sum of each run of consecutive beats, so that `shape` is left."""
@@ -173,6 +199,17 @@ class Operators:
         beats = {"A_BEATS": math.prod(a.shape[axis:]), "B_BEATS": math.prod(b.shape[axis:])}
         self.rounded_stage("concatenate", [a, b], y, joint_t=y.word, **shifts, **beats)
         return y
+
+
+def _codes_and_ends(
+    values: np.ndarray, format: Rounding | None
+) -> tuple[np.ndarray, int, list[np.ndarray]]:
+    """Their codes and fraction bits, and the least and the greatest code that each could be."""
+    if format is None:
+        codes, fraction = as_codes(values)
+        return codes, fraction, [codes]
+    codes = (values * 2.0**format.fraction).astype(np.int64)
+    return codes, format.fraction, [np.full_like(codes, end) for end in (format.low, format.high)]
 
 
 def _aligned(a: Tensor, b: Tensor) -> tuple[int, dict[str, int], list[int], list[int]]:

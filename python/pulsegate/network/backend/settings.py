@@ -17,7 +17,6 @@ _VARIABLES = ("default", "result", "weight", "bias", "scale", "depthwise", "poin
 _SPLIT_VARIABLES = ("depthwise_result", "pointwise_result")
 _FLAGS = ("Trace", "TraceOutput", "BitExact", "AllowDAFallback", "AllowV2Fallback")
 _FOR_PYTORCH = ("ChannelsLastConversion", "TransposeOutputs")  # which hls4ml's own passes read
-_ALL_WEIGHTS_INSIDE = 10**9
 
 
 def config_faults(graph: Any) -> Iterator[str]:
@@ -80,7 +79,7 @@ def _is_honoured(key: str, value: Any) -> bool:
         case "Strategy":
             return str(value).lower() in ("latency", "resource")
         case "BramFactor":
-            return isinstance(value, int | float) and value >= _ALL_WEIGHTS_INSIDE
+            return isinstance(value, int | float) and value >= 0
     return key in _FLAGS + _FOR_PYTORCH
 
 

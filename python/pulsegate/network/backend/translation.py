@@ -16,6 +16,7 @@ from ..layers.weighted import Dense, Depthwise, Scale, Weights
 from ..windows import Pair
 from .activations import activation_of
 from .faults import Faults
+from .loadable import with_ram_formats
 from .quantizers import hgq_activation
 from .settings import default_format, folding, given_format
 
@@ -60,7 +61,7 @@ def _operation(node: Any) -> Operation:
     check_attributes(node.attributes)
     if node.class_name not in _OPERATIONS:
         raise NotImplementedError(node.get_attr("class_name", node.class_name))
-    return _OPERATIONS[node.class_name](node)
+    return with_ram_formats(_OPERATIONS[node.class_name](node), node)
 
 
 def _activation(node: Any) -> Operation:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from ..formats import VALUE_BITS, Rounding, exact_fraction
-from ..graph import Folding, Tensor
+from ..graph import Folding, Stage, Tensor
 from .base import Builder, FixedPoint, Operation, Shape
 from .moving import Window
 
@@ -20,6 +20,7 @@ class Weights:
     values: np.ndarray  # as the model computes with them
     before_quantizer: np.ndarray
     format: FixedPoint | None = None  # from the config
+    ram_format: Rounding | None = None  # if they load at run time
 
     @classmethod
     def of(cls, values: np.ndarray) -> "Weights":
@@ -32,7 +33,13 @@ class Weights:
     def rounded(self, builder: Builder, automatic: Rounding | None) -> np.ndarray:
         """In the config's format; if they are floats, in its default or else in `automatic`."""
         rounded = self.values
-        if chosen := self.format or (self.are_float and builder.default_format):
+        if ram := self.ram_format:
+            rounded = self.format.evaluate(rounded.shape, rounded) if self.format else ram(rounded)
+            if not self.format and np.abs(rounded - self.values).max() > 2.0**-ram.fraction:
+                raise NotImplementedError(
+                    f"loading a weight of {np.abs(self.values).max():g} with no Precision for it"
+                )
+        elif chosen := self.format or (self.are_float and builder.default_format):
             rounded = chosen.evaluate(rounded.shape, rounded)
         elif automatic and self.are_float:
             rounded = automatic(rounded)
@@ -49,6 +56,10 @@ class Weighted(Operation):
     def unquantized(self) -> Self:
         weights, bias = (Weights.of(w.before_quantizer) for w in (self.weights, self.bias))
         return replace(self, weights=weights, bias=bias)
+
+    def weigh(self, builder: Builder, kernel: str, x: Tensor, shape: Shape, bits: int) -> Stage:
+        formats = (ram, self.bias.ram_format) if (ram := self.weights.ram_format) else None
+        return builder.operators.weigh(kernel, x, shape, *self.rounded(builder, x, bits), formats)
 
     def rounded(self, builder: Builder, x: Tensor, bits: int) -> tuple[np.ndarray, np.ndarray]:
         """The weights, in `bits` magnitude bits if they are floats, and the bias."""
@@ -76,10 +87,9 @@ class Dense(Weighted):
         return (terms @ self.weights.values + self.bias.values).reshape(-1, *shape)
 
     def build(self, builder: Builder, shape: Shape, x: Tensor) -> Tensor:
-        weights, bias = self.rounded(builder, x, builder.weight_bits)
         if self.window and self.window != Window():
             x = self.window.gather(builder, shape, x, by_channel=False)
-        stage = builder.operators.weigh("matvec", x, shape, weights, bias)
+        stage = self.weigh(builder, "matvec", x, shape, builder.weight_bits)
         stage.folding = self.folding
         return stage.output
 
@@ -95,9 +105,8 @@ class Depthwise(Weighted):
         return sums.reshape(-1, *shape) + self.bias.values
 
     def build(self, builder: Builder, shape: Shape, x: Tensor) -> Tensor:
-        weights, bias = self.rounded(builder, x, builder.weight_bits)
         x = self.window.gather(builder, shape, x, by_channel=True)
-        return builder.operators.weigh("dot", x, shape, weights, bias).output
+        return self.weigh(builder, "dot", x, shape, builder.weight_bits).output
 
 
 @dataclass
@@ -109,5 +118,5 @@ class Scale(Weighted):
         return (x.reshape(-1, period) * self.weights.values + self.bias.values).reshape(x.shape)
 
     def build(self, builder: Builder, shape: Shape, x: Tensor) -> Tensor:
-        weights, bias = self.rounded(builder, x, VALUE_BITS)  # few, and a quantizer often follows
-        return builder.operators.weigh("dot", x, shape, weights, bias).output
+        # They are few, and a quantizer often follows, so they get more bits.
+        return self.weigh(builder, "dot", x, shape, VALUE_BITS).output
