@@ -92,19 +92,23 @@ def test_the_tables_of_a_config_are_narrow_enough():
     check_kernels(core)
 
 
-def test_a_feedback_path_over_the_clock_is_advice_and_no_error():
+@pytest.mark.parametrize(
+    ("part", "slow", "fast", "allowed"),
+    [("xc7z020clg400-1", 50, 150, 4.9), ("xczu7ev-ffvc1156-2-e", 150, 300, 2.4)],
+)
+def test_a_feedback_path_over_the_clock_is_advice_and_no_error(part, slow, fast, allowed):
     """A FIFO read that decides the next one, by a comparison."""
     line = "if (waits && b.empty()) return true; waits = (waits ? b.read() : left) == 1000;"
     advice = {}
-    for clock_mhz in (50, 150):
-        core = Core("looped", Target(clock_mhz=clock_mhz))
+    for clock_mhz in (slow, fast):
+        core = Core("looped", Target(part=part, clock_mhz=clock_mhz))
         members = "bool waits = true; ap_uint<16> left = 5;"
         add_kernel(core, "mine", members, f"\n\n{line} out << waits;", [Word(16), Word(16)])
         advice[clock_mhz] = vitis_advice(core)
-    assert advice[50] == []
-    [sentence] = advice[150]
+    assert advice[slow] == []
+    [sentence] = advice[fast]
     assert sentence.startswith("mine.hpp:3: the feedback path into waits takes about")
-    assert "allows 4.9 ns at 150 MHz" in sentence
+    assert f"allows {allowed} ns at {fast} MHz" in sentence
 
 
 def test_verilog_is_named_after_the_members_and_cites_their_lines(tmp_path):

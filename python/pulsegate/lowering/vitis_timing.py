@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import networkx as nx
 
+from pulsegate.firmware.parts import part_family
 from pulsegate.firmware.target import Target
 
 from .effects import Effect, Item, Step
@@ -11,15 +12,20 @@ from .llvm import Module
 from .schedule import Schedule
 from .values import Value
 
-_PARTS = ("xc7z", "xc7a")  # the figures are of an xc7z020-1, from Vitis 2023.2's schedules
-_NANOSECONDS = {"fifo": 3.6, "block": 3.25, "carry": 1.94, "mux": 1.58, "gate": 0.97, "wire": 0.0}
+# In ns, from public schedules: Vitis 2023.2's for an xc7z020-1, and 2025.1's for an xczu3eg-1.
+_ARTIX_7 = {"fifo": 3.6, "block": 3.25, "carry": 1.94, "mux": 1.58, "gate": 0.97}
+_ULTRASCALE_PLUS = {"fifo": 2.02, "block": 1.35, "carry": 1.01, "mux": 0.48, "gate": 0.33}
 _USABLE_SHARE = 0.73  # of the period; Vitis keeps the rest for routing
 _LUT_INPUTS = 6
 
 
 def slow_loops(module: Module, step: Step, plan: Schedule, target: Target) -> Iterator[str]:
     """A sentence, with file and line, for the slowest path of each loop that is too slow."""
-    if not target.part.lower().startswith(_PARTS):
+    if target.part.lower().startswith(("xc7z", "xc7a")):
+        delays = _ARTIX_7
+    elif part_family(target.part) == "xcup":
+        delays = _ULTRASCALE_PLUS
+    else:
         return
     allowed = _USABLE_SHARE * 1000 / target.clock_mhz
     # Unlike our FIFOs, Vitis's give their data only once the read has been decided.
@@ -35,7 +41,7 @@ def slow_loops(module: Module, step: Step, plan: Schedule, target: Target) -> It
         arrival: dict[Item, tuple[float, str]] = {}  # and the kind of logic that it came through
         for item in nx.topological_sort(paths):
             kind = _kind(item)
-            ways = (_through(kind, *arrival[earlier]) for earlier in paths.pred[item])
+            ways = (_through(delays, kind, *arrival[earlier]) for earlier in paths.pred[item])
             arrival[item] = max(ways, default=(0.0, "wire"))
         slowest = max(updates, key=lambda update: arrival[update][0])
         if (taken := arrival[slowest][0]) > allowed:
@@ -48,11 +54,13 @@ def slow_loops(module: Module, step: Step, plan: Schedule, target: Target) -> It
             )
 
 
-def _through(kind: str, arrived: float, earlier: str) -> tuple[float, str]:
+def _through(
+    delays: dict[str, float], kind: str, arrived: float, earlier: str
+) -> tuple[float, str]:
     """A run of gates shares a LUT, and a run of multiplexers is one wider multiplexer."""
     if kind == "wire" or (kind == earlier and kind in ("gate", "mux")):
         return arrived, earlier
-    return arrived + _NANOSECONDS[kind], kind
+    return arrived + delays[kind], kind
 
 
 def _kind(item: Item) -> str:
