@@ -1,7 +1,9 @@
 """A user's model inside the user's core."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -27,7 +29,7 @@ def test_a_model_attached_twice_equals_keras_and_counts_what_it_limits(model):
     with pytest.raises(pg.PulsegateError, match="has a network named net"):
         pg.add_network(core, model, [plain])
     [second] = pg.add_network(core, model, [plain], name="other")
-    assert core.notes[0] == "The network `net` reads `wide` as ap_fixed<8,1>: one code is 2^-7."
+    assert "one code of `wide` for 0.0078125, and holds its input as ap_fixed<8,1>" in core.notes[0]
     pg.input_port(core, wide)
     port = pg.output_port(core, first)
 
@@ -44,6 +46,59 @@ def test_a_model_attached_twice_equals_keras_and_counts_what_it_limits(model):
         "samples_clipped": 0,
         "samples_misframed": 0,
     }
+
+
+@pytest.fixture(scope="module")
+def floating():
+    keras.utils.set_random_seed(0)
+    record = keras.Input((6,))
+    return keras.Model(record, keras.layers.Dense(2, activation="relu")(record))
+
+
+CODES = np.random.default_rng(0).integers(-3000, 3000, (50, 6))
+
+
+@pytest.mark.parametrize(
+    ("scale", "data"),
+    [(None, CODES), (None, CODES + 0.3), (None, None), (-1 / 3000, CODES / 3000), (0.01, None)],
+    ids=["codes", "fractions", "no data", "normalised", "scaled, no data"],
+)
+def test_a_float_model_is_given_the_stated_value_of_each_code(floating, scale, data):
+    core, codes = pg.Core("scaled"), pg.Stream("codes", pg.Word(16, signed=True), scale=scale)
+    [result] = pg.add_network(core, floating, [codes], data=data)
+    got = pg.Emulator(core).run({"codes": CODES})
+    wanted = np.ravel(floating(CODES * (scale or 1.0)))
+    error = got.streams[result.name] * result.scale - wanted
+    assert np.abs(error).max() < 1e-4 * wanted.max() and not any(got.counters.values())
+
+
+def test_a_model_of_normalised_values_needs_a_scale(floating):
+    codes = pg.Stream("codes", pg.Word(16, signed=True))
+    with pytest.raises(pg.PulsegateError, match="say what one code of codes is worth"):
+        pg.add_network(pg.Core("top"), floating, [codes], data=CODES / 3000)
+
+
+def test_codes_are_rounded_as_the_quantizer_does_from_one_network_to_the_next(model):
+    core, codes = pg.Core("chain"), pg.Stream("codes", pg.Word(13, signed=True), scale=2**-11)
+    [middle] = pg.add_network(core, model, [codes])
+    [result] = pg.add_network(core, model, [middle], name="second")
+    run = pg.assert_matches_emulator(core, {"codes": CODES}, optimise=False)
+    wanted = np.ravel(model(model(CODES / 2048)))
+    np.testing.assert_array_equal(run.outputs[result.name].data * result.scale, wanted)
+    assert run.counters["net_clipped"] == (np.abs(np.rint(CODES / 16) + 0.5) > 128).sum()
+
+
+def test_the_page_on_triggered_cores_builds_and_states_its_highest_rate(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[1] / "docs" / "triggered-cores.md").read_text()
+    [script], names = re.findall(r"^```python\n(.*?)^```", page, re.M | re.S), {}
+    monkeypatch.chdir(tmp_path)
+    keras.utils.set_random_seed(0)
+    exec(script, names)
+    core, report = names["core"], names["report"]
+    assert sum(kernel.multipliers for kernel in core.kernels) <= 4  # 8 would keep up with the ADC
+    assert 300e3 < report["event_rate"]["highest_hz"] < 500e3 and report["adc_stalls"] == 0
+    assert report["vitis_advice"] == []
+    assert "| Highest event rate: Poisson" in (tmp_path / "ip" / "datasheet.md").read_text()
 
 
 def test_the_names_for_cores_load_only_when_they_are_used():

@@ -1,7 +1,7 @@
 // The way out of a core: two kernels with a deep stream between them.
 //
 // An ADC cannot wait, so a packet that finds the stream full is dropped whole and counted, unless
-// `lossless` asks for back-pressure. This is the one place where timing decides what comes out.
+// `lossless` asks for back-pressure. Only here and in a derandomiser does timing decide results.
 // Neither kernel asks `full()`, which costs Vitis a second clock: the gate counts the room itself.
 #ifndef PG_GATE_HPP
 #define PG_GATE_HPP
@@ -9,38 +9,61 @@
 
 namespace pg {
 
+// Decides, at each packet's first beat, whether a stream has room for all of it.
+// C: BEATS in a packet; DEPTH of that stream, in beats.
+template <class C> struct admission {
+  static_assert(C::BEATS >= 1, "a packet has at least one beat");
+  static_assert(C::DEPTH >= C::BEATS, "the stream must hold a whole packet");
+
+  cycle<C::BEATS> beat;
+  ap_int<bits_for(C::DEPTH) + 1> spare = C::DEPTH - C::BEATS;  // the room beyond one packet
+  bool at_start = true, admitted = false;
+  ap_uint<32> dropped = 0;
+
+  bool room() const {
+#pragma HLS INLINE
+    // On a CPU the reader runs later, with streams of any depth: nothing is ever full there.
+    return !in_hardware || !spare[bits_for(C::DEPTH)];
+  }
+  bool takes(bool lossless) const {
+#pragma HLS INLINE
+    return room() || !at_start || !lossless;
+  }
+  bool keeps() const {
+#pragma HLS INLINE
+    return at_start ? room() : admitted;
+  }
+  void count(bool taken, bool freed) {
+#pragma HLS INLINE
+    const bool kept = taken && keeps();
+    if (taken) {
+      if (at_start && !kept) ++dropped;
+      admitted = kept;
+      at_start = beat.advance();
+    }
+    const ap_int<bits_for(C::DEPTH) + 1> less = spare - 1, more = spare + 1;
+    if (kept != freed) spare = kept ? less : more;
+  }
+};
+
 // In:   the beats of packets; a credit for each beat that has left `kept`.
 // Out:  the packets that there was room for.
 // Rate: a beat a clock. Cost: no multiplier, no RAM.
 // C:    beat_t; BEATS in a packet; DEPTH of `kept`, in beats.
 template <class C> struct gate {
-  static_assert(C::BEATS >= 1, "a packet has at least one beat");
-  static_assert(C::DEPTH >= C::BEATS, "the gate's stream must hold a whole packet");
-
-  cycle<C::BEATS> beat;
-  ap_int<bits_for(C::DEPTH) + 1> spare = C::DEPTH - C::BEATS;  // the room beyond one packet
-  bool at_start = true, admitted = false;
-  ap_uint<32> packets_dropped = 0;
+  admission<C> buffer;
 
   bool step(hls::stream<typename C::beat_t>& in, hls::stream<ap_uint<1> >& credits,
             hls::stream<typename C::beat_t>& kept, ap_uint<1> lossless, ap_uint<32>& dropped) {
 #pragma HLS INLINE
-    // On a CPU the sender runs later, with streams of any depth: no host is ever blocked there.
-    const bool room = !in_hardware || !spare[bits_for(C::DEPTH)];
-    const bool takes = !in.empty() && (room || !at_start || !lossless);
-    const bool keeps = takes && (at_start ? room : admitted);
-    const bool freed = !credits.empty();
+    const bool takes = !in.empty() && buffer.takes(lossless), freed = !credits.empty();
     if (freed) credits.read();
     if (takes) {
       const typename C::beat_t data = in.read();
-      if (keeps) kept.write(data);
-      if (at_start && !room) ++packets_dropped;
-      admitted = keeps;
-      at_start = beat.advance();
+      if (buffer.keeps()) kept.write(data);
     }
-    const ap_int<bits_for(C::DEPTH) + 1> less = spare - 1, more = spare + 1;
-    if (keeps != freed) spare = keeps ? less : more;
-    dropped = packets_dropped;
+    buffer.count(takes, freed);
+    dropped = buffer.dropped;
     return takes || freed;
   }
 };

@@ -11,8 +11,9 @@ if TYPE_CHECKING:
     from .firmware.core import Core, Field, Kernel, Stream, Word, counter, setting
     from .firmware.emulator import Emulator
     from .firmware.framing import input_port, output_port
-    from .firmware.plumbing import fork, gate
+    from .firmware.plumbing import fork, gate, join
     from .firmware.target import Target
+    from .firmware.triggering import capture_windows, derandomise
     from .flows.build import build_ip
     from .flows.equivalence import assert_matches_emulator
     from .flows.stimulus import Stimulus
@@ -24,7 +25,8 @@ _MODULES = {
     "firmware.core": ("Core", "Kernel", "Stream", "Word", "Field", "setting", "counter"),
     "firmware.target": ("Target",),
     "firmware.framing": ("input_port", "output_port"),
-    "firmware.plumbing": ("fork", "gate"),
+    "firmware.plumbing": ("fork", "join", "gate"),
+    "firmware.triggering": ("capture_windows", "derandomise"),
     "toolkit": ("add_network",),
     "network": ("load_network",),
     "firmware.emulator": ("Emulator",),
@@ -51,8 +53,10 @@ __all__ = [
     "assert_matches_emulator",
     "build_board",
     "build_ip",
+    "capture_windows",
     "compare",
     "counter",
+    "derandomise",
     "doctor",
     "fork",
     "gate",
@@ -60,6 +64,7 @@ __all__ = [
     "hls",
     "info",
     "input_port",
+    "join",
     "load_network",
     "output_port",
     "run",

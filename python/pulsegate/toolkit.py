@@ -1,15 +1,36 @@
 """A user's model as one stage of the user's own core."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .errors import PulsegateError
 from .firmware.core import UNSTATED, Core, Field, Kernel, Stream, Word, counter
+from .firmware.triggering import event_clocks
 from .network import Network, Tensor, load_network
+from .network.inputs import random_values
 
 if TYPE_CHECKING:
     import keras
+
+_GAIN_BITS = 24  # as many as float32 has, and one DSP slice takes
+_MOST_PRODUCT_BITS = 61
+_WIDEST_UNSEEN_BITS = 23  # a float input's format holds so many, with its headroom
+_NORMALISED = 64  # a float input whose format ends here is not in ADC codes
+_STAND_IN_ITEMS = 64
+_UNSEEN_FORMAT = "ap_fixed<16,6>"  # of a float input that has no data
+
+
+@dataclass(frozen=True)
+class _Attached:
+    network: Network
+    given: Sequence[Stream]
+    rescaled: Sequence[Stream]
+    outputs: Sequence[Stream]
 
 
 def add_network(
@@ -25,35 +46,38 @@ def add_network(
 ) -> list[Stream]:
     """Add a model's layers to a core, as kernels.
 
-    A beat is one integer code, channels innermost, and one code is one step of the model's input
-    quantizer. A stream that can exceed the quantizer's range is limited to it, and the counter
-    NAME_clipped counts those codes (NAME_clipped2 for a second input, and so on).
+    A beat is one integer code, channels innermost, and the model is given code x `stream.scale`.
+    A stream that states no scale gets one: a step of the input's quantizer or, if it has none, 1.
+    Values beyond the input's range are limited to it, and the counter NAME_clipped counts them
+    (NAME_clipped2 for a second input, and so on).
 
     Parameters
     ----------
     core : Core
-        If it states no `item_samples`, it takes the size of the model's first input.
+        If it states no `item_samples`, it takes the size of the model's first input, unless a
+        derandomiser feeds that.
     model : keras.Model, path or Network
         The model, its file, or what `load_network` made of it.
     inputs : list of Stream
-        One for each of the model's inputs. One that has no word yet takes that of the input.
+        One for each of the model's inputs. One that has no word yet takes the narrowest for the
+        input's range.
     name : str, default "net"
         Put before the names of its streams and kernels. Each network of a core needs its own.
     clocks : float, optional
-        The most clocks for an item. By default, those that the core's sample rate leaves; with no
-        sample rate, the fewest for half of the DSP slices that are still free.
+        The most clocks for an item. By default, those that the core's event rate or sample rate
+        leaves; with neither, the fewest for half of the DSP slices that are still free.
     channels : Stream, optional
         With ``BramFactor`` in `hls_config`: a beat for each item, with the number of its bank.
     banks : int, default 1
         How many sets of weights the core then holds.
     **options
         For `load_network`, such as `data`: sample inputs, which set the formats that no quantizer
-        does. The datasheet states each input's format.
+        does. Without them, a float input takes its stream's whole range.
 
     Returns
     -------
     list of Stream
-        One for each output. Its field `values` has the scale of one code.
+        One for each output, with its `scale` and the field `values`.
 
     Examples
     --------
@@ -66,41 +90,114 @@ def add_network(
     network = model if isinstance(model, Network) else load_network(model, **options)
     if len(inputs) != len(network.inputs):
         raise PulsegateError(f"the model has {len(network.inputs)} inputs, not {len(inputs)}")
-    if any(stream.name == f"{name}_{network.stages[0].output.name}" for stream in core.streams):
+    if name in core.networks:
         raise PulsegateError(f"{core.top} has a network named {name}: give this one another name")
-    if core.item_samples == 1:
+    floating = [layer in network.unquantized_inputs for layer in network.input_layers]
+    unseen = [
+        f and t.format == _UNSEEN_FORMAT for f, t in zip(floating, network.inputs, strict=True)
+    ]
+    if (
+        any(unseen)
+        and network.wants_data
+        and options.get("data") is None
+        and not isinstance(model, Network)
+    ):
+        options["data"] = _stand_ins(network, inputs, unseen)
+        network = load_network(model, **options)
+    for stream, tensor, is_float in zip(inputs, network.inputs, floating, strict=True):
+        _adopt(stream, tensor, is_float)
+    for_an_event = event_clocks(core, inputs[0])
+    if core.item_samples == 1 and not for_an_event:
         core.item_samples = network.inputs[0].size
-    fitted = [
-        _fitted(core, stream, tensor, name, str(index + 1) if index else "")
+    rescaled = [
+        _rescaled(core, stream, tensor, name, str(index + 1) if index else "")
         for index, (stream, tensor) in enumerate(zip(inputs, network.inputs, strict=True))
     ]
     outputs = network.attach(
-        core, fitted, clocks, prefix=f"{name}_", channels=channels, banks=banks
+        core, rescaled, clocks or for_an_event, prefix=f"{name}_", channels=channels, banks=banks
     )
     for stream, tensor in zip(outputs, network.outputs, strict=True):
         meaning = f"the model's output, {tensor.format}, of shape {tensor.shape}"
-        scale, signed = 2.0**-tensor.fraction, tensor.word.signed
-        stream.fields = [Field("values", meaning, tensor.size, signed=signed, scale=scale)]
+        stream.scale = 2.0**-tensor.fraction
+        stream.fields = [Field("values", meaning, tensor.size, scale=stream.scale)]
+    core.networks[name] = _Attached(network, inputs, rescaled, outputs)
     return outputs
 
 
-def _fitted(core: Core, stream: Stream, tensor: Tensor, name: str, number: str) -> Stream:
-    """The layers' sums are only as wide as codes within the tensor's range need."""
+def _stand_ins(
+    network: Network, inputs: Sequence[Stream], floating: list[bool]
+) -> list[np.ndarray]:
+    """Sample inputs for a model that was given none: whatever each stream can carry."""
+    tensors = list(network.inputs)
+    for index, (stream, is_float) in enumerate(zip(inputs, floating, strict=True)):
+        if is_float and stream.word.bits > _WIDEST_UNSEEN_BITS:
+            raise PulsegateError(
+                f"{stream.name} has {stream.word.bits} bits, and the model's input has no "
+                "quantizer: give `data`, sample inputs that set its range"
+            )
+        if is_float and stream.word != UNSTATED:
+            low, high = stream.word.low, stream.word.high
+            tensors[index] = replace(tensors[index], low=low, high=high, fraction=0)
+    arrays = random_values(tensors, _STAND_IN_ITEMS)
+    for array, tensor, stream, plain in zip(arrays, tensors, inputs, network.inputs, strict=True):
+        array[:2] = tensor.values(np.repeat([tensor.low, tensor.high], tensor.size))
+        array *= 1 if tensor is plain else stream.scale or 1
+    return arrays
+
+
+def _adopt(stream: Stream, tensor: Tensor, is_float: bool) -> None:
+    """Give the stream the scale and the word that it does not state."""
+    step = 2.0**-tensor.fraction
+    if stream.scale is None:
+        normalised = max(-tensor.low, tensor.high) * step <= _NORMALISED
+        if is_float and normalised and stream.word != UNSTATED:
+            raise PulsegateError(
+                f"the model's input is {tensor.format}, with values too small for ADC codes: say "
+                f"what one code of {stream.name} is worth, as in Stream(..., scale=1/4096)"
+            )
+        stream.scale = 1.0 if is_float and not normalised else step
+    if not 0 < abs(stream.scale) < math.inf:
+        raise PulsegateError(f"{stream.name} cannot have a scale of {stream.scale:g}")
     if stream.word == UNSTATED:
-        stream.word = tensor.word
-    stream.item_beats = tensor.size
+        low, high = sorted(int(end * step / stream.scale) for end in (tensor.low, tensor.high))
+        stream.word = Word.holding(low, high)
+
+
+def _rescaled(core: Core, stream: Stream, tensor: Tensor, name: str, number: str) -> Stream:
+    """The stream in the tensor's format. The layers' sums are only as wide as its range needs."""
+    if stream.item_beats % tensor.size and event_clocks(core, stream):
+        raise PulsegateError(
+            f"{stream.name} has {stream.item_beats} beats an event; the model takes {tensor.size}"
+        )
+    stream.item_beats, ratio = tensor.size, _ratio(stream, tensor)
     core.notes.append(
-        f"The network `{name}` reads `{stream.name}` as {tensor.format}: one code is "
-        f"2^{-tensor.fraction}."
+        f"The network `{name}` takes one code of `{stream.name}` for {stream.scale:.6g}, and holds "
+        f"its input as {tensor.format}."
     )
-    if (stream.word.low, stream.word.high) == (tensor.low, tensor.high):
+    if ratio == 1 and (stream.word.low, stream.word.high) == (tensor.low, tensor.high):
         return stream
-    codes = Stream(f"{name}_limited{number}", tensor.word)
+    gain, divisor = ratio.as_integer_ratio()
+    shift, gain_word = divisor.bit_length() - 1, Word.holding(min(gain, 0), gain)
+    if max(stream.word.bits + gain_word.bits, shift) > _MOST_PRODUCT_BITS:
+        raise PulsegateError(
+            f"{stream.word.bits}-bit codes of {stream.scale:g} each are too far from the model's "
+            f"{tensor.format}: narrow {stream.name}, or check its scale"
+        )
+    codes = Stream(f"{name}_rescaled{number}", tensor.word, scale=2.0**-tensor.fraction)
     config = core.config(
-        f"{codes.name}_config", in_t=stream.word, out_t=codes.word, LOW=tensor.low, HIGH=tensor.high
+        f"{codes.name}_config",
+        **{"in_t": stream.word, "gain_t": gain_word, "out_t": codes.word},
+        **{"GAIN": gain, "SHIFT": shift, "LOW": tensor.low, "HIGH": tensor.high},
+        TO_ODD=tensor.rounds_to_odd,
     )
     meaning = f"codes of `{stream.name}` beyond the model's {tensor.format}, modulo 2^32"
     clipped = counter(f"{name}_clipped{number}", meaning, word=Word(32))
-    cpp_type, header = f"pg::limit<{config}>", "plumbing/limit.hpp"
-    core.add(Kernel(f"{name}_limit{number}", cpp_type, header, [stream], [codes], [clipped]))
+    kernel = f"{name}_rescale{number}", f"pg::rescale<{config}>", "plumbing/rescale.hpp"
+    core.add(Kernel(*kernel, [stream], [codes], [clipped], multipliers=int(gain.bit_count() > 1)))
     return codes
+
+
+def _ratio(stream: Stream, tensor: Tensor) -> float:
+    """The tensor's codes to one of the stream's, as the firmware rounds it."""
+    mantissa, exponent = math.frexp((stream.scale or 1) * 2.0**tensor.fraction)
+    return math.ldexp(round(mantissa * 2**_GAIN_BITS), exponent - _GAIN_BITS)

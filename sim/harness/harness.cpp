@@ -56,6 +56,7 @@ struct Stream {
   bool source;
   Port data, valid, ready, last, keep, strobe;
   std::deque<int64_t> queue;  // a source's beats to send: each its limbs, then TLAST
+  std::deque<int64_t> due;    // the earliest clock of each, if they are timed
   std::deque<int64_t> moved;  // beats that crossed and are not yet fetched: the same, then the clock
   bool waiting = false;       // TVALID was high at the last edge, and TREADY was not
   std::vector<int64_t> offered;
@@ -104,7 +105,8 @@ struct Harness {
     }
     if (!stream.source) return stream.ready.set(!stream.paused);
     if (stream.waiting) return;
-    const bool offer = !stream.paused && !stream.queue.empty() && clock >= int64_t(stream.next);
+    const int64_t earliest = stream.due.empty() ? int64_t(stream.next) : stream.due.front();
+    const bool offer = !stream.paused && !stream.queue.empty() && clock >= earliest;
     stream.valid.set(offer);
     // Noise between beats shows a core that looks at TDATA or TLAST without TVALID.
     const int limbs = stream.data.limbs();
@@ -132,6 +134,7 @@ struct Harness {
     if (stream.waiting) return;
     if (stream.period) stream.next = (stream.started ? stream.next : clock) + stream.period;
     stream.started = true;
+    if (!stream.due.empty()) stream.due.pop_front();
     for (const int64_t word : stream.offered) {
       stream.moved.push_back(word);
       if (stream.source) stream.queue.pop_front();
@@ -157,6 +160,7 @@ struct Harness {
   void reset(int64_t clocks) {
     for (Stream& stream : streams) {
       stream.queue.clear();
+      stream.due.clear();
       stream.moved.clear();
       stream.waiting = stream.started = false;
       stream.next = 0;
@@ -263,6 +267,12 @@ void harness_send(Harness* harness, int64_t index, const int64_t* data, const bo
     for (int limb = 0; limb < stream.data.limbs(); ++limb) stream.queue.push_back(*data++);
     stream.queue.push_back(last[i]);
   }
+}
+
+void harness_time(Harness* harness, int64_t index, const int64_t* clocks, int64_t count) {
+  std::deque<int64_t>& due = harness->streams[index].due;
+  due.resize(harness->streams[index].beats_queued() - count);
+  due.insert(due.end(), clocks, clocks + count);
 }
 
 // Run for `clocks`, or until stream `index`, if there is one, has `beats` to fetch.

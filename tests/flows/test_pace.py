@@ -60,3 +60,12 @@ def test_more_than_a_sample_a_clock_is_refused_before_anything_is_built(core, tm
     with pytest.raises(PulsegateError, match=r"at most 1\.25e\+08, not 5e\+08"):
         build_ip(core, tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_logic_delay_over_the_clock_period_is_refused(tmp_path):
+    core = Core("hasty", Target(clock_mhz=500))
+    feedback = "if (a.empty()) return false; x = (x + a.read()) * x; out.write(x);"
+    add_kernel(core, "loop", "ap_uint<16> x = 1;", feedback)
+    with pytest.raises(PulsegateError, match=r"cannot run at 500 MHz: .* a clock is 2 ns"):
+        build_ip(core, tmp_path / "out", flow="open")
+    assert not (tmp_path / "out").exists()

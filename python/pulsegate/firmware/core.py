@@ -195,6 +195,14 @@ class Core:
         theirs = {r for k in kernels for r in k.registers if r.setting and r.name != "apply"}
         return [r for r in self.registers if r in theirs and not r.immediate]
 
+    def downstream(self, kernels: Iterable[Kernel]) -> list[Kernel]:
+        """These kernels, and all that their beats reach."""
+        reached, readers = list(kernels), {s: k for k in self.kernels for s in k.inputs}
+        for kernel in reached:
+            fed = dict.fromkeys(readers[s] for s in kernel.outputs if s in readers)
+            reached += [reader for reader in fed if reader not in reached]
+        return [kernel for kernel in self.kernels if kernel in reached]
+
     def only(self, names: Iterable[str], top: str) -> "Core":
         """A core of just these kernels; the streams that they share with the rest become ports."""
         by_name = {k.name: k for k in self.kernels}

@@ -5,11 +5,17 @@ from pulsegate.errors import PulsegateError
 from .core import DEFAULT_DEPTH, Core, Stream
 from .emulator import Emulator
 from .headers import is_own
+from .triggering import derandomisers, event_kernels
 
 
 def size_fifos(core: Core) -> None:
     """Deepen each FIFO behind a fork, so that the core neither deadlocks nor slows down."""
-    for stream, peak in _peaks(core).items():
+    peaks = _peaks(core)
+    if behind := event_kernels(core):  # zeros fire no trigger, so these are fed windows directly
+        peaks |= _peaks(
+            core.only([k.name for k in behind if k not in derandomisers(core)], core.top)
+        )
+    for stream, peak in peaks.items():
         # The peak alone rules out deadlock; the rest covers pipelines deeper than modelled.
         margin = min(peak // 4, 128) + DEFAULT_DEPTH
         stream.depth = peak + margin if peak > DEFAULT_DEPTH else DEFAULT_DEPTH

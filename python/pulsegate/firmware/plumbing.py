@@ -1,13 +1,13 @@
-"""Kernels that every core needs: forks, and the gate through which results leave."""
+"""Kernels that every core needs: forks, joins, and the gate through which results leave."""
 
 from dataclasses import replace
 from string import ascii_lowercase
 
 from pulsegate.errors import PulsegateError
 
-from .core import Core, Kernel, Register, Stream, Word
+from .core import Core, Field, Kernel, Register, Stream, Word
 
-_CREDIT_CLOCKS = 32  # more than a beat takes to pass the sender and be credited, in either flow
+CREDIT_CLOCKS = 32  # more than a beat takes to pass the sender and be credited, in either flow
 
 
 def fork(core: Core, stream: Stream, copies: int) -> list[Stream]:
@@ -39,6 +39,59 @@ def fork(core: Core, stream: Stream, copies: int) -> list[Stream]:
     return branches
 
 
+def join(core: Core, first: Stream, second: Stream) -> Stream:
+    """Put a packet of one stream and then a packet of another into one packet, over and over.
+
+    Parameters
+    ----------
+    core : Core
+        Gains the kernel that joins.
+    first, second : Stream
+        Such as an event's stamp and its scores. A packet is the stream's `fields`, or else its
+        `item_beats`, which are named after the stream.
+
+    Returns
+    -------
+    Stream
+        It is as wide as both need, and has the fields of both. Where two have one name, the second
+        gets its stream's name in front.
+    """
+    word = Word.holding(
+        min(first.word.low, second.word.low), max(first.word.high, second.word.high)
+    )
+    if word.bits > 63:
+        raise PulsegateError(
+            f"a join takes up to 63 bits, and {first.name} and {second.name} need more"
+        )
+    fields: list[Field] = []
+    for stream in (first, second):
+        plain = Field(
+            stream.name, stream.meaning, stream.item_beats or 1, signed=stream.word.signed
+        )
+        for field in stream.typed_fields or [replace(plain, scale=stream.scale or 1.0)]:
+            if stream.word != word and (field.beats > 1 or field.signed != stream.word.signed):
+                raise PulsegateError(
+                    f"the field {field.name} is not one beat of {stream.name}'s own type, so the "
+                    f"stream cannot be widened: give it {word.cpp}"
+                )
+            taken = any(other.name == field.name for other in fields)
+            fields.append(replace(field, name=f"{stream.name}_{field.name}") if taken else field)
+    joined = Stream(f"{first.name}_joined", word, fields=fields)
+    joined.item_beats, head = joined.packet_beats, first.packet_beats or first.item_beats or 1
+    config = core.config(
+        f"{joined.name}_config",
+        **{"a_t": first.word, "b_t": second.word, "joint_t": word, "out_t": word},
+        **dict.fromkeys(["A_SHIFT", "B_SHIFT", "SHIFT", "OFFSET"], 0),
+        LOW=word.low,
+        HIGH=word.high,
+        A_BEATS=head,
+        B_BEATS=joined.item_beats - head,
+    )
+    kernel = f"{first.name}_join", f"pg::concatenate<{config}>", "layers/merge.hpp"
+    core.add(Kernel(*kernel, [first, second], [joined]))
+    return joined
+
+
 def gate(core: Core, packets: Stream, name: str = "results", buffered_packets: int = 2) -> Stream:
     """Send packets out on an AXI-Stream port, dropping and counting those a blocked host misses.
 
@@ -63,7 +116,7 @@ def gate(core: Core, packets: Stream, name: str = "results", buffered_packets: i
     if not beats:
         raise PulsegateError(f"a gate sends whole packets: give the stream {packets.name} fields")
     # A host that is always ready must lose nothing while credits are on their way.
-    depth = max(buffered_packets * beats, beats + _CREDIT_CLOCKS)
+    depth = max(buffered_packets * beats, beats + CREDIT_CLOCKS)
     kept = Stream(f"{name}_kept", packets.word, depth, item_beats=beats)
     credits = Stream(f"{name}_credits", Word(1), item_beats=beats)
     kept.fields, kept.meaning = packets.fields, packets.meaning

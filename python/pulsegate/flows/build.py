@@ -16,7 +16,7 @@ from pulsegate.tools import vitis
 
 from .equivalence import check_own_kernels
 from .hls_project import write_hls_project
-from .open_flow import Report, run_open_flow
+from .open_flow import Report, check_logic_delay, run_open_flow
 from .pace import check_reachable
 from .stimulus import Stimulus, default_stimulus
 from .vendor_flow import VendorError, run_vendor_flow
@@ -89,6 +89,7 @@ def build_ip(
                 figures["vendor_failure"] = _fall_back(error, folder, out)
         if figures["flow"] == "open":
             check_usage(core, figures["resources"], part_resources(core.target.part))
+            check_logic_delay(core, figures)
         report = {
             "flow": figures["flow"],
             "top": core.top,

@@ -13,6 +13,7 @@ from pulsegate.firmware.depths import size_fifos
 from pulsegate.firmware.emulator import Emulation, Emulator
 from pulsegate.firmware.headers import is_own, with_includes
 from pulsegate.firmware.ram_watch import check_rams
+from pulsegate.firmware.triggering import lossless_events
 from pulsegate.lowering import check_kernels
 
 from .expectation import MismatchError, expect
@@ -60,7 +61,7 @@ def assert_matches_emulator(
     last : int or array of bool, optional
         TLAST: on every so many beats, or for each beat.
     settings : dict of int, optional
-        Those that differ from the core's own.
+        Those that differ from the core's own. A derandomiser is lossless unless they say not.
     idle, backpressure : float, default 0
         The shares of clocks on which the inputs and the outputs pause.
     seed : int, default 0
@@ -81,7 +82,7 @@ def assert_matches_emulator(
     RtlRun
         `outputs` has each port's `data`, `last` and `clocks`; `counters` has the registers.
     """
-    stimulus = Stimulus(inputs, last, settings or {})
+    stimulus = Stimulus(inputs, last, {**lossless_events(core), **(settings or {})})
     if backpressure:
         stimulus = stimulus.lossless(core)
     _make_ready(core)

@@ -116,12 +116,17 @@ class Harness:
         """
         self._call("as_adc", self._ports[port], ctypes.c_double(clocks_per_beat))
 
-    def send(self, port: str, beats: ArrayLike, last: Last = None) -> None:
-        """Queue beats; they go in as the clock runs."""
+    def send(
+        self, port: str, beats: ArrayLike, last: Last = None, due: ArrayLike | None = None
+    ) -> None:
+        """Queue beats; they go in as the clock runs, none before its `due` clocks from now."""
         stream = self.core.stream(port)
         data = as_beats(stream, beats)
         flags = last_flags(last if stream.framed else None, len(data))
         self._call("send", self._ports[port], data.ctypes, flags.ctypes, len(data))
+        if due is not None:
+            clocks = self.clock + np.ceil(due).astype(np.int64).reshape(len(data))
+            self._call("time", self._ports[port], clocks.ctypes, len(data))
 
     def run(self, clocks: int) -> None:
         for done in range(0, clocks, _CLOCKS_PER_CALL):

@@ -12,6 +12,7 @@ from pulsegate.firmware.core import Core, Stream
 from pulsegate.firmware.host.quoting import tcl_word
 from pulsegate.firmware.project import write_sources
 from pulsegate.firmware.rendering import render
+from pulsegate.firmware.triggering import lossless_events
 from pulsegate.locations import HLS
 from pulsegate.tools import toolchain
 from pulsegate.tools.processes import Command, run_tool
@@ -43,7 +44,7 @@ def write_hls_project(core: Core, stimulus: Stimulus, folder: Path) -> None:
         _write_beats(data, port, expected.streams[port.name], expected.last.get(port.name))
 
     counters = {"design_id": core.design_id, **expected.counters}
-    settings = {**core.design_settings, **stimulus.settings}
+    settings = {**core.design_settings, **lossless_events(core), **stimulus.settings}
     bench = render(_TEMPLATES / "test.cpp.j2", core=core, settings=settings, counters=counters)
     (folder / f"{core.top}_test.cpp").write_text(bench)
     for tool in ("vitis", "vivado"):

@@ -1,8 +1,9 @@
 """Count a core's clocks in RTL simulation, and hold them against its target."""
 
 import json
+import logging
 import tempfile
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,18 +12,20 @@ from pulsegate.cache import cached
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.beats import as_beats
 from pulsegate.firmware.core import Core
+from pulsegate.firmware.emulator import Emulator
+from pulsegate.firmware.triggering import event_kernels, lossless_events
 
 from .equivalence import RtlRun, assert_matches_emulator
-from .expectation import expect
 from .harness import Harness
 from .rtl import Rtl, stage_rtl
-from .stimulus import Last, Stimulus, item_beats, last_flags
+from .stimulus import Last, Stimulus, has_unbuffered_bursts, item_beats, last_flags
 
 CLOCKS_METHOD = "RTL simulation on Verilator"
 PACE_FIGURES = ("clocks_per_sample", "latency_clocks", "startup_clocks", "adc_stalls")
 
 _ALLOWANCE = 1.005  # a result's latency varies with the data, and a few items do not average it
 _MOST_STARTUP_BEATS = 4096
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -32,10 +35,14 @@ class Pace:
     items: int
     startup_clocks: int  # from the end of a reset until the first beat is taken
     adc_stalls: int | None  # clocks that an ADC at the design's rate waited; None with no such rate
+    bursty: bool = False  # other data could stall it, though the stimulus did not
 
     def figures(self) -> dict[str, float | None]:
         """Its part of `report.json`."""
-        return {name: getattr(self, name) for name in PACE_FIGURES}
+        figures = {name: getattr(self, name) for name in PACE_FIGURES}
+        return figures | (
+            {"adc_stalls": None, "stalls_depend_on_data": True} if self.bursty else {}
+        )
 
 
 def check_reachable(core: Core) -> None:
@@ -56,6 +63,16 @@ def check_pace(core: Core, pace: Pace) -> None:
     allowed = _allowed_clocks(core)
     if allowed is None:
         return
+    if pace.bursty:
+        advice = "put `derandomise` behind the trigger, or use `capture_windows`"
+        if pace.adc_stalls:
+            raise PulsegateError(
+                f"{core.top} would lose samples uncounted: a burst of events stalled the ADC for "
+                f"{pace.adc_stalls:,} clocks. State the core's event_rate_hz and {advice}"
+            )
+        _log.warning(
+            f"{core.top} has work that depends on its data, so bursts may stall the ADC: {advice}"
+        )
     if pace.clocks_per_sample > allowed * _ALLOWANCE:
         reached = core.target.clock_mhz * 1e6 / pace.clocks_per_sample
         raise PulsegateError(
@@ -74,6 +91,7 @@ def check_pace(core: Core, pace: Pace) -> None:
 def measure_pace(core: Core, stimulus: Stimulus, rtl: Rtl = None) -> Pace:
     """Feed two or more records or frames from an ADC, checking the results on the way."""
     stimulus = stimulus.lossless(core)
+    stimulus = replace(stimulus, settings={**stimulus.settings, **lossless_events(core, False)})
 
     def measure(folder: Path) -> None:
         (folder / "pace.json").write_text(json.dumps(asdict(_measure(core, stimulus, rtl))))
@@ -115,7 +133,7 @@ def _measure(core: Core, stimulus: Stimulus, rtl: Rtl) -> Pace:
     while stalls and tried < allowed:
         tried = min(allowed, 2 * max(tried, clocks_per_sample))
         stalls = _run_from_adc(core, stimulus, rtl, tried)[2]
-    return Pace(clocks_per_sample, latency, items, startup, stalls)
+    return Pace(clocks_per_sample, latency, items, startup, stalls, has_unbuffered_bursts(core))
 
 
 def _run_from_adc(
@@ -138,11 +156,38 @@ def _run_from_adc(
         startup = int(max(harness.accepted(port.name)[0] for port in core.inputs)) - released
         harness.reset()
 
-    inputs, last, settings = stimulus.inputs, stimulus.last, stimulus.settings
     run = assert_matches_emulator(
-        core, inputs, last=last, settings=settings, trace=False, rtl=rtl, prepare=start_and_reset
+        core,
+        stimulus.inputs,
+        last=stimulus.last,
+        settings=stimulus.settings,
+        unchecked=_changed_by_drops(core),
+        trace=False,
+        rtl=rtl,
+        prepare=start_and_reset,
     )
     return run, startup, sum(run.stalls[port.name] for port in core.inputs)
+
+
+def _changed_by_drops(core: Core) -> set[str]:
+    """The streams and counters behind a derandomiser, whose pace is its event rate."""
+    behind = event_kernels(core)
+    return {s.name for k in behind for s in k.outputs} | {
+        r.name for k in behind for r in k.registers
+    }
+
+
+def _beats_due(core: Core, stimulus: Stimulus) -> dict[str, np.ndarray]:
+    """On each output, once each item but the last has gone in; from the emulator."""
+    unchecked = _changed_by_drops(core)
+    counts: dict[str, list[int]] = {p.name: [] for p in core.outputs if p.name not in unchecked}
+    session, settings = Emulator(core).start(), stimulus.settings
+    for item in range(stimulus.items(core) - 1 if counts else 0):
+        piece = stimulus.first(core, 1, skipped=item)
+        streams = session.feed(piece.inputs, last=piece.last, settings=settings).streams
+        for name, brought in counts.items():
+            brought.append(len(streams[name]))
+    return {name: np.cumsum(brought) for name, brought in counts.items()}
 
 
 def _first(stimulus: Stimulus, beats: int) -> Last:
@@ -154,12 +199,11 @@ def _rate_and_latency(core: Core, stimulus: Stimulus, run: RtlRun) -> tuple[floa
     items = stimulus.items(core)
     ends = [np.arange(1, items + 1) * item_beats(core, port) - 1 for port in core.inputs]
     entered = np.max([run.accepted[p.name][e] for p, e in zip(core.inputs, ends, strict=True)], 0)
-    # The emulator says how many beats are due once each item has gone in.
-    prefixes = [expect(core, stimulus.first(core, n), fifos=False) for n in range(1, items)]
 
     intervals, latencies = [np.diff(entered).mean()], []
-    for name, beats in run.outputs.items():
-        due = np.array([*(len(prefix.streams[name]) for prefix in prefixes), len(beats.data)])
+    for name, earlier in _beats_due(core, stimulus).items():
+        beats = run.outputs[name]
+        due = np.append(earlier, len(beats.data))
         brought = np.diff(due, prepend=0)
         left = beats.clocks[due[brought > 0] - 1]
         latencies.append((left - entered[brought > 0]).tolist())

@@ -8,11 +8,14 @@ from numpy.typing import ArrayLike
 
 from pulsegate.firmware.beats import from_limbs, limb_count, limbs
 from pulsegate.firmware.core import Core, Stream, Word
+from pulsegate.firmware.emulator import Emulator
+from pulsegate.firmware.triggering import derandomisers, event_kernels
 
 Last = int | np.ndarray | None  # TLAST on every Nth beat, where an array is true, or nowhere
 
 _LONG_ITEM_SAMPLES = 100_000
 _FEWEST_BEATS = 128
+_BURSTY_BEATS = 16_384
 _RUN_BEATS = 64
 
 
@@ -55,11 +58,14 @@ class Stimulus:
         """The whole records or frames in it."""
         return min(len(self.beats(port.name)) // item_beats(core, port) for port in core.inputs)
 
-    def first(self, core: Core, items: int) -> "Stimulus":
-        inputs = {p.name: self.beats(p.name)[: items * item_beats(core, p)] for p in core.inputs}
+    def first(self, core: Core, items: int, skipped: int = 0) -> "Stimulus":
+        def part(beats: np.ndarray, each: int) -> np.ndarray:
+            return beats[skipped * each : (skipped + items) * each]
+
+        inputs = {p.name: part(self.beats(p.name), item_beats(core, p)) for p in core.inputs}
         if not isinstance(self.last, np.ndarray):
             return replace(self, inputs=inputs)
-        return replace(self, inputs=inputs, last=self.last.ravel()[: items * _framed_beats(core)])
+        return replace(self, inputs=inputs, last=part(self.last.ravel(), _framed_beats(core)))
 
 
 def random_stimulus(core: Core, items: int, seed: int = 0) -> Stimulus:
@@ -72,15 +78,24 @@ def varied_stimulus(core: Core, items: int, seed: int = 0) -> Stimulus:
     return _drawn(core, items, seed, _varied)
 
 
+def random_beats(port: Stream, count: int) -> np.ndarray:
+    return _drawn_beats(np.random.default_rng(0), port, count, _uniform)
+
+
 def _drawn(core: Core, items: int, seed: int, draw: Callable[..., np.ndarray]) -> Stimulus:
-    random, inputs = np.random.default_rng(seed), {}
-    for port in core.inputs:
-        word = port.word if limb_count(port) == 1 else Word(64, signed=True)
-        columns = [
-            draw(random, word, items * item_beats(core, port)) for _ in range(limb_count(port))
-        ]
-        inputs[port.name] = from_limbs(port, np.column_stack(columns))
+    random = np.random.default_rng(seed)
+    inputs = {
+        p.name: _drawn_beats(random, p, items * item_beats(core, p), draw) for p in core.inputs
+    }
     return Stimulus(inputs, _framed_beats(core))
+
+
+def _drawn_beats(
+    random: np.random.Generator, port: Stream, count: int, draw: Callable[..., np.ndarray]
+) -> np.ndarray:
+    word = port.word if limb_count(port) == 1 else Word(64, signed=True)
+    columns = [draw(random, word, count) for _ in range(limb_count(port))]
+    return from_limbs(port, np.column_stack(columns))
 
 
 def _uniform(random: np.random.Generator, word: Word, count: int) -> np.ndarray:
@@ -102,9 +117,34 @@ def _varied(random: np.random.Generator, word: Word, count: int) -> np.ndarray:
 
 def default_stimulus(core: Core) -> Stimulus:
     """Enough records or frames to count clocks by, with more beats than a FIFO can hide."""
-    if core.item_samples > _LONG_ITEM_SAMPLES:
-        return random_stimulus(core, 2)
-    return random_stimulus(core, max(4, _FEWEST_BEATS // core.item_samples))
+    bursty = derandomisers(core) or has_unbuffered_bursts(core)
+    return random_stimulus(core, _items(core, _BURSTY_BEATS if bursty else _FEWEST_BEATS))
+
+
+def has_unbuffered_bursts(core: Core) -> bool:
+    """Whether a user's kernel, such as a trigger, gives later ones work that depends on the data.
+
+    No one stimulus then shows that the ADC is never stalled. Plumbing takes any burst.
+    """
+    if not core.has_own_kernels:
+        return False
+    noise, emulator = random_stimulus(core, _items(core, _BURSTY_BEATS)), Emulator(core)
+    silence = {name: np.zeros_like(beats) for name, beats in noise.inputs.items()}
+    loud, quiet = (
+        emulator.run(x, last=noise.last, taps=True).streams for x in (noise.inputs, silence)
+    )
+    uneven = {name for name in loud if not 0 < len(loud[name]) == len(quiet[name])}
+    buffered = event_kernels(core)
+    return any(
+        stream.name in uneven
+        for kernel in core.kernels
+        if kernel not in buffered and not str(kernel.header).startswith("plumbing/")
+        for stream in kernel.inputs
+    )
+
+
+def _items(core: Core, beats: int) -> int:
+    return 2 if core.item_samples > _LONG_ITEM_SAMPLES else max(4, beats // core.item_samples)
 
 
 def item_beats(core: Core, port: Stream) -> int:
