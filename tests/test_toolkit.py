@@ -101,6 +101,20 @@ def test_the_page_on_triggered_cores_builds_and_states_its_highest_rate(tmp_path
     assert "| Highest event rate: Poisson" in (tmp_path / "ip" / "datasheet.md").read_text()
 
 
+def test_a_skip_connection_behind_a_trigger_gets_its_fifo():
+    record = keras.Input((48,))
+    x = QActivation(quantized_bits(8, 0))(record)
+    weights = {"kernel_quantizer": quantized_bits(6, 0, alpha=1), "use_bias": False}
+    skipping = keras.Model(record, keras.layers.Add()([x, QDense(48, **weights)(x)]))
+    core, adc = pg.Core("skip", event_rate_hz=1e5), pg.Stream("adc", pg.Word(8, signed=True))
+    windows, _ = pg.capture_windows(core, adc, 48, threshold=100)
+    pg.add_network(core, skipping, [windows])
+    run = pg.assert_matches_emulator(
+        core, {"adc": np.arange(-128, 128).tolist() * 3 + [0] * 48}, optimise=False
+    )
+    assert run.counters["events_accepted"] == 3
+
+
 def test_the_names_for_cores_load_only_when_they_are_used():
     script = """
 import sys, pulsegate

@@ -5,16 +5,15 @@ from pulsegate.errors import PulsegateError
 from .core import DEFAULT_DEPTH, Core, Stream
 from .emulator import Emulator
 from .headers import is_own
-from .triggering import derandomisers, event_kernels
+from .triggering import derandomisers, event_part
 
 
 def size_fifos(core: Core) -> None:
     """Deepen each FIFO behind a fork, so that the core neither deadlocks nor slows down."""
     peaks = _peaks(core)
-    if behind := event_kernels(core):  # zeros fire no trigger, so these are fed windows directly
-        peaks |= _peaks(
-            core.only([k.name for k in behind if k not in derandomisers(core)], core.top)
-        )
+    if derandomisers(core):  # zeros fire no trigger, so what lies behind it is fed directly
+        behind = _peaks(event_part(core, with_derandomisers=False))
+        peaks = {stream: max(peak, behind.get(stream, 0)) for stream, peak in peaks.items()}
     for stream, peak in peaks.items():
         # The peak alone rules out deadlock; the rest covers pipelines deeper than modelled.
         margin = min(peak // 4, 128) + DEFAULT_DEPTH

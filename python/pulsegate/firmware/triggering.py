@@ -207,6 +207,14 @@ def event_kernels(core: Core) -> list[Kernel]:
     return core.downstream(derandomisers(core))
 
 
+def event_part(core: Core, with_derandomisers: bool) -> Core:
+    """The core without what feeds its derandomisers, so that their streams are ports."""
+    buffers, behind = derandomisers(core), event_kernels(core)
+    front = [k for k in core.kernels if k not in behind and {*buffers} & {*core.downstream([k])}]
+    left_out = front if with_derandomisers else front + buffers
+    return core.only([k.name for k in core.kernels if k not in left_out], core.top)
+
+
 def lossless_events(core: Core, lossless: bool = True) -> dict[str, int]:
     """The settings with which the derandomisers wait, or drop."""
     return {kernel.registers[0].name: int(lossless) for kernel in derandomisers(core)}

@@ -17,7 +17,7 @@ from pulsegate.cache import cached
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.core import Core
 from pulsegate.firmware.emulator import Emulator
-from pulsegate.firmware.triggering import derandomisers, event_kernels, lossless_events
+from pulsegate.firmware.triggering import derandomisers, event_part, lossless_events
 
 from .harness import Harness
 from .rtl import stage_rtl
@@ -43,7 +43,7 @@ class EventRate:
 
 
 def measure_event_rate(core: Core) -> EventRate:
-    part = core.only([kernel.name for kernel in event_kernels(core)], core.top)
+    part = event_part(core, with_derandomisers=True)
 
     def measure(folder: Path) -> None:
         _log.info("Simulating %s under Poisson arrivals", core.top)
@@ -157,6 +157,7 @@ class _Bench:
         """From reset, windows that begin at these samples. Returns the clocks that they waited."""
         harness = self.harness
         harness.reset()
+        harness.run(self.core.startup_clocks)
         harness.driver.load(**lossless_events(self.core, lossless))
         ports = [port for kernel in self.buffers for port in kernel.inputs[1:3]]
         before = sum(harness.stalls(port.name) for port in ports)

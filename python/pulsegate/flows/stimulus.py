@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from pulsegate.firmware.beats import from_limbs, limb_count, limbs
 from pulsegate.firmware.core import Core, Stream, Word
 from pulsegate.firmware.emulator import Emulator
+from pulsegate.firmware.headers import is_own
 from pulsegate.firmware.triggering import derandomisers, event_kernels
 
 Last = int | np.ndarray | None  # TLAST on every Nth beat, where an array is true, or nowhere
@@ -133,14 +134,11 @@ def has_unbuffered_bursts(core: Core) -> bool:
     loud, quiet = (
         emulator.run(x, last=noise.last, taps=True).streams for x in (noise.inputs, silence)
     )
-    uneven = {name for name in loud if not 0 < len(loud[name]) == len(quiet[name])}
     buffered = event_kernels(core)
-    return any(
-        stream.name in uneven
-        for kernel in core.kernels
-        if kernel not in buffered and not str(kernel.header).startswith("plumbing/")
-        for stream in kernel.inputs
-    )
+    written = [s for k in core.kernels if is_own(k.header) and k not in buffered for s in k.outputs]
+    uneven = {s for s in written if not 0 < len(loud[s.name]) == len(quiet[s.name])}
+    reached = core.downstream(k for k in core.kernels if uneven.intersection(k.inputs))
+    return any(k not in buffered and not str(k.header).startswith("plumbing/") for k in reached)
 
 
 def _items(core: Core, beats: int) -> int:
