@@ -14,13 +14,17 @@ template <class C> struct interpolate {
   typedef typename C::part_t part_t;
   typedef ap_uint<bits_for(C::ROWS - 1)> row_t;
 
+  static typename C::out_t of(typename C::in_t x) {
+#pragma HLS INLINE
+    const auto along = x - C::FIRST;
+    const row_t row = clamp<row_t, 0, C::ROWS - 1>(along >> C::STEP);
+    const part_t part = along - shl<C::STEP>(row);
+    return requantized<C>(shl<C::BASE_SHIFT>(C::base(row)) + C::slope(row) * part);
+  }
   bool step(hls::stream<typename C::in_t>& in, hls::stream<typename C::out_t>& out) {
 #pragma HLS INLINE
     if (in.empty()) return false;
-    const auto along = in.read() - C::FIRST;
-    const row_t row = clamp<row_t, 0, C::ROWS - 1>(along >> C::STEP);
-    const part_t part = along - shl<C::STEP>(row);
-    out.write(requantized<C>(shl<C::BASE_SHIFT>(C::base(row)) + C::slope(row) * part));
+    out.write(of(in.read()));
     return true;
   }
 };

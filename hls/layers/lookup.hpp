@@ -9,12 +9,15 @@ namespace pg {
 template <class C> struct lookup {
   typedef typename C::in_t in_t;
 
-  bool step(hls::stream<in_t>& in, hls::stream<typename C::out_t>& out) {
+  static typename C::out_t of(in_t x) {
+#pragma HLS INLINE
+    const ap_uint<bits_for(C::LAST - C::FIRST)> row = clamp<in_t, C::FIRST, C::LAST>(x) - C::FIRST;
+    return C::table(row);
+  }
+  bool step(hls::stream<typename C::in_t>& in, hls::stream<typename C::out_t>& out) {
 #pragma HLS INLINE
     if (in.empty()) return false;
-    const ap_uint<bits_for(C::LAST - C::FIRST)> row =
-        clamp<in_t, C::FIRST, C::LAST>(in.read()) - C::FIRST;
-    out.write(C::table(row));
+    out.write(of(in.read()));
     return true;
   }
 };

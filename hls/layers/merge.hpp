@@ -8,13 +8,15 @@ namespace pg {
 
 // One beat of each input gives one beat out.
 template <class C, class Operation> struct elementwise {
+  static typename C::out_t of(typename C::a_t a, typename C::b_t b) {
+#pragma HLS INLINE
+    return requantized<C>(Operation::of(shl<C::A_SHIFT>(a), shl<C::B_SHIFT>(b)));
+  }
   bool step(hls::stream<typename C::a_t>& a, hls::stream<typename C::b_t>& b,
             hls::stream<typename C::out_t>& out) {
 #pragma HLS INLINE
     if (a.empty() || b.empty()) return false;
-    const auto x = shl<C::A_SHIFT>(a.read());
-    const auto y = shl<C::B_SHIFT>(b.read());
-    out.write(requantized<C>(Operation::of(x, y)));
+    out.write(of(a.read(), b.read()));
     return true;
   }
 };

@@ -11,14 +11,16 @@ template <class C, class X> typename C::out_t requantized(X x) {
 #pragma HLS INLINE
   const int drop = larger(C::SHIFT, 0), add = larger(-C::SHIFT, 0);
   typedef ap_int<larger(X::width + add, drop) + 2> wide;
-  const ap_uint<larger(drop, 1)> below_half = drop ? (1ULL << larger(drop - 1, 0)) - 1 : 0;
-  const ap_uint<bits_for(C::OFFSET)> offset = C::OFFSET + 0;
-  const wide scaled = shl<add>(x);
-  // Tested bit by bit, which spares hardware an adder across the dropped bits.
-  const bool half = drop > 0 && scaled[larger(drop - 1, 0)], odd = scaled[drop];
-  const ap_uint<1> up = half & (odd | ((scaled & below_half) != 0));
-  const ap_int<wide::width - drop> rounded = known<ap_int<wide::width - drop> >((scaled >> drop) + up);
-  return clamp<typename C::out_t, C::LOW, C::HIGH>(rounded + offset);
+  typedef ap_int<larger(wide::width - drop, C::out_t::width + 1) + bits_for(C::OFFSET)> whole;
+  typedef ap_uint<larger(drop, 1)> fraction;
+  const fraction half = drop ? 1ULL << larger(drop - 1, 0) : 0;
+  // A tie is rounded up, and then loses its last bit. The limits do not wait for that.
+  const wide nudged = known<wide>(shl<add>(x) + half);
+  const whole up = known<whole>(nudged >> drop), tie = drop > 0 && fraction(nudged) == 0;
+  const long long low = C::LOW - C::OFFSET, high = C::HIGH - C::OFFSET;
+  const whole even = up & whole(~tie), least = low + (drop > 0 && low % 2), most = high;
+  const whole limited = up < least ? whole(low) : up > most ? most : even;
+  return known<typename C::out_t>(limited + whole(C::OFFSET + 0));
 }
 
 template <class C> struct requantize {

@@ -15,16 +15,20 @@ template <class C> struct requantize_each {
   typedef typename C::wide_t wide_t;
   cycle<C::PLACES> place;
 
+  static typename C::out_t of(typename C::in_t code, unsigned at) {
+#pragma HLS INLINE
+    const wide_t x = shl<C::ADD>(code);
+    const wide_t low = C::low(at), high = C::high(at);
+    const bool odd = wide_t(x & C::odd(at)) != 0;
+    const wide_t nudged = x + C::nudge(at) + odd;
+    const wide_t limited = C::WRAPS ? nudged : nudged < low ? low : nudged > high ? high : nudged;
+    const wide_t rounded = (wide_t(limited - low) & C::kept(at)) + low;
+    return rounded >> C::DROP;
+  }
   bool step(hls::stream<typename C::in_t>& in, hls::stream<typename C::out_t>& out) {
 #pragma HLS INLINE
     if (in.empty()) return false;
-    const wide_t x = shl<C::ADD>(in.read());
-    const wide_t low = C::low(place.index), high = C::high(place.index);
-    const bool odd = wide_t(x & C::odd(place.index)) != 0;
-    const wide_t nudged = x + C::nudge(place.index) + odd;
-    const wide_t limited = C::WRAPS ? nudged : nudged < low ? low : nudged > high ? high : nudged;
-    const wide_t rounded = (wide_t(limited - low) & C::kept(place.index)) + low;
-    out.write(rounded >> C::DROP);
+    out.write(of(in.read(), place.index));
     place.advance();
     return true;
   }

@@ -12,12 +12,8 @@ template <class C> struct share {
   typedef ap_uint<C::b_t::width + 1> rest_t;
   static_assert(C::BITS < 31, "a share has at most 30 fraction bits");
 
-  bool step(hls::stream<typename C::a_t>& a, hls::stream<typename C::b_t>& b,
-            hls::stream<typename C::out_t>& out) {
+  static typename C::out_t of(rest_t rest, rest_t whole) {
 #pragma HLS INLINE
-    if (a.empty() || b.empty()) return false;
-    rest_t rest = a.read();
-    const rest_t whole = b.read();
     unsigned quotient = 0;
     for (int bit = 0; bit <= C::BITS; ++bit) {
 #pragma HLS UNROLL
@@ -26,7 +22,13 @@ template <class C> struct share {
       quotient = 2 * quotient + fits;
       rest = shl<1>(fits ? rest_t(less) : rest);
     }
-    out.write(quotient);
+    return quotient;
+  }
+  bool step(hls::stream<typename C::a_t>& a, hls::stream<typename C::b_t>& b,
+            hls::stream<typename C::out_t>& out) {
+#pragma HLS INLINE
+    if (a.empty() || b.empty()) return false;
+    out.write(of(a.read(), b.read()));
     return true;
   }
 };

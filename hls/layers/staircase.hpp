@@ -13,16 +13,19 @@ template <class C> struct staircase {
   typedef typename C::wide_t wide_t;
   static_assert(C::DEPTH >= 1 && C::DEPTH <= 16, "a staircase has 2 to 65,536 steps");
 
-  bool step(hls::stream<typename C::in_t>& in, hls::stream<typename C::out_t>& out) {
+  static typename C::out_t of(wide_t x) {
 #pragma HLS INLINE
-    if (in.empty()) return false;
-    const wide_t x = in.read();
     unsigned node = 1;
     for (int depth = 0; depth < C::DEPTH; ++depth) {
 #pragma HLS UNROLL
       node = 2 * node + (x >= wide_t(C::edge(node)));
     }
-    out.write(C::level(node - (1 << C::DEPTH)));
+    return C::level(node - (1 << C::DEPTH));
+  }
+  bool step(hls::stream<typename C::in_t>& in, hls::stream<typename C::out_t>& out) {
+#pragma HLS INLINE
+    if (in.empty()) return false;
+    out.write(of(in.read()));
     return true;
   }
 };

@@ -124,7 +124,7 @@ def test_reuse_factors_set_the_multipliers(
 def test_every_key_that_is_not_honoured_is_refused_by_name(quantized, tmp_path):
     config = config_from_keras_model(quantized, granularity="name", backend="Pulsegate")
     config["Model"]["PipelineStyle"] = "dataflow"
-    config["LayerName"]["hidden"] |= {"ParallelizationFactor": 2, "ReuseFactor": 0}
+    config["LayerName"]["hidden"] |= {"ParallelizationFactor": 0, "ReuseFactor": 0}
     config["LayerName"]["hidden"]["Precision"] |= {"accum": "fixed<8,2>", "weight": "fixed<3,1>"}
     config["LayerName"]["first"]["Precision"] = "ap_fixed<8,2,AP_RND_INF>"
     config["LayerName"]["hiden"] = {}
@@ -136,8 +136,8 @@ def test_every_key_that_is_not_honoured_is_refused_by_name(quantized, tmp_path):
         *("Model.PipelineStyle", "first.Precision.default", "hidden.ParallelizationFactor"),
         *("hidden.Precision.accum", "hidden.Precision.weight", "hidden.ReuseFactor", "hiden"),
     ]
-    with pytest.raises(PulsegateError, match="does not take io_type='io_parallel', board"):
-        converted(quantized, tmp_path, io_type="io_parallel", board="pynq-z2")
+    with pytest.raises(PulsegateError, match="does not take board"):
+        converted(quantized, tmp_path, board="pynq-z2")
     with pytest.raises(PulsegateError, match="build does not take bitfile"):
         converted(quantized, tmp_path).build(bitfile=True)
 

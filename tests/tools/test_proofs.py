@@ -31,7 +31,9 @@ def holds(folder, module, fault=None, **parameters):
         "opt_clean; write_aiger -zinit proof.aig",  # a register with no initial value gets any
     ]
     run_script(script, folder)
-    command = [package_folder("pyosys") / "yosys-abc", "-c", "read proof.aig; scorr; dc2; pdr -t"]
+    # The register slice is so simple that `scorr` would leave nothing to give a verdict on.
+    passes = "pdr" if parameters.get("ADDRESS_BITS") == 0 else "scorr; dc2; pdr -t"
+    command = [package_folder("pyosys") / "yosys-abc", "-c", f"read proof.aig; {passes}"]
     verdict = run_tool("ABC", command, folder / "abc.log")
     assert ("Property proved" in verdict) != ("was asserted in frame" in verdict), verdict
     return "Property proved" in verdict
@@ -39,6 +41,7 @@ def holds(folder, module, fault=None, **parameters):
 
 PIPELINE = {"CLAIMS": 1, "SLACK": 1, "LATENCY": 2, "ADDRESS_BITS": 2}
 FIFOS = {
+    "a port's register slice": {"ADDRESS_BITS": 0},
     "one register": {"ADDRESS_BITS": 1, "SLACK": 1, "LATENCY": 1},
     "two registers": {"ADDRESS_BITS": 1},
     "LUTs behind a port": {"ADDRESS_BITS": 2},

@@ -35,6 +35,19 @@ def side_by_side(samples: np.ndarray, lanes: int) -> np.ndarray:
     return in_order.view(f"<u{size}" if size in (1, 2, 4, 8) else f"V{size}")
 
 
+def packed(stream: Stream, codes: np.ndarray) -> np.ndarray:
+    """Codes as the beats of a stream with several `lanes`, of any width."""
+    bits, rows = stream.value_word.bits, np.reshape(codes, (-1, stream.lanes)).astype(np.uint64)
+    rows &= np.uint64((1 << bits) - 1)
+    beats = np.zeros((len(rows), limb_count(stream)), np.uint64)
+    for lane, column in enumerate(rows.T):
+        limb, shift = divmod(lane * bits, 64)
+        beats[:, limb] |= column << np.uint64(shift)
+        if shift + bits > 64:
+            beats[:, limb + 1] |= column >> np.uint64(64 - shift)
+    return from_limbs(stream, beats)
+
+
 def integers(stream: Stream, beats: np.ndarray) -> list[int]:
     """A stream's beats as Python integers, at any width.
 

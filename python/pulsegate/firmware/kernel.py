@@ -101,6 +101,8 @@ class Stream:
         The value of one code, in the units of a model that reads it; see `add_network`.
     payload : Word, optional
         Of a port with TLAST, the type of the value in the low bits of TDATA.
+    lanes : int, default 1
+        The values of type `payload` in a beat, side by side with the first in the low bits.
     """
 
     name: str
@@ -112,6 +114,7 @@ class Stream:
     meaning: str = ""
     scale: float | None = None
     payload: Word | None = None
+    lanes: int = 1
 
     @property
     def value_word(self) -> Word:
@@ -140,7 +143,7 @@ class Stream:
 
     @property
     def packet_beats(self) -> int:
-        return sum(field.count * field.beats for field in self.fields)
+        return sum(field.count * field.beats for field in self.fields) // self.lanes
 
 
 @dataclass(frozen=True)

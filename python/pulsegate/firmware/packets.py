@@ -15,7 +15,7 @@ Layout = Sequence[tuple[str, int, int, bool]]  # each field's name, count, beats
 def decode(stream: Stream, beats: ArrayLike) -> dict[str, np.ndarray]:
     """Each field's integer codes: an array of packets, or of packets x count."""
     try:
-        return unpack(layout(stream), stream.value_word.bits, beats)
+        return unpack(layout(stream), stream.value_word.bits, beats, stream.lanes)
     except ValueError as error:
         raise PulsegateError(f"{stream.name}: {error}") from error
 
@@ -25,14 +25,20 @@ def layout(stream: Stream) -> Layout:
 
 
 # The stand-alone driver carries a copy of this function's text, so it may use only NumPy.
-def unpack(fields: Layout, beat_bits: int, beats: ArrayLike) -> dict[str, np.ndarray]:
+def unpack(
+    fields: Layout, beat_bits: int, beats: ArrayLike, lanes: int = 1
+) -> dict[str, np.ndarray]:
     """Split whole packets into their fields. A value of several beats has its low beat first.
 
+    With several `lanes`, each `beat_bits` of a beat count as one, from the low bits up.
     Values are int64, or Python's integers where that would not hold them.
     """
     words = np.asarray(beats).reshape(-1)
     if words.dtype.kind == "V":
         words = np.array([int.from_bytes(word, "little") for word in words.tolist()], object)
+    if lanes > 1:
+        parts = [words >> lane * beat_bits & (1 << beat_bits) - 1 for lane in range(lanes)]
+        words = np.column_stack(parts).ravel()
     length = sum(count * span for _, count, span, _ in fields)
     if words.size % length:
         raise ValueError(f"{words.size} beats are not a whole number of {length}-beat packets")

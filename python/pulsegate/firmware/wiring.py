@@ -11,7 +11,7 @@ explicit export extern false float for friend goto if inline int long mutable na
 not not_eq nullptr operator or or_eq private protected public register reinterpret_cast return short
 signed sizeof static static_assert static_cast struct switch template this throw true try typedef
 typeid typename union unsigned using virtual void volatile while xor xor_eq"""
-_MOST_STREAM_BITS = 4096  # as in Vitis
+MOST_STREAM_BITS = 4096  # as in Vitis
 _TAKEN = frozenset([*_CPP.split(), "main", "pg", "hls", "std", "ap_int", "ap_uint", "ap_axiu"])
 
 
@@ -35,7 +35,7 @@ def wiring_faults(top: str, others: Sequence[Kernel], kernel: Kernel) -> Iterato
     for argument in kernel.arguments:
         if known.setdefault(argument.name, argument) != argument or argument.name == "design_id":
             yield f"another stream or register is named {argument.name}"
-        most = _MOST_STREAM_BITS if isinstance(argument, Stream) else 32
+        most = MOST_STREAM_BITS if isinstance(argument, Stream) else 32
         if argument.word == UNSTATED:
             yield f"{argument.name} has no word: state one, or first add a kernel that does"
         if not 1 <= argument.word.bits <= most:

@@ -36,6 +36,8 @@ def is_rare(core: Core, stream: Stream) -> bool:
 
 def fifos_for(core: Core, stream: Stream, writer: Writer) -> list[Fifo]:
     """One FIFO or, if the stream is just over a power of two deep, a second for the rest."""
+    if stream.depth == 1 and stream in core.inputs:
+        return [Fifo(0, 0)]
     if is_rare(core, stream) and writer.asks_first:
         return [Fifo(1, 2 - stream.depth)]
     # The default depth only has to keep a beat a clock going. A greater one is for storing.

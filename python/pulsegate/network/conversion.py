@@ -89,6 +89,7 @@ class _Conversion:
             approximations=approximations,
             inexact_layers=self._inexact_layers(streamed),
             rounded_by_us=[t for t in self.rounded_by_us if t.name in streamed],
+            parallel=graph.parallel,
             wants_data=self.calibrated or any(f.wants_data for f in self.input_formats.values()),
         )
 

@@ -30,6 +30,10 @@ class Tensor:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    def beat(self, width: int) -> Word:
+        """The word of a stream with so many of its codes side by side."""
+        return self.word if width == 1 else Word(width * self.word.bits)
+
     @property
     def format(self) -> str:
         word = self.word
@@ -73,6 +77,7 @@ class Folding:
 
     reuse_factor: int = 1  # it has at most weights / reuse_factor of them
     fastest: bool = False  # as many as help, and not the fewest that keep the pace
+    places: int = 1  # of a convolution's, those that `io_parallel` works on at once
 
 
 @dataclass(frozen=True)
@@ -117,6 +122,15 @@ class Graph:
     inexact_layers: set[str]  # those whose stream can differ from the model's, for equal inputs
     rounded_by_us: list[Tensor]  # results that can saturate where the model would not
     wants_data: bool  # some format is chosen from sample inputs
+    parallel: bool = False  # hls4ml's `io_parallel`
+
+    @property
+    def item_samples(self) -> int:
+        return self.inputs[0].size
+
+    def port_width(self, tensor: Tensor) -> int:
+        """The values in a beat of a wide port."""
+        return tensor.size
 
     def input_values(self, codes: Sequence[np.ndarray]) -> list[np.ndarray]:
         return [tensor.values(array) for tensor, array in zip(self.inputs, codes, strict=True)]

@@ -1,4 +1,4 @@
-"""How many multipliers each dense or convolution layer gets."""
+"""How many multipliers each dense or convolution layer gets, at a value a beat."""
 
 import math
 
@@ -9,23 +9,24 @@ from .weight_words import weights_in_a_word
 
 Lanes = dict[str, int]  # by the name of a matvec stage's output
 
-_PIPELINE_CLOCKS = 14  # through a kernel and its FIFO
-_MOST_LANES = 512  # whose sums the open flow can still multiplex
+PIPELINE_CLOCKS = 14  # through a kernel and its FIFO
+MOST_LANES = 512  # whose sums the open flow can still multiplex
 _SLOWER = 1.25
 _CPU_LANES = 64  # a few vector registers
 
 
-def stage_clocks(stage: Stage, lanes: int = 1) -> int:
-    """Clocks for one item."""
+def stage_clocks(stage: Stage, lanes: int = 1, width: int = 1, out_width: int = 1) -> int:
+    """Clocks for one item, with so many values in a beat in and in a beat out."""
     if stage.kernel != "matvec":
         return stage.clocks
     terms, outputs = stage.tables["weight"].shape
-    return stage.output.size // outputs * math.ceil(outputs / lanes) * max(terms, lanes)
+    passes = stage.output.size // outputs * math.ceil(outputs / lanes)
+    return passes * max(terms // width, lanes // out_width)
 
 
 def fastest_clocks(network: Graph) -> int:
     """The pace of the slowest stage, however many lanes it is given."""
-    return max(map(_least_clocks, network.stages))
+    return max(map(least_clocks, network.stages))
 
 
 def affordable_clocks(network: Graph, slices: float) -> float:
@@ -64,17 +65,8 @@ def cpu_lanes(network: Graph) -> Lanes:
 
 def choose_lanes(network: Graph, clocks: float, latency_clocks: float | None = None) -> Lanes:
     """The fewest lanes that keep the pace, and then the cheapest additions that meet a latency."""
-    slowest = max(network.stages, key=_least_clocks)
-    if _least_clocks(slowest) > clocks:
-        raise PulsegateError(
-            f"layer {slowest.layer} cannot keep up: it takes at least {_least_clocks(slowest):,} "
-            f"clocks an item and {int(clocks):,} are available. Lower target.sample_rate_hz, raise "
-            "target.clock_mhz, or give the layer fewer inputs or a smaller kernel"
-        )
-    lanes = {
-        stage.output.name: _fewest(stage, _least_clocks(stage) if stage.folding.fastest else clocks)
-        for stage in _matvecs(network)
-    }
+    slowest = max(network.stages, key=least_clocks)
+    lanes = {stage.output.name: fewest_lanes(stage, clocks) for stage in _matvecs(network)}
     while latency_clocks is not None and (reached := latency(network, lanes)) > latency_clocks:
         options = [
             ((reached - latency(network, lanes | {name: n})) / (n - lanes[name]), name, n)
@@ -102,7 +94,7 @@ def _choices(stage: Stage) -> list[int]:
         return [1]
     weights = stage.tables["weight"]
     outputs = weights.shape[1]
-    most = min(_MOST_LANES, math.ceil(weights.size / stage.folding.reuse_factor))
+    most = min(MOST_LANES, math.ceil(weights.size / stage.folding.reuse_factor))
     possible = _possible(stage, range(min(most, outputs), 0, -1))
     return sorted({math.ceil(outputs / lanes): lanes for lanes in possible}.values())
 
@@ -115,11 +107,12 @@ def _possible(stage: Stage, lanes: range) -> list[int]:
     return [n for n in lanes if n == outputs or not n % each or not each % n]
 
 
-def _fewest(stage: Stage, clocks: float) -> int:
+def fewest_lanes(stage: Stage, clocks: float) -> int:
+    clocks = least_clocks(stage) if stage.folding.fastest else clocks
     return next(lanes for lanes in _choices(stage) if stage_clocks(stage, lanes) <= clocks)
 
 
-def _least_clocks(stage: Stage) -> int:
+def least_clocks(stage: Stage) -> int:
     return min(stage_clocks(stage, n) for n in _choices(stage))
 
 
@@ -127,8 +120,8 @@ def latency(network: Graph, lanes: Lanes) -> float:
     """An estimate, from the clocks at which each tensor's first and last beat pass."""
     times = {tensor.name: (0.0, float(tensor.size)) for tensor in network.inputs}
     for stage in network.stages:
-        first_in = max(times[tensor.name][0] for tensor in stage.inputs) + _PIPELINE_CLOCKS
-        last_in = max(times[tensor.name][1] for tensor in stage.inputs) + _PIPELINE_CLOCKS
+        first_in = max(times[tensor.name][0] for tensor in stage.inputs) + PIPELINE_CLOCKS
+        last_in = max(times[tensor.name][1] for tensor in stage.inputs) + PIPELINE_CLOCKS
         count = lanes.get(stage.output.name, 1)
         busy = stage_clocks(stage, count)
         if stage.kernel == "matvec":

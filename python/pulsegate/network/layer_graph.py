@@ -24,6 +24,7 @@ class LayerGraph:
     inputs: list[str]
     outputs: list[str]
     default_format: FixedPoint | None = None
+    parallel: bool = False  # hls4ml's `io_parallel`
 
     @property
     def item_values(self) -> int:

@@ -10,6 +10,8 @@ from pulsegate.firmware.core import Core
 from .kernel_passes import on_each_kernel
 
 NO_PINS = "-noiopad -noclkbuf"
+# `alumacc` would merge adders in a row into a carry-save tree, at twice a carry chain's LUTs.
+ADDERS_APART = "techmap -max_iter 1 -map +/techmap.v t:$add t:$sub"
 
 
 def mapping_script(core: Core, synthesis: str) -> list[str]:
@@ -23,6 +25,7 @@ def mapping_script(core: Core, synthesis: str) -> list[str]:
         "proc; setattr -unset src",
         *on_each_kernel(core, "opt_expr; opt_clean -purge; opt -nodffe -nosdff -purge"),
         steps("prepare:coarse"),
+        ADDERS_APART,
         "techmap -map +/cmp2lut.v -map +/cmp2lcu.v -D LUT_WIDTH=6; alumacc; share",  # `coarse`
         *on_each_kernel(core, "opt"),
         "opt; memory -nomap; opt_clean",

@@ -26,6 +26,7 @@ class Packet(NamedTuple):
     value_bits: int  # the low bits of a beat that count
     fields: Layout
     scales: Mapping[str, float]  # the physical value of one code
+    lanes: int  # the values in a beat
 
 
 class CoreDriver:
@@ -82,7 +83,7 @@ class CoreDriver:
     def buffer_format(cls, port: str) -> tuple[int, np.dtype]:
         """The length and element type of a DMA buffer for one packet."""
         packet = cls.PACKETS[port]
-        beats = sum(count * span for _, count, span, _ in packet.fields)
+        beats = sum(count * span for _, count, span, _ in packet.fields) // packet.lanes
         limbs = -(-packet.beat_bits // 64)
         return beats * limbs, np.min_scalar_type((1 << min(packet.beat_bits, 64)) - 1)
 
@@ -98,7 +99,7 @@ class CoreDriver:
             beats = (
                 np.ascontiguousarray(beats).reshape(-1).view(f"V{-(-packet.beat_bits // 64) * 8}")
             )
-        fields = unpack(packet.fields, packet.value_bits, beats)
+        fields = unpack(packet.fields, packet.value_bits, beats, packet.lanes)
         if physical:
             fields.update({name: fields[name] * scale for name, scale in packet.scales.items()})
         return fields

@@ -31,6 +31,8 @@ def acquire(
     check_name(out)
     firmware = Firmware.of(design, formats_from)  # as for `hls`, and so not from these data
     core, network = firmware.core(), firmware.network
+    if any(port.lanes > 1 for port in core.inputs + core.outputs):
+        raise PulsegateError("a board's link carries a value a beat: give the design io_stream")
     values, step, ports = read_values(network, replay), chunk_items(network), core.outputs
     clipped = records = 0
 

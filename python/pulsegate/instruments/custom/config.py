@@ -1,6 +1,6 @@
 """The config of a user's own model. `pulsegate hls model.keras` takes every default."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -10,6 +10,9 @@ from pulsegate.designs import BaseConfig, Section
 class HlsConfig(Section):
     """As hls4ml takes it."""
 
+    IOType: Literal["io_stream", "io_parallel"] = Field(
+        "io_stream", description="`io_parallel` makes a beat a whole item"
+    )
     Model: dict[str, Any] = Field({}, description="`Precision`, `ReuseFactor` and `Strategy`")
     LayerType: dict[str, dict[str, Any]] = Field({}, description="the same, by class of layer")
     LayerName: dict[str, dict[str, Any]] = Field({}, description="the same, by layer")

@@ -7,6 +7,7 @@ from pulsegate.designs import Design
 from pulsegate.firmware.depths import size_fifos
 from pulsegate.flows.simulation import Bench, emulator_bench
 from pulsegate.network.diagnosis import check_network
+from pulsegate.network.standalone import check_folding, port_beats
 
 from .config import Config
 from .firmware import Firmware
@@ -26,8 +27,5 @@ def benches(
     check_network(firmware.model, network, codes)
     core = firmware.core()
     size_fifos(core)
-    inputs = {
-        port.name: array.ravel() % (1 << port.word.bits)
-        for port, array in zip(core.inputs, codes, strict=True)
-    }
-    return [emulator_bench("model", core, inputs)]
+    check_folding(network, core, codes)
+    return [emulator_bench("model", core, port_beats(core, codes))]

@@ -64,9 +64,8 @@ class PulsegateBackend(Backend):
         io_type: str = "io_stream",
         **others: Any,
     ) -> dict[str, Any]:
-        refused = [f"io_type={io_type!r}"] * (io_type != "io_stream") + sorted(others)
-        if refused:
-            raise PulsegateError(f"the backend {NAME} does not take {', '.join(refused)}")
+        if others:
+            raise PulsegateError(f"the backend {NAME} does not take {', '.join(sorted(others))}")
         target = {"Part": part, "ClockPeriod": clock_period, "SampleRateHz": sample_rate_hz}
         return target | {"IOType": io_type, "HLSConfig": {}}
 

@@ -20,7 +20,7 @@ from pulsegate.flows.stimulus import Stimulus
 
 from ..conversion import convert
 from ..inputs import input_arrays, input_codes, random_values, wrongly_clipped
-from ..standalone import bare_core, network_core
+from ..standalone import bare_core, network_core, port_beats
 
 # The steps that hls4ml's `build` can turn on. Ours always takes them all.
 _STEPS = {"reset", "csim", "synth", "cosim", "validation", "export", "vsynth", "fifo_opt"}
@@ -89,8 +89,7 @@ class Project:
 
     def _stimulus(self, core: Core) -> Stimulus:
         items = [np.resize(a[:_BENCH_ITEMS], (_BENCH_ITEMS, *a.shape[1:])) for a in self._samples]
-        pairs = zip(core.inputs, input_codes(self.network, items), strict=True)
-        beats = {port.name: codes.ravel() % (1 << port.word.bits) for port, codes in pairs}
+        beats = port_beats(core, input_codes(self.network, items))
         return Stimulus(beats, core.item_samples)
 
     def _codes(self, x: Any) -> Sequence[np.ndarray]:

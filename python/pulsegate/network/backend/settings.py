@@ -12,7 +12,7 @@ from ..graph import Folding
 from ..layers.base import FixedPoint
 from .quantizers import format_of
 
-_SECTIONS = ("Model", "LayerType", "LayerName", "Flows")
+_SECTIONS = ("Model", "LayerType", "LayerName", "Flows", "IOType")
 _VARIABLES = ("default", "result", "weight", "bias", "scale", "depthwise", "pointwise")
 _SPLIT_VARIABLES = ("depthwise_result", "pointwise_result")
 _FLAGS = ("Trace", "TraceOutput", "BitExact", "AllowDAFallback", "AllowV2Fallback")
@@ -22,6 +22,8 @@ _FOR_PYTORCH = ("ChannelsLastConversion", "TransposeOutputs")  # which hls4ml's 
 def config_faults(graph: Any) -> Iterator[str]:
     config = graph.config.config["HLSConfig"]
     yield from (f"the key {key} is not supported" for key in config if key not in _SECTIONS)
+    if (io_type := _io_type(graph)) not in ("io_stream", "io_parallel"):
+        yield f"IOType is io_stream or io_parallel, not {io_type!r}"
     yield from _section_faults("Model", config["Model"], [])
     nodes = list(graph.get_layers())
     nested = any(node.class_name == "LayerGroup" for node in nodes)  # whose layers are not here yet
@@ -53,7 +55,16 @@ def given_format(node: Any, variable: str) -> FixedPoint | None:
 def folding(node: Any) -> Folding:
     config = node.model.config
     keys = config.config["HLSConfig"]["Model"] | config.get_layer_config(node)
-    return Folding(config.get_reuse_factor(node), keys.get("Strategy", "").lower() == "latency")
+    fastest = keys.get("Strategy", "").lower() == "latency"
+    return Folding(config.get_reuse_factor(node), fastest, keys.get("ParallelizationFactor", 1))
+
+
+def is_parallel(graph: Any) -> bool:
+    return bool(_io_type(graph) == "io_parallel")
+
+
+def _io_type(graph: Any) -> Any:
+    return graph.config.config["HLSConfig"].get("IOType", graph.config.config["IOType"])
 
 
 def _known_as(node: Any, section: str) -> tuple[str, ...]:
@@ -74,7 +85,7 @@ def _section_faults(section: str, keys: Mapping[str, Any], nodes: list[Any]) -> 
 
 def _is_honoured(key: str, value: Any) -> bool:
     match key:
-        case "ReuseFactor":
+        case "ReuseFactor" | "ParallelizationFactor":
             return isinstance(value, Integral) and int(value) >= 1
         case "Strategy":
             return str(value).lower() in ("latency", "resource")

@@ -18,7 +18,7 @@ from .activations import activation_of
 from .faults import Faults
 from .loadable import with_ram_formats
 from .quantizers import hgq_activation
-from .settings import default_format, folding, given_format
+from .settings import default_format, folding, given_format, is_parallel
 
 
 def translate(graph: Any) -> tuple[LayerGraph, dict[str, str]]:
@@ -40,7 +40,7 @@ def translate(graph: Any) -> tuple[LayerGraph, dict[str, str]]:
     faults.refuse()
     inputs, outputs = ([names[name] for name in ends] for ends in (graph.inputs, graph.outputs))
     by_node = {node.name: names[node.outputs[0]] for node in graph.get_layers()}
-    return LayerGraph(layers, inputs, outputs, default_format(graph)), by_node
+    return LayerGraph(layers, inputs, outputs, default_format(graph), is_parallel(graph)), by_node
 
 
 def check_attributes(attributes: Mapping[str, Any]) -> None:
