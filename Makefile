@@ -9,6 +9,8 @@
 PYTHON ?= python3
 VENV := .venv/bin/python
 INSTALLED := .venv/.installed
+FRAMEWORKS := .venv/.frameworks
+UV_INSTALL := $(VENV) -m uv pip install --quiet --python $(VENV) --constraint constraints.txt
 export DESIGN DATA
 # Without its bytecode, TensorFlow takes several times as long to import in each command.
 unexport PYTHONDONTWRITEBYTECODE
@@ -38,7 +40,16 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "pulsegate needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(VENV) -m pip install --quiet --constraint constraints.txt uv
-	$(VENV) -m uv pip install --quiet --python $(VENV) --constraint constraints.txt --editable '.[test]'
+	$(UV_INSTALL) --editable '.[test]'
+	@touch $@
+
+# Those that only the tests of users' models need. pip, unlike uv, follows the user's own settings to
+# a CPU build of PyTorch. HGQ2 and Keras 2 each bring a package `qkeras`, so they are kept apart.
+$(FRAMEWORKS): $(INSTALLED)
+	$(VENV) -m pip install --quiet --no-compile --constraint constraints.txt torch
+	$(UV_INSTALL) --editable '.[torch]'
+	$(UV_INSTALL) --no-deps --target .venv/hgq2 hgq2
+	$(UV_INSTALL) --no-deps --target .venv/keras2 tf-keras qkeras tensorflow-model-optimization dm-tree
 	@touch $@
 
 hls: $(INSTALLED)
@@ -56,9 +67,9 @@ lint: $(INSTALLED)
 	$(VENV) -m mypy
 	.venv/bin/lint-imports --no-logo --no-cache
 
-test: lint
+test: lint $(FRAMEWORKS)
 	$(VENV) -m pytest --numprocesses auto --dist loadfile --no-loadscope-reorder
 
 bench: $(INSTALLED)
-	$(VENV) -m uv pip install --quiet --python $(VENV) --constraint constraints.txt --editable '.[test,benchmarks]'
+	$(UV_INSTALL) --editable '.[test,benchmarks]'
 	$(VENV) benchmarks/performance.py

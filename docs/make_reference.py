@@ -29,7 +29,7 @@ INTRODUCTION = """\
 | a built-in name | a file in `firmware_configs/`, such as `tes` or `gamma`; write `./tes` for a folder of that name |
 | a YAML file | the [config keys](#config-keys) below; `weights` names the trained design that it reuses |
 | a folder written by `train` | `config.yaml`; the weights, as `.keras` or `.npy` files; and `trained.json`, with `format_version` (now 3; versions 1 and 2 open too), the keys as trained, the learned thresholds and the provenance. Nothing is pickled |
-| a model file | [your own model](own-model.md#model-files), as `.keras`, `.h5`, `.json` or `.onnx` |
+| a model file | [your own model](frameworks.md), as `.keras`, `.h5`, `.json` or `.onnx` |
 | a folder of channels' designs | what `train tes --data FOLDER` writes; it builds and runs as [one array](tes-array.md) |
 
 ## Commands

@@ -109,6 +109,23 @@ def test_a_float_input_takes_its_format_from_data_and_is_never_clipped(
             command(design, large, out=tmp_path / "out", **options)
 
 
+def test_hls_refuses_a_float_input_that_has_no_format(difference, tmp_path):
+    with pytest.raises(PulsegateError, match=r"input second has no .* Give --formats-from"):
+        pulsegate.hls(difference, out=tmp_path / "ip")
+    assert not (tmp_path / "ip").exists()
+
+
+def test_a_command_s_data_change_no_format_that_hls_would_choose_without_them(tmp_path):
+    stack = [qkeras.QActivation("quantized_bits(12,5)"), *map(keras.layers.Dense, (3, 2))]
+    with_random_weights(keras.Sequential([keras.Input((4,)), *stack])).save(tmp_path / "m.keras")
+    np.save(small := tmp_path / "small.npy", np.full((3, 4), 1 / 64))
+
+    def formats(**options):
+        return Firmware.of(open_design(tmp_path / "m.keras"), **options).network.outputs[0].format
+
+    assert formats(data=[small]) == formats() != formats(formats_from=small)
+
+
 def test_an_input_that_two_quantizers_read_is_rounded_once(tmp_path):
     source = keras.Input((1,))
     quantizers = ["quantized_bits(3,2,alpha=1)", "quantized_bits(8,5,alpha=1)"]

@@ -108,6 +108,8 @@ def test_float_layers_are_within_a_ten_thousandth_of_keras():
         "dilated": layers.Conv1D(2, 3, padding="causal", dilation_rate=2, activation="relu"),
         "separable": layers.SeparableConv1D(2, 3, strides=2, padding="same"),
         "transposed": layers.Conv1DTranspose(2, 5, 2, "same", output_padding=0),
+        "einsum": layers.EinsumDense("btc,tcd->bdt", (2, 7), "hard_silu", "d"),
+        "dot": lambda x: layers.Dot(1)([x, layers.Dense(2)(x)]),
         "average of seven": layers.GlobalAveragePooling1D(),
         "average of three": lambda x: layers.Average()([x, layers.ReLU()(x), layers.Dense(3)(x)]),
     }
@@ -115,10 +117,18 @@ def test_float_layers_are_within_a_ten_thousandth_of_keras():
     assert {name: e for name, e in errors(values, branches).items() if not e < 1e-4} == {}
 
 
+def test_a_fine_sigmoid_is_not_refused_for_the_last_bits_of_float32():
+    stack = [QActivation("quantized_bits(14,4)"), QActivation("quantized_sigmoid(15,0,True)")]
+    assert load_network(keras.Sequential([keras.Input((2000,)), *stack])).stages
+
+
 def test_a_normalised_output_is_not_fused_into_one_that_is_an_output_too():
     dense, sums = layers.Dense(3), {}
     shared = lambda x: sums.setdefault(x.name, dense(x))  # noqa: E731
-    branches = {"plain": shared, "normalised": chain(shared, layers.BatchNormalization())}
+    once = layers.BatchNormalization()
+    normalised = lambda x: sums.setdefault("once", once(shared(x)))  # noqa: E731
+    twice = chain(normalised, layers.BatchNormalization())
+    branches = {"plain": shared, "normalised": normalised, "twice": twice}
     assert max(errors(normal(9, 4), branches).values()) < 1e-4
 
 

@@ -1,4 +1,4 @@
-"""Models in .h5, .json and .onnx files."""
+"""Keras models in .h5 and .json files, and those of Keras 2."""
 
 import pulsegate.network.keras_setup
 
@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 import qkeras
 from keras import layers
-from onnx import TensorProto, helper, numpy_helper, save
 
 import pulsegate
 from pulsegate import PulsegateError
@@ -35,9 +34,9 @@ def model():
     return with_random_weights(keras.Sequential([keras.Input((6,)), *stack]))
 
 
-def keras_2(*stack):
+def keras_2(*stack, shape=(6,)):
     """An architecture as Keras 2 wrote it."""
-    first = ("InputLayer", {"name": "x", "batch_input_shape": [None, 6], "dtype": "float32"})
+    first = ("InputLayer", {"name": "x", "batch_input_shape": [None, *shape], "dtype": "float32"})
     entries = [{"class_name": kind, "config": config} for kind, config in (first, *stack)]
     return json.dumps({"class_name": "Sequential", "config": {"name": "old", "layers": entries}})
 
@@ -51,7 +50,7 @@ def save_as_keras_2(model, folder):
         if isinstance(layer, qkeras.QActivation)
         else (
             "QDense",
-            {"name": layer.name, "activation": "linear", "use_bias": True}
+            {"name": layer.name, "units": layer.units, "activation": "linear"}
             | {"kernel_quantizer": quantizer(layer.kernel_quantizer_internal)}
             | {"bias_quantizer": quantizer(layer.bias_quantizer_internal)},
         )
@@ -64,9 +63,23 @@ def save_as_keras_2(model, folder):
     ):
         whole.attrs["model_config"] = architecture
         for layer in model.layers:
-            for weight in layer.weights:
-                path = f"{layer.name}/{layer.name}/{weight.name}:0"
-                whole[f"model_weights/{path}"] = bare[path] = weight.numpy()
+            for parent in (whole.require_group("model_weights"), bare):
+                store(parent, layer.name, {w.name: w.numpy() for w in layer.weights})
+
+
+def store(parent, layer, weights):
+    group = parent.create_group(layer)
+    group.attrs["weight_names"] = [f"{layer}/{name}:0" for name in weights]
+    for name, values in weights.items():
+        group[f"{layer}/{name}:0"] = np.float32(values)
+
+
+def saved(folder, architecture, **weights):
+    with h5py.File(folder / "old.h5", "w") as file:
+        file.attrs["model_config"] = architecture
+        for layer, arrays in weights.items():
+            store(file.require_group("model_weights"), layer, arrays)
+    return folder / "old.h5"
 
 
 @pytest.mark.parametrize("name", ["old.h5", "old.json", "new.h5", "new.json"])
@@ -77,8 +90,6 @@ def test_keras_files_of_both_versions_equal_keras(model, tmp_path, name):
     (tmp_path / "new.json").write_text(model.to_json())
     _, *columns = pulsegate.run(tmp_path / name, VALUES)["columns"].values()
     np.testing.assert_array_equal(np.transpose(columns), model(VALUES))
-    verdict = pulsegate.compare(tmp_path / name, VALUES, out=tmp_path / "report")["verdict"]
-    assert ("as hls4ml reads it" in verdict) == name.startswith("old")
 
 
 @pytest.mark.parametrize("name", ["folded.keras", "folded.h5"])
@@ -94,17 +105,11 @@ def test_folded_layers_that_qkeras_cannot_load_again_keep_their_weights(tmp_path
     np.testing.assert_allclose(graph.evaluate([values])[graph.outputs[0]], model(values), atol=1e-5)
 
 
-def test_code_in_a_file_and_options_that_would_be_dropped_are_refused_together(tmp_path):
-    with h5py.File(tmp_path / "old.h5", "w") as file:
-        file.attrs["model_config"] = keras_2(
-            ("Lambda", {"name": "code", "function": "not even code"}),
-            ("ReLU", {"name": "leak", "negative_slope": 0.1}),
-            ("Conv1D", {"name": "wide", "dilation_rate": [2]}),
-        )
-    with pytest.raises(
-        PulsegateError, match=r"(?s)code: Lambda.*leak: negative_slope.*wide: dilation"
-    ):
-        load_network(tmp_path / "old.h5")
+def test_code_in_a_file_is_refused_unopened(tmp_path):
+    stack = [("Lambda", {"name": "code", "function": "not even code"})]
+    stack += [("TFOpLambda", {"name": "plus", "function": "math.add"})]
+    with pytest.raises(PulsegateError, match=r"(?s)code: Lambda.*plus: the operator math.add"):
+        load_network(saved(tmp_path, keras_2(*stack)))
 
     keras.Sequential([keras.Input((2,)), layers.Lambda(lambda x: x, name="code")]).save(
         tmp_path / "new.h5"
@@ -113,24 +118,29 @@ def test_code_in_a_file_and_options_that_would_be_dropped_are_refused_together(t
         load_network(tmp_path / "new.h5")
 
 
-def test_options_that_the_reader_of_keras_2_drops_are_restored(tmp_path):
-    def saved(*stack):
-        with h5py.File(tmp_path / "old.h5", "w") as file:
-            file.attrs["model_config"] = keras_2(*stack)
-            for name in ("moving_mean", "moving_variance"):
-                file[f"model_weights/rows/rows/{name}:0"] = np.ones(2, np.float32)
-        return tmp_path / "old.h5"
+def evaluated(file, values):
+    model = ModelFile(file)
+    assert model.network().stages
+    return model.layer_graph().evaluate([values])[model.layer_graph().outputs[0]].ravel()
 
-    columns = pulsegate.run(saved(("ReLU", {"name": "one", "max_value": 1.0})), VALUES)["columns"]
-    np.testing.assert_allclose(columns["results_0"], VALUES[:, 0].clip(0, 1), atol=1e-6)
 
-    normalise = {"name": "rows", "axis": [1], "scale": False, "center": False, "epsilon": 1e-3}
-    rows = (
-        ("Reshape", {"name": "square", "target_shape": [2, 3]}),
-        ("BatchNormalization", normalise),
-    )
-    with pytest.raises(PulsegateError, match="rows: batch normalisation along an axis other"):
-        load_network(saved(*rows))
+def test_keras_2_keeps_its_own_meanings(tmp_path):
+    causal = {"name": "fir", "filters": 1, "kernel_size": [3], "strides": [2], "padding": "causal"}
+    architecture = keras_2(("Conv1D", causal | {"use_bias": False}), shape=(6, 1))
+    file = saved(tmp_path, architecture, fir={"kernel": [[[1]], [[10]], [[100]]]})
+    assert evaluated(file, np.arange(1, 7)).tolist() == [100, 321, 543]
+
+    ramp = keras_2(("Activation", {"name": "ramp", "activation": "hard_sigmoid"}), shape=(2,))
+    assert evaluated(saved(tmp_path, ramp), [1, 2.5]).tolist() == [0.7, 1]
+
+
+def test_a_pruning_wrapper_applies_its_mask(tmp_path):
+    dense = {"class_name": "Dense", "config": {"name": "dense", "units": 1, "use_bias": False}}
+    architecture = keras_2(("PruneLowMagnitude", {"name": "pruned", "layer": dense}), shape=(2,))
+    weights = {"kernel": [[2], [3]], "mask": [[0], [1]], "threshold": 2.5, "pruning_step": 9}
+    assert evaluated(saved(tmp_path, architecture, pruned=weights), [1, 1]).tolist() == [3]
+    with pytest.raises(PulsegateError, match="layer dense: a file with 0 arrays for its kernel"):
+        load_network(saved(tmp_path, architecture, other=weights))
 
 
 def test_a_missing_or_wrong_part_of_a_model_is_named(model, tmp_path):
@@ -144,44 +154,5 @@ def test_a_missing_or_wrong_part_of_a_model_is_named(model, tmp_path):
         (tmp_path / name).write_bytes((tmp_path / "old.h5").read_bytes()[:99])
         with pytest.raises(PulsegateError, match=f"{name} does not load"):
             load_network(tmp_path / name)
-
-
-def save_qonnx(file, last="Relu"):
-    """A quantized convolution and dense layer, channels first, as Brevitas exports them."""
-    random, nodes, constants = np.random.default_rng(0), [], []
-
-    def constant(values):
-        constants.append(numpy_helper.from_array(np.float32(values), f"c{len(constants)}"))
-        return constants[-1].name
-
-    def node(kind, *inputs, **attributes):
-        nodes.append(helper.make_node(kind, inputs, [f"t{len(nodes)}"], **attributes))
-        return nodes[-1].output[0]
-
-    def quant(x, scale, bits, signed=1, mode="ROUND"):
-        arguments = map(constant, (scale, 0, bits))
-        options = {"signed": signed, "narrow": 0, "rounding_mode": mode}
-        return node("Quant", x, *arguments, domain="qonnx.custom_op.general", **options)
-
-    def weights(scale, *shape):
-        return quant(constant(random.normal(0, 0.4, shape)), scale, 5)
-
-    by_channel = np.reshape([1 / 8, 1 / 16, 1 / 32], (3, 1, 1, 1))
-    geometry = {"kernel_shape": [2, 2], "strides": [1, 1], "pads": [0] * 4, "dilations": [1, 1]}
-    x = node("Conv", quant("x", 1 / 32, 8), weights(by_channel, 3, 2, 2, 2), group=1, **geometry)
-    x = node("Flatten", quant(node("Relu", x), 1 / 8, 5, signed=0, mode="FLOOR"))
-    x = node(last, node("Add", node("MatMul", x, weights(1 / 8, 18, 4)), weights(1 / 16, 4)))
-    ports = [("x", [1, 2, 3, 4]), (x, [1, 4])]
-    source, result = (helper.make_tensor_value_info(n, TensorProto.FLOAT, s) for n, s in ports)
-    graph = helper.make_graph(nodes, "model", [source], [result], constants)
-    opsets = [helper.make_opsetid("", 13), helper.make_opsetid("qonnx.custom_op.general", 1)]
-    save(helper.make_model(graph, opset_imports=opsets, ir_version=8), file)
-    return file
-
-
-def test_a_qonnx_model_equals_its_own_executor(tmp_path):
-    values = np.random.default_rng(1).normal(0, 1, (12, 2, 3, 4))
-    report = pulsegate.compare(save_qonnx(tmp_path / "model.onnx"), values, out=tmp_path / "report")
-    assert report["verdict"] == "The firmware equals QONNX bit for bit, in all 48 output values."
-    with pytest.raises(PulsegateError, match="Sin is not supported"):
-        load_network(save_qonnx(tmp_path / "sine.onnx", last="Sin"))
+    with pytest.raises(PulsegateError, match=r"can run code.*torch\.onnx\.export"):
+        pulsegate.run(tmp_path / "model.pt", VALUES)

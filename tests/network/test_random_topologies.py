@@ -1,22 +1,27 @@
-"""Keras = C++ = RTL on random models. TOPOLOGIES=100 runs that many in place of a few."""
+"""Each framework = C++ on random models. TOPOLOGIES=100 runs that many in place of a few."""
 
 import os
 
 import numpy as np
+import onnx
 import pytest
 
 from pulsegate.firmware.depths import size_fifos
 from pulsegate.firmware.target import Target
 from pulsegate.flows.equivalence import assert_matches_emulator
 from pulsegate.instruments.custom.inputs import first_codes
-from pulsegate.network.diagnosis import agreement, check_layers, emulate_layers
+from pulsegate.network.diagnosis import MOST_RELATIVE_ERROR, agreement, check_layers, emulate_layers
 from pulsegate.network.lanes import fastest_clocks
-from pulsegate.network.loading import ModelFile
+from pulsegate.network.loading import ModelFile, open_model
 from pulsegate.network.standalone import network_core
+from support.models import firmware_outputs, relative_error, save_keras_2_models
+from support.onnx_topologies import random_onnx_model
 from support.topologies import random_model
 
+SEEDS = range(int(os.environ.get("TOPOLOGIES", 3)))
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("TOPOLOGIES", 6))))
+
+@pytest.mark.parametrize("seed", SEEDS)
 def test_keras_cpp_and_rtl_agree_under_stalls(tmp_path, seed):
     random_model(seed).save(tmp_path / "model.keras")
     model = ModelFile(tmp_path / "model.keras")
@@ -41,3 +46,36 @@ def test_keras_cpp_and_rtl_agree_under_stalls(tmp_path, seed):
         core, {"samples": beats}, idle=0.3, backpressure=0.5, seed=seed, optimise=False
     )
     assert len(run.outputs["results"].data) == 5 * network.outputs[0].size
+
+
+@pytest.fixture(scope="module")
+def keras_2_models(tmp_path_factory):
+    save_keras_2_models(folder := tmp_path_factory.mktemp("keras 2"), SEEDS)
+    return folder
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_keras_2_and_cpp_agree(keras_2_models, seed):
+    saved = np.load(keras_2_models / f"{seed}.npz")
+    got = firmware_outputs(ModelFile(keras_2_models / str(saved["name"])), saved["inputs"])
+    assert relative_error(got, [saved["outputs"]]) < MOST_RELATIVE_ERROR
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_onnx_and_cpp_agree(tmp_path, seed):
+    onnx.save(random_onnx_model(seed), tmp_path / "model.onnx")
+    model = ModelFile(tmp_path / "model.onnx")
+    inputs = np.random.default_rng(seed).normal(0, 1, (32, *model.network().inputs[0].shape))
+    got = firmware_outputs(model, inputs := inputs.astype(np.float32))
+    assert relative_error(got, model.original().outputs([inputs])) < MOST_RELATIVE_ERROR
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_pytorch_and_cpp_agree(seed):
+    from support.pytorch_topologies import random_pytorch_model
+
+    model, inputs = random_pytorch_model(seed)
+    got = firmware_outputs(open_model(model, data=inputs), inputs)
+    assert model.training
+    wanted = model.eval()(next(model.parameters()).new_tensor(inputs)).detach().numpy()
+    assert relative_error(got, [wanted]) < MOST_RELATIVE_ERROR

@@ -1,13 +1,17 @@
 """Seeded random models of every supported layer: skips, odd sizes, strides, 4 to 16 bits."""
 
+import os
 import random
 
 import numpy as np
 
-import pulsegate.network.keras_setup  # noqa: F401  # isort: skip
-import keras
-import qkeras
-from keras import layers
+if "TF_USE_LEGACY_KERAS" in os.environ:  # for keras_2_topologies.py
+    import qkeras
+    from tensorflow import keras
+else:
+    from pulsegate.network.keras_models import keras, qkeras
+
+layers = keras.layers
 
 
 class Topology:
@@ -23,6 +27,9 @@ class Topology:
 
     def layer(self, name, library=layers):
         return getattr(library, f"{name}{self.rank}D")
+
+    def wrapped(self, layer):
+        return layer
 
     def quantizer(self):
         bits, integer = self.random.randint(4, 16), self.random.randint(0, 3)
@@ -47,7 +54,8 @@ class Topology:
             activation=self.quantizer() if inline else None,
             **options,
         )
-        return layer(x) if inline else qkeras.QActivation(self.quantizer())(layer(x))
+        y = self.wrapped(layer)(x)
+        return y if inline else qkeras.QActivation(self.quantizer())(y)
 
     def convolve(self, x, channels=None, keep_size=False):
         kernel, strides = self.sizes(1, 3), self.sizes(1, 1 if keep_size else 2)
@@ -152,7 +160,8 @@ class Topology:
     def floating(self, x):
         kind = self.pick("Conv", "SeparableConv")
         padding = "causal" if (kind, self.rank) == ("Conv", 1) else "same"
-        x = self.layer(kind)(self.random.randint(2, 4), self.sizes(1, 3), padding=padding)(x)
+        options = self.pick({}, {"strides": 2}, {"dilation_rate": 2}) | {"padding": padding}
+        x = self.layer(kind)(self.random.randint(2, 4), self.sizes(1, 3), **options)(x)
         x = layers.BatchNormalization()(x) if self.pick(0, 1) else x
         curve = self.pick(
             "relu", "sigmoid", "tanh", "softmax", "softmax", "elu", "leaky_relu", None
@@ -190,10 +199,11 @@ def with_random_weights(model, seed=0):
     """Weights that keep values near 1, and batch statistics that are not the initial ones."""
     rng = np.random.default_rng(seed)
     for weight in model.weights:
-        if weight.name in ("gamma", "moving_variance"):
+        name = weight.name.rpartition("/")[2].partition(":")[0]  # Keras 2 gives a path
+        if name in ("gamma", "moving_variance"):
             weight.assign(rng.uniform(0.5, 1.5, weight.shape))
-        elif "kernel" in weight.name and "mask" not in weight.name:
+        elif "kernel" in name and "mask" not in name:
             weight.assign(rng.normal(0, 1.5 / np.sqrt(np.prod(weight.shape[:-1])), weight.shape))
-        elif weight.name in ("bias", "beta", "moving_mean", "alpha"):
+        elif name in ("bias", "beta", "moving_mean", "alpha"):
             weight.assign(rng.normal(0, 0.3, weight.shape))
     return model

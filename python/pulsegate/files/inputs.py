@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import numpy as np
 
 MODEL_SUFFIXES = (".keras", ".h5", ".hdf5", ".json", ".onnx")
+PICKLED_SUFFIXES = (".pt", ".pth", ".pt2", ".ckpt")  # PyTorch's, which are never opened
 _HEAD_BYTES = 4096
 
 

@@ -86,6 +86,7 @@ class _Conversion:
             layer_outputs={name: t for name, t in self.tensors.items() if t.name in streamed},
             input_layers=graph.inputs,
             unquantized_inputs=[name for name, f in self.input_formats.items() if f.unquantized],
+            float_inputs=[name for name, f in self.input_formats.items() if f.is_float],
             approximations=approximations,
             inexact_layers=self._inexact_layers(streamed),
             rounded_by_us=[t for t in self.rounded_by_us if t.name in streamed],

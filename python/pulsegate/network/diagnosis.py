@@ -7,22 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from pulsegate.errors import PulsegateError
 from pulsegate.firmware.emulator import Emulator
 
+from .checking import MismatchError
 from .inputs import input_codes
 from .layer_graph import LayerGraph
-from .loading import ModelFile
+from .loading import Model, ModelFile
 from .standalone import bare_core
 from .wiring import Network
 
 Arrays = Mapping[str, np.ndarray]
 
 MOST_RELATIVE_ERROR = 0.01  # of the outputs' RMS
-
-
-class MismatchError(PulsegateError):
-    """The firmware is not what its model computes."""
 
 
 @dataclass(frozen=True)
@@ -67,17 +63,16 @@ def check_against_qkeras(model_file: Path, codes: Sequence[np.ndarray]) -> int:
     return check_network(model, model.network(), codes)
 
 
-def check_network(model: ModelFile, network: Network, codes: Sequence[np.ndarray]) -> int:
+def check_network(model: Model, network: Network, codes: Sequence[np.ndarray]) -> int:
     """Raise unless each layer that should be exact is. Returns the layer values compared.
 
     A network that is exact throughout must agree with the model in its own framework, too.
     """
     streams = emulate_layers(network, codes)
     compared, _ = check_layers(network, model.layer_graph(), streams, codes)
-    if not network.approximations:
-        found = agreement(model, network, streams, network.input_values(codes))
-        if not found.is_close:
-            raise MismatchError(str(found))
+    found = agreement(model, network, streams, network.input_values(codes))
+    if not (network.approximations or found.is_close):
+        raise MismatchError(str(found))
     return compared
 
 
@@ -111,23 +106,18 @@ def check_layers(
 
 
 def agreement(
-    model: ModelFile, network: Network, streams: Arrays, inputs: Sequence[np.ndarray]
+    model: Model, network: Network, streams: Arrays, inputs: Sequence[np.ndarray]
 ) -> Agreement:
     """`streams` are the firmware's for the real values `inputs`, which the model gets unrounded."""
-    original = model.original()
-    if original.outputs:
-        reference, wanted = original.framework, original.outputs(inputs)
-    else:
-        graph = model.layer_graph()
-        values = graph.evaluate([np.float32(array) for array in inputs])  # type: ignore[misc]
-        reference = f"the {original.framework} model, as hls4ml reads it and in float64,"
-        wanted = [values[name] for name in graph.outputs]
+    tied, original = model.check(network, inputs), model.original()
+    reference, wanted = original.framework, original.outputs(inputs)
     pairs = list(zip(network.outputs, wanted, strict=True))
     errors = [t.values(streams[t.name]).ravel() - outputs.ravel() for t, outputs in pairs]
     every = np.concatenate(errors)
     relative = [_rms(e) / (_rms(outputs) or 1) for e, outputs in zip(errors, wanted, strict=True)]
-    causes = _causes(network, inputs) or [
-        f"the firmware's sums are exact, and {original.framework} rounds its own to float32"
+    ties = {f"{reference}'s float32 noise takes values across a quantizer's ties": tied}
+    causes = _causes(network, inputs, ties if tied else {}) or [
+        f"the firmware's sums are exact, and {reference} rounds its own to float32"
     ]
     differing = int(np.count_nonzero(every))
     return Agreement(
@@ -159,7 +149,9 @@ def layer_errors(network: Network, streams: Arrays, floating: Arrays) -> list[di
     return list(rows.values())
 
 
-def _causes(network: Network, inputs: Sequence[np.ndarray]) -> list[str]:
+def _causes(
+    network: Network, inputs: Sequence[np.ndarray], more: dict[str, list[str]]
+) -> list[str]:
     taken = network.input_values(input_codes(network, inputs))
     rounded = [
         f"input {name} is rounded to {tensor.format}"
@@ -170,7 +162,7 @@ def _causes(network: Network, inputs: Sequence[np.ndarray]) -> list[str]:
     ]
     return rounded + [
         f"{cause} ({', '.join(layers[:3])}{f' and {len(layers) - 3} more' * (len(layers) > 3)})"
-        for cause, layers in network.approximations.items()
+        for cause, layers in (more | network.approximations).items()
     ]
 
 

@@ -118,6 +118,7 @@ class Graph:
     layer_outputs: dict[str, Tensor]  # by layer, for those whose values pass on a stream
     input_layers: list[str]  # the model's names for the inputs
     unquantized_inputs: list[str]  # those that the model itself would neither round nor clip
+    float_inputs: list[str]  # those to which neither the model nor the config gives a format
     approximations: dict[str, list[str]]  # each way in which it departs from the model, and where
     inexact_layers: set[str]  # those whose stream can differ from the model's, for equal inputs
     rounded_by_us: list[Tensor]  # results that can saturate where the model would not

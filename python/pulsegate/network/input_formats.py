@@ -10,13 +10,14 @@ from .formats import VALUE_BITS, Rounding
 from .layer_graph import Layer, LayerGraph
 from .layers.base import FixedPoint, Operation
 from .layers.curves import Clip
-from .layers.moving import Reshape, Transpose
+from .layers.moving import Crop, Patches, Reshape, Transpose, Upsample
 from .layers.quantizing import Quantize
 
 _WITHOUT_DATA = Rounding.to(10, -(2**15), 2**15 - 1)  # hls4ml's ap_fixed<16,6>
 _HEADROOM = 2
 _NARROW_BITS = 15  # with the sign, the narrowest port
 _CHUNK_VALUES = 1 << 20
+_MOVING = (Reshape, Transpose, Upsample, Patches, Crop)
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class InputFormat:
     rounds_to_odd: bool = False
     unquantized: bool = True  # the model itself would neither round nor clip it so
     wants_data: bool = False
+    is_float: bool = False  # only data can say what it should be
 
 
 def input_format(graph: LayerGraph, layer: Layer, data: np.ndarray | None) -> InputFormat:
@@ -38,7 +40,8 @@ def input_format(graph: LayerGraph, layer: Layer, data: np.ndarray | None) -> In
         odd = any(reader and reader.quantizes for reader in readers)
         if graph.default_format:
             return InputFormat(graph.default_format.domain, odd)
-        return InputFormat(_WITHOUT_DATA if data is None else _fitted(data), odd, wants_data=True)
+        rounding = _WITHOUT_DATA if data is None else _fitted(data)
+        return InputFormat(rounding, odd, wants_data=True, is_float=True)
 
     # Only quantizers read it. Unless all round it alike, it keeps two more bits than any of them.
     alike = all(isinstance(r, Quantize) for r in readers) and len({d.scale for d in domains}) == 1
@@ -57,7 +60,7 @@ def _readers(graph: LayerGraph, layer: Layer) -> list[Operation | None]:
     """What reads a layer's values, past anything that changes none. None is an output port."""
     readers: list[Operation | None] = [None] * (layer.name in graph.outputs and bool(layer.inputs))
     for reader in graph.readers(layer.name):
-        idle = isinstance(reader.operation, Reshape | Transpose) or reader.operation == Clip()
+        idle = isinstance(reader.operation, _MOVING) or reader.operation == Clip()
         readers += _readers(graph, reader) if idle and not reader.format else [reader.operation]
     return readers
 

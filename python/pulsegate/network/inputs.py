@@ -23,12 +23,7 @@ def random_values(tensors: Sequence[Tensor], items: int, seed: int = 0) -> list[
 
 def input_arrays(network: Graph, data: Any, source: object = "the data") -> list[np.ndarray]:
     """An array for each input, from one array, a list of them, or a mapping by input name."""
-    if isinstance(data, Mapping):
-        arrays = _in_order(data, network, source)
-    elif isinstance(data, list | tuple) and isinstance(next(iter(data), None), np.ndarray):
-        arrays = list(data)
-    else:
-        arrays = [data]
+    arrays = _in_order(data, network, source) if isinstance(data, Mapping) else each_array(data)
     if len(arrays) != len(network.inputs):
         raise PulsegateError(
             f"{source} holds {len(arrays)} arrays, and the model has {len(network.inputs)} inputs"
@@ -38,6 +33,14 @@ def input_arrays(network: Graph, data: Any, source: object = "the data") -> list
     if len({len(array) for array in arrays}) > 1:
         raise PulsegateError(f"the arrays in {source} differ in their number of items")
     return arrays
+
+
+def each_array(data: Any) -> list[Any]:
+    """The arrays of a mapping or of a list, or the one that is given."""
+    if isinstance(data, Mapping):
+        return list(data.values())
+    several = isinstance(data, list | tuple) and getattr(next(iter(data), None), "ndim", 0) > 0
+    return list(data) if several else [data]
 
 
 def input_codes(network: Graph, values: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -1,14 +1,15 @@
 """Loading Keras models safely, and running them as their users do."""
 
-import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pulsegate.errors import PulsegateError
+
+from .faults import load_error
 
 from . import keras_setup  # noqa: F401  # isort: skip
 import keras
@@ -32,8 +33,18 @@ def _load_depthwise_batchnorm(layer: keras.Layer, store: Any) -> None:
     qkeras.QDepthwiseConv2D.load_own_variables(layer, {key: store[key] for key in keys})
 
 
+def _call_causally(layer: keras.Layer, inputs: Any) -> Any:
+    """QKeras builds and saves a causal QConv1D, but fails when it is called."""
+    if layer.padding != "causal":
+        return _call_qconv1d(layer, inputs)
+    valid = object.__new__(type(layer))
+    vars(valid).update(vars(layer), padding="valid")
+    return _call_qconv1d(valid, keras.ops.pad(inputs, layer._compute_causal_padding()))
+
+
 CUSTOM_OBJECTS = {"QDenseBatchnorm": _DenseBatchnormReader}
 qkeras.QDepthwiseConv2DBatchnorm.load_own_variables = _load_depthwise_batchnorm
+_call_qconv1d, qkeras.QConv1D.call = qkeras.QConv1D.call, _call_causally
 
 
 def load_model(path: Path) -> keras.Model:
@@ -44,14 +55,6 @@ def load_model(path: Path) -> keras.Model:
         return keras.saving.load_model(path, CUSTOM_OBJECTS, compile=False, safe_mode=True)
     except Exception as error:  # Keras raises many kinds, all of them about the file
         raise load_error(path, error) from error
-
-
-def load_error(path: Path, error: Exception) -> PulsegateError:
-    if unknown := re.search(r"Could not locate \w+ '(\w+)'", str(error)):
-        return PulsegateError(f"{path}: {unknown[1]} is not supported")
-    lines = str(error).strip().splitlines() or [type(error).__name__]
-    cause = lines[-1].removeprefix("Exception encountered: ")
-    return PulsegateError(f"{path} does not load as a model: {cause[:400]}")
 
 
 def import_hgq() -> None:
@@ -67,27 +70,25 @@ def import_hgq() -> None:
     try:
         import hgq  # noqa: F401
     except ImportError as error:
-        advice = "see 'HGQ2' in docs/own-model.md"
+        advice = "see 'HGQ2' in docs/frameworks.md"
         raise PulsegateError(f"the model needs HGQ2, which does not import: {advice}") from error
 
 
-def keras_can_run(layer: keras.Layer) -> bool:
-    """QKeras builds and saves a causal QConv1D, but fails when it is called."""
-    if isinstance(layer, keras.Model):
-        return all(map(keras_can_run, layer.layers))
-    return not (isinstance(layer, qkeras.QConv1D) and layer.padding == "causal")
+def batches(inputs: Sequence[np.ndarray]) -> Iterator[list[np.ndarray]]:
+    step = max(1, _BATCH_VALUES // max(array[0].size for array in inputs))
+    for start in range(0, len(inputs[0]), step):
+        yield [np.asarray(array[start : start + step], np.float32) for array in inputs]
 
 
 def keras_outputs(model: keras.Model, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
     """What the model itself gives, in its own float32."""
     graph = getattr(model, "_functional", model)
-    step = max(1, _BATCH_VALUES // max(array[0].size for array in inputs))
-    batches = []
-    for start in range(0, len(inputs[0]), step):
-        batch = [np.asarray(array[start : start + step], np.float32) for array in inputs]
-        arguments = keras.tree.pack_sequence_as(graph.input, batch)
-        batches.append(keras.tree.flatten(graph(arguments, training=False)))
+    with keras.device("cpu"):  # a GPU may multiply with fewer bits
+        results = [
+            keras.tree.flatten(graph(keras.tree.pack_sequence_as(graph.input, b), training=False))
+            for b in batches(inputs)
+        ]
     return [
         np.concatenate([keras.ops.convert_to_numpy(part) for part in parts], dtype=np.float64)
-        for parts in zip(*batches, strict=True)
+        for parts in zip(*results, strict=True)
     ]

@@ -2,11 +2,22 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from .layers.base import FixedPoint, Operation, Shape
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The tensor of the model's framework that is `values.ravel()[places] * scale + offset`."""
+
+    tensor: str
+    layer: str  # the framework's, which makes it
+    places: np.ndarray | slice = field(default_factory=lambda: slice(None))
+    scale: np.ndarray | float = 1
+    offset: np.ndarray | float = 0
 
 
 @dataclass(frozen=True)
@@ -16,6 +27,7 @@ class Layer:
     inputs: tuple[str, ...] = ()
     operation: Operation | None = None  # an input of the model has none
     format: FixedPoint | None = None  # of its result, from the config
+    source: Source | None = None  # None for a step that the framework does not show
 
 
 @dataclass(frozen=True)

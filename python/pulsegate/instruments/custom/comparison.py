@@ -7,9 +7,9 @@ from pulsegate.designs import Design
 from pulsegate.files.inputs import Source
 from pulsegate.files.output import atomic_folder
 from pulsegate.files.reports import REPORT_FILES, Page, layer_table
+from pulsegate.network.checking import MismatchError
 from pulsegate.network.diagnosis import (
     MOST_RELATIVE_ERROR,
-    MismatchError,
     agreement,
     check_layers,
     emulate_layers,

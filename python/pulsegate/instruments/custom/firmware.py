@@ -33,14 +33,13 @@ class Firmware:
         weights = folder / config.model_weights if config.model_weights else None
         hls_config = config.hls_config.model_dump(exclude_defaults=True)
         model = ModelFile(folder / config.model, weights, hls_config, config.target.part)
-        network = model.network()
-        if pinned := formats_from or (config.formats_from and folder / config.formats_from):
-            data = [pinned]
-        if not data or not network.wants_data:
+        pinned = formats_from or (config.formats_from and folder / config.formats_from)
+        files = [pinned] if pinned else data
+        network = model.plain_network(lambda plain: _values(plain, files))
+        # `hls` needs no data for inputs that have formats, so those of a command must change none.
+        if not files or not (network.wants_data if pinned else network.float_inputs):
             return cls(design, model, network, [])
-        by_input = zip(*(read_values(network, source) for source in data), strict=True)
-        arrays = [each[0] if len(each) == 1 else np.concatenate(each) for each in by_input]
-        return cls(design, model, model.network(arrays), data)
+        return cls(design, model, model.network(_values(network, files)), files)
 
     def core(self, *, emulation: bool = False) -> Core:
         target = self.design.config.target
@@ -50,3 +49,8 @@ class Firmware:
     def summary(self) -> dict[str, object]:
         """Where the formats came from, if that was data."""
         return {"formats_from": ", ".join(map(str, self.formats_from))} if self.formats_from else {}
+
+
+def _values(network: Network, files: Sequence[Source]) -> list[np.ndarray]:
+    by_input = zip(*(read_values(network, source) for source in files), strict=True)
+    return [each[0] if len(each) == 1 else np.concatenate(each) for each in by_input]

@@ -28,7 +28,7 @@ def read_values(network: Network, file: Source) -> list[np.ndarray]:
 
 def as_codes(network: Network, values: Sequence[np.ndarray]) -> list[np.ndarray]:
     if clipped := wrongly_clipped(network, values):
-        advice = "choose its format from data like these, or give it a wider Precision"
+        advice = "give --formats-from data like these, or give it a wider Precision"
         raise PulsegateError(f"{clipped}: {advice}")
     return input_codes(network, values)
 

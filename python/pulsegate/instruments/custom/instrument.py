@@ -1,12 +1,11 @@
 """A user's own model as the commands see it."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypedDict
 
 from pulsegate.errors import PulsegateError
-from pulsegate.files.inputs import MODEL_SUFFIXES
+from pulsegate.files.inputs import MODEL_SUFFIXES, PICKLED_SUFFIXES
 from pulsegate.instruments.protocol import FolderRun, Jobs, Seed, Summary
 
 if TYPE_CHECKING:
@@ -69,7 +68,7 @@ class Custom:
     def design_of_model_file(cls, name: str | Path) -> "Design[Config] | None":
         """The design that takes every default, or None if the name is not a model file's."""
         path = Path(name)
-        if path.suffix.lower() not in MODEL_SUFFIXES:
+        if path.suffix.lower() not in MODEL_SUFFIXES + PICKLED_SUFFIXES:
             return None
         if (
             path.suffix.lower() == ".json"
@@ -93,11 +92,11 @@ class Custom:
         from .firmware import Firmware
 
         firmware = Firmware.of(design, **options)
-        if firmware.network.wants_data and not firmware.formats_from:
-            logging.getLogger(__name__).warning(
-                "the model leaves some formats float, and they are chosen for inputs of %s: give "
-                "sample inputs with --formats-from to build what `compare` and `run` use for them",
-                ", ".join(tensor.format for tensor in firmware.network.inputs),
+        if firmware.network.float_inputs and not firmware.formats_from:
+            raise PulsegateError(
+                f"{design.name}: input {firmware.network.float_inputs[0]} has no fixed-point "
+                "format. Give --formats-from the data that you gave `compare`, or set the "
+                "config's `formats_from` or the input's `Precision`"
             )
         return firmware.core()
 
@@ -109,7 +108,7 @@ class Custom:
     def train(
         self, design: "Design[Config]", data: "Sequence[Source]", out: Path, options: TrainOptions
     ) -> Summary:
-        raise PulsegateError(f"{design.name} is your own model: train it in Keras")
+        raise PulsegateError(f"{design.name} is your own model: train it in Keras or PyTorch")
 
     def sim(
         self, design: "Design[Config]", files: Sequence[Path], options: SimOptions

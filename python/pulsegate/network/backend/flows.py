@@ -6,7 +6,9 @@ from hls4ml.backends import FPGABackend
 from hls4ml.backends.backend import Backend
 from hls4ml.model.flow import register_flow
 from hls4ml.model.optimizer import model_optimizer
+from hls4ml.model.optimizer.passes.batchnorm_opt import FuseConsecutiveBatchNormalization
 from hls4ml.model.optimizer.passes.bn_fuse import FuseBatchNormalization
+from hls4ml.model.optimizer.passes.seperable_to_dw_conv import SeparableToDepthwiseAndConv
 from hls4ml.model.types import FixedPrecisionType
 
 from pulsegate.errors import PulsegateError
@@ -14,13 +16,6 @@ from pulsegate.errors import PulsegateError
 from . import NAME, handlers  # noqa: F401
 
 LAYERS_FLOW = "pulsegate:layers"  # as far as our layer graph, with no formats chosen
-
-# Those of hls4ml's passes that change no result. Its others lower the precision.
-_STOCK_PASSES = [
-    *("channels_last_converter", "separable_to_depthwise_and_conv"),
-    *("remove_transpose_before_flatten", "remove_nop_transpose", "remove_single_channel_transpose"),
-    *("fuse_bias_add", "fuse_consecutive_batch_normalization"),
-]
 
 
 class FuseUnseenBatchNormalization(FuseBatchNormalization):
@@ -37,16 +32,41 @@ class FuseUnseenBatchNormalization(FuseBatchNormalization):
             return False
         return not any(given_format(node, name) for name in ("result", "scale", "bias"))
 
+    def transform(self, model: Any, node: Any) -> bool:
+        parent = node.get_input_node()
+        if fused := bool(super().transform(model, node)):
+            parent.set_attr("source", node.get_attr("source"))
+        return fused
+
+
+class FuseUnseenScales(FuseConsecutiveBatchNormalization):
+    """Likewise."""
+
+    def match(self, node: Any) -> bool:
+        return bool(super().match(node)) and node.inputs[0] not in node.model.outputs
+
+
+class SplitSeparable(SeparableToDepthwiseAndConv):
+    """hls4ml's pass, which would forget what the framework calls the result."""
+
+    def transform(self, model: Any, node: Any) -> bool:
+        super().transform(model, node)
+        model.graph[f"{node.name}_pointwise"].set_attr("source", node.get_attr("source"))
+        return True
+
 
 class PulsegateBackend(Backend):
     def __init__(self) -> None:
         super().__init__(NAME)
         self.register_pass("fuse_batch_normalization", FuseUnseenBatchNormalization)
-        check = register_flow("check", ["pulsegate:check_config"], backend=NAME)
-        passes = ["expand_layer_group", "pulsegate:restore_options"]
-        expand = register_flow("expand", passes, [check, "parse_qonnx"], backend=NAME)
-        passes = [*_STOCK_PASSES, "pulsegate:fuse_batch_normalization"]
-        optimize = register_flow("optimize", passes, [expand], backend=NAME)
+        self.register_pass("fuse_scales", FuseUnseenScales)
+        self.register_pass("split_separable", SplitSeparable)
+        read = register_flow("read", ["pulsegate:read_again"], backend=NAME)
+        check = register_flow("check", ["pulsegate:check_config"], [read], backend=NAME)
+        # Those of hls4ml's passes that change no result. Its others lower the precision.
+        passes = ["pulsegate:split_separable", "pulsegate:fuse_scales"]
+        passes += ["pulsegate:fuse_batch_normalization"]
+        optimize = register_flow("optimize", passes, [check], backend=NAME)
         layers = register_flow("layers", ["pulsegate:translate_layers"], [optimize], backend=NAME)
         self._flow = register_flow("ip", ["pulsegate:choose_formats"], [layers], backend=NAME)
 
@@ -82,33 +102,22 @@ class PulsegateBackend(Backend):
         return node_class(layer_class)
 
     @model_optimizer()
-    def check_config(self, graph: Any) -> bool:
-        from hls4ml.converters.keras_v2_to_hls import get_model_arch
+    def read_again(self, graph: Any) -> bool:
+        from .rereading import read_again
 
-        from .faults import Faults
-        from .keras_layers import keras_2_faults, model_faults
+        graph.original = read_again(graph)
+        return False
+
+    @model_optimizer()
+    def check_config(self, graph: Any) -> bool:
+        from ..faults import Faults
         from .settings import config_faults
 
         config, faults = graph.config.config, Faults()
-        if "KerasModel" in config:
-            model_faults(config["KerasModel"], faults)
-        elif "KerasH5" in config:
-            architecture, _ = get_model_arch(config)
-            faults = keras_2_faults(architecture)
         faults += [f"hls_config: {fault}" for fault in config_faults(graph)]
         if config.get("OutputPredictions"):
             faults.append("output_data_tb is not supported: the emulator gives those outputs")
         faults.refuse()
-        return False
-
-    @model_optimizer()
-    def restore_options(self, graph: Any) -> bool:
-        from hls4ml.converters.keras_v2_to_hls import get_model_arch
-
-        from .keras_layers import restore_keras_2_options
-
-        if "KerasH5" in graph.config.config:
-            restore_keras_2_options(graph, get_model_arch(graph.config.config)[0])
         return False
 
     @model_optimizer()

@@ -15,6 +15,7 @@ from hls4ml.converters.keras_v3.core import NoOp, ReLUHandler
 from hls4ml.converters.keras_v3.pooling import PoolingHandler
 
 from .quantizers import described, quantize
+from .transposed import transposed_convolution
 
 Node = dict[str, Any]
 Tensors = Sequence[Any]
@@ -93,22 +94,11 @@ class WeightsHandler(_Chain):
                 node | {"data_format": "channels_last", "n_in": shape[-1], "n_out": layer.units}
             ]
 
-        sizes = zip(layer.kernel_size, layer.dilation_rate, strict=True)
-        reach = tuple((size - 1) * rate + 1 for size, rate in sizes)
-        node |= gen_conv_config(
-            shape, out_shape, reach, layer.strides, layer.padding, layer.data_format, layer.name
-        )
-        axes = ("height", "width")[-len(reach) :]
-        node |= {f"dilation_{axis}": n for axis, n in zip(axes, layer.dilation_rate, strict=True)}
+        node |= window_attributes(layer, shape, out_shape)
         return [node | {"depth_multiplier": getattr(layer, "depth_multiplier", 1)}]
 
 
 class TransposedHandler(_Chain):
-    """A plain convolution makes all the outputs between two inputs, and they are put in order.
-
-    So no multiplier is spent on the zeros that upsampling would put in.
-    """
-
     handles = tuple(
         name
         for rank in (1, 2)
@@ -121,52 +111,17 @@ class TransposedHandler(_Chain):
     def nodes(self, layer: Any, shape: tuple[int, ...], out_shape: tuple[int, ...]) -> list[Node]:
         if layer.data_format != "channels_last":
             raise NotImplementedError("data_format='channels_first'")
-        rank, strides = len(shape) - 1, layer.strides
         kernel = quantize(
             getattr(layer, "kernel_quantizer_internal", None), _kernel(layer, "kernel")
         )
-        kernel = kernel.swapaxes(-1, -2)
-        conv: Node = {"class_name": f"Conv{rank}D", "n_chan": shape[-1]}
-        crop: Node = {"class_name": f"Cropping{rank}D", "n_chan": out_shape[-1]}
-        places = []
-        sides = [("height", "top", "bottom"), ("width", "left", "right")][-rank:]
-        for axis, (extent, start, end) in enumerate(sides):
-            size, out_size, stride = shape[axis], out_shape[axis], strides[axis]
-            kernel, reach = _by_phase(kernel, 2 * axis, stride, layer.dilation_rate[axis])
-            cut = max((size - 1) * stride + reach - out_size, 0) // 2 * (layer.padding == "same")
-            first, last, taps = (
-                cut // stride,
-                (cut + out_size - 1) // stride,
-                kernel.shape[2 * axis],
-            )
-            places.append(last - first + 1)
-            conv |= {f"in_{extent}": size, f"out_{extent}": places[-1], f"stride_{extent}": 1}
-            conv |= {f"pad_{start}": taps - 1 - first, f"pad_{end}": max(last - size + 1, 0)}
-            conv[f"filt_{extent}"] = taps
-            spare = places[-1] * stride - out_size
-            crop |= {f"in_{extent}": places[-1] * stride, f"out_{extent}": out_size}
-            crop |= {f"crop_{start}": cut % stride, f"crop_{end}": spare - cut % stride}
-        # From (taps, phases) for each axis and then (in, out), to taps, in, phases and out.
-        kernel = kernel.transpose(*range(0, 2 * rank + 1, 2), *range(1, 2 * rank + 2, 2))
-        conv["weight_data"] = kernel.reshape(*kernel.shape[: rank + 1], -1)
-        conv["n_filt"] = conv["weight_data"].shape[-1]
+        bias = np.zeros(out_shape[-1], np.float32)
         if layer.use_bias:
             bias = quantize(getattr(layer, "bias_quantizer_internal", None), layer.bias)
-            conv["bias_data"] = np.tile(bias, math.prod(strides))
-
-        steps: list[Node] = []
-        if rank == 2:
-            phases = [*places, strides[0], strides[1] * out_shape[-1]]
-            steps += [{"class_name": "Reshape", "target_shape": phases}]
-            steps += [{"class_name": "Transpose", "perm": [0, 2, 1, 3]}]
-        whole = [*(n * stride for n, stride in zip(places, strides, strict=True)), out_shape[-1]]
-        steps += [{"class_name": "Reshape", "target_shape": whole}]
-        steps += [crop] * (tuple(whole) != tuple(out_shape))
-        common = {"data_format": "channels_last"}
-        return [
-            conv,
-            *(s | common | {"name": f"{layer.name}_step{n}"} for n, s in enumerate(steps)),
-        ]
+        whole = (np.array(shape[:-1]) - 1) * layer.strides + _reach(layer)
+        cuts = (whole - out_shape[:-1]).clip(0) // 2 * (layer.padding == "same")
+        geometry = (shape, out_shape, layer.strides, layer.dilation_rate, cuts.tolist())
+        nodes = transposed_convolution(kernel.swapaxes(-1, -2), bias, *geometry)
+        return [node | {"name": f"{layer.name}_step{n - 1}"} for n, node in enumerate(nodes)]
 
 
 class BatchNormalizationHandler(_Chain):
@@ -236,7 +191,8 @@ class NestedHandler(KerasV3LayerHandler):
         from hls4ml.converters import parse_keras_v3_model
 
         nodes, inputs, outputs, _ = parse_keras_v3_model(layer, allow_da_fallback=False)
-        tensors = {node["name"]: f"{out_tensors[0].name}_{node['name']}" for node in nodes}
+        inside = out_tensors[0].name
+        tensors = {n["name"]: f"{inside}/{n['output_keras_tensor_names'][0]}" for n in nodes}
         tensors |= {name: tensor.name for name, tensor in zip(outputs, out_tensors, strict=True)}
         tensors |= {name: tensor.name for name, tensor in zip(inputs, in_tensors, strict=True)}
         inner = [node for node in nodes if node["name"] not in inputs]
@@ -250,6 +206,21 @@ class NestedHandler(KerasV3LayerHandler):
 class _Shaped:
     def __init__(self, shape: tuple[int, ...]) -> None:
         self.shape = (None, *shape)
+
+
+def window_attributes(layer: Any, shape: tuple[int, ...], out_shape: tuple[int, ...]) -> Node:
+    """hls4ml's own leave out dilation, and pad for a kernel that has none."""
+    reach = _reach(layer)
+    node: Node = gen_conv_config(
+        shape, out_shape, reach, layer.strides, layer.padding, layer.data_format, layer.name
+    )
+    axes = ("height", "width")[-len(reach) :]
+    return node | {f"dilation_{axis}": n for axis, n in zip(axes, layer.dilation_rate, strict=True)}
+
+
+def _reach(layer: Any) -> tuple[int, ...]:
+    sizes = zip(layer.kernel_size, layer.dilation_rate, strict=True)
+    return tuple((size - 1) * rate + 1 for size, rate in sizes)
 
 
 def _kernel(layer: Any, role: str) -> np.ndarray:
@@ -281,13 +252,3 @@ def _qkeras_activation(quantizer: Any) -> Node:
         node = get_activation_quantizer({"class_name": "QActivation", "config": config}, None)
         del node["name"]
     return node | {"qkeras_activation": description}
-
-
-def _by_phase(kernel: np.ndarray, axis: int, stride: int, rate: int) -> tuple[np.ndarray, int]:
-    """Split an axis into taps, the earliest input first, and phases. Also gives its reach."""
-    moved = np.moveaxis(kernel, axis, 0)
-    reach = (len(moved) - 1) * rate + 1
-    spread = np.zeros((-(-reach // stride) * stride, *moved.shape[1:]), kernel.dtype)
-    spread[:reach:rate] = moved
-    split = spread.reshape(-1, stride, *moved.shape[1:])[::-1]
-    return np.moveaxis(split, (0, 1), (axis, axis + 1)), reach

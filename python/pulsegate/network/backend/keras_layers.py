@@ -3,16 +3,15 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
+from ..faults import Faults, cause_of, class_fault
 from .activations import activation_of
-from .faults import Faults
 from .translation import check_attributes
 
-_MODELS = ("Sequential", "Functional", "Model")
+MODEL_CLASSES = ("Sequential", "Functional", "Model")
+_KERAS_2_OPERATORS = ("TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer")
 _PLAIN = {
     *("Dense", "BatchNormalization", "Activation", "Add", "Subtract", "Multiply"),
-    *("Maximum", "Minimum", "Average"),
+    *("Maximum", "Minimum", "Average", "Dot", "EinsumDense"),
     *(
         f"{kind}{rank}D"
         for kind in (
@@ -27,7 +26,9 @@ SUPPORTED_LAYERS = {
     *_PLAIN,
     *(f"Q{kind}" for kind in _PLAIN),
     *("QDenseBatchnorm", "QConv2DBatchnorm", "QDepthwiseConv2DBatchnorm"),
-    *("QBatchNormDense", "Quantizer", "BinaryDense", "TernaryDense"),
+    *("QBatchNormDense", "QEinsumDenseBatchnorm", "QEinsum", "Quantizer", "QSoftmax"),
+    *("QSum", "QMeanPow2", "QAveragePow2", "QUnaryFunctionLUT", "QAffinedUnaryFunctionLUT"),
+    *("QDenseT", "QEinsumDenseT", "QConvT1D", "QConvT2D"),
     *("InputLayer", "Flatten", "Reshape", "Permute", "Concatenate", "Identity"),
     *("ReLU", "LeakyReLU", "PReLU", "ELU", "Softmax"),
     *("Dropout", "AlphaDropout", "GaussianDropout", "GaussianNoise", "ActivityRegularization"),
@@ -37,62 +38,44 @@ SUPPORTED_LAYERS = {
         for rank in (1, 2)
     ),
 }
-_KINDS = {"recurrent": ("RNN", "LSTM", "GRU", "Bidirectional"), "attention": ("Attention",)}
 
 
 def class_faults(architecture: Mapping[str, Any]) -> Faults:
     """From a model's JSON, so nothing of the model is loaded."""
     faults = Faults()
     for layer in _layers(architecture):
-        operator = layer.get("module", "").startswith("keras.src.ops")
-        if fault := _class_fault(layer["class_name"].rpartition(">")[2], operator):
+        kind = layer["class_name"].rpartition(">")[2]
+        operator = (layer.get("module") or "").startswith("keras.src.ops")
+        if kind in _KERAS_2_OPERATORS:
+            kind, operator = layer["config"].get("function", kind), True
+        if fault := _class_fault(kind, operator):
             faults.add(layer["config"].get("name", layer.get("name")), fault)
     return faults
-
-
-def keras_2_faults(architecture: Mapping[str, Any]) -> Faults:
-    """Also the options that hls4ml's reader of Keras 2 files would drop."""
-    faults = class_faults(architecture)
-    for layer in _layers(architecture):
-        config, dropped = layer["config"], ["inverse_quantizer"]
-        dropped += ["negative_slope", "threshold"] * (layer["class_name"] == "ReLU")
-        dropped += ["dilation_rate"] * bool(np.max(config.get("dilation_rate", 1)) > 1)
-        for key in filter(config.get, dropped):
-            faults.add(config["name"], f"{key} is not supported in a file of Keras 2")
-    return faults
-
-
-def restore_keras_2_options(graph: Any, architecture: Mapping[str, Any]) -> None:
-    """Give the nodes two more that it drops."""
-    for layer in _layers(architecture):
-        config = layer["config"]
-        if (node := graph.graph.get(config["name"])) is None:
-            continue
-        if layer["class_name"] == "ReLU" and config.get("max_value") is not None:
-            node.attributes.update(activation="bounded_relu", activ_param=config["max_value"])
-        elif "BatchNormalization" in layer["class_name"]:
-            node.set_attr("axis", int(np.min(config.get("axis", -1))))
 
 
 def model_faults(model: Any, faults: Faults) -> Faults:
     """Of a Keras 3 model in memory: its layers' classes, and then their options."""
     import keras
 
-    graph = getattr(model, "_functional", model)
-    if not hasattr(graph, "_nodes_by_depth"):
+    if not hasattr(getattr(model, "_functional", model), "_nodes_by_depth"):
         faults.append(f"{model.name} has no layer graph: build it from a keras.Input")
         return faults
-    for depth in sorted(graph._nodes_by_depth, reverse=True):
-        for call in graph._nodes_by_depth[depth]:
-            layer = call.operation
-            if isinstance(layer, keras.Model):
-                model_faults(layer, faults)
-            elif fault := _class_fault(type(layer).__name__, not isinstance(layer, keras.Layer)):
-                faults.add(layer.name, fault)
-            else:
-                with faults.of(layer.name):
-                    _check_call(layer, call)
+    for call in calls(model):
+        layer = call.operation
+        if isinstance(layer, keras.Model):
+            model_faults(layer, faults)
+        elif fault := _class_fault(type(layer).__name__, not isinstance(layer, keras.Layer)):
+            faults.add(layer.name, fault)
+        else:
+            with faults.of(layer.name):
+                _check_call(layer, call)
     return faults
+
+
+def calls(model: Any) -> list[Any]:
+    """Each call of a layer, after those whose results it reads."""
+    by_depth = getattr(model, "_functional", model)._nodes_by_depth
+    return [call for depth in sorted(by_depth, reverse=True) for call in by_depth[depth]]
 
 
 def _check_call(layer: Any, call: Any) -> None:
@@ -107,13 +90,13 @@ def _check_call(layer: Any, call: Any) -> None:
         raise NotImplementedError("an axis of no fixed size, other than the batch,")
     if kind == "Activation" and not hasattr(layer.activation, "__name__"):
         raise NotImplementedError("a quantizer in a plain Activation (use QActivation)")
-    if layer.__module__.startswith("hgq") and np.max(getattr(layer, "dilation_rate", 1)) > 1:
-        raise NotImplementedError("dilation in a layer of HGQ2")
     parse = KerasV3HandlerDispatcher(layer_handlers, True, False, older)
     try:
         nodes = parse(layer, call.arguments.keras_tensors, call.outputs)
-    except (AssertionError, ValueError, TypeError, AttributeError) as error:
-        raise NotImplementedError(f"{kind} as it is set up ({error})") from error
+    except NotImplementedError:
+        raise
+    except Exception as error:  # of hls4ml's handler, or of the layer when it is asked for a table
+        raise NotImplementedError(f"{kind} as it is set up ({cause_of(error)})") from error
     for node in nodes:
         check_attributes(node)
         if "activation" in node and node["class_name"] != "PReLU":
@@ -123,16 +106,22 @@ def _check_call(layer: Any, call: Any) -> None:
 def _class_fault(kind: str, operator: bool) -> str | None:
     if operator:
         return f"the operator {kind} is not supported; use a Keras layer"
-    for family, marks in _KINDS.items():
-        if any(mark in kind for mark in marks):
-            return f"{kind} is not supported, nor is any {family} layer"
-    return None if kind in SUPPORTED_LAYERS else f"{kind} is not supported"
+    return None if kind in SUPPORTED_LAYERS else class_fault(kind)
+
+
+def layer_entries(model: Mapping[str, Any]) -> list[Any]:
+    config = model["config"]
+    return list(config["layers"] if isinstance(config, Mapping) else config)
+
+
+def unwrapped(entry: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The layer inside a pruning wrapper of TensorFlow's Model Optimization Toolkit."""
+    return entry["config"]["layer"] if entry["class_name"] == "PruneLowMagnitude" else entry
 
 
 def _layers(model: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
-    config = model["config"]
-    for layer in config["layers"] if isinstance(config, Mapping) else config:
-        if layer["class_name"] in _MODELS:
+    for layer in map(unwrapped, layer_entries(model)):
+        if layer["class_name"] in MODEL_CLASSES:
             yield from _layers(layer)
         else:
             yield layer

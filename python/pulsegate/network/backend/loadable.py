@@ -29,7 +29,10 @@ def with_ram_formats(operation: Operation, node: Any) -> Operation:
         return operation
 
     def in_ram(weights: Weights, role: str, unquantized: Rounding) -> Weights:
-        if quantizer := getattr(node.weights.get(role), "quantizer", None):
+        quantizer = getattr(node.weights.get(role), "quantizer", None)
+        if quantizer and hasattr(
+            quantizer, "theirs"
+        ):  # an ONNX quantizer's step changes with training
             return replace(weights, ram_format=_all_levels(quantizer.theirs.quantizer_fn))
         chosen = weights.format or default_format(node.model)
         return replace(weights, format=chosen, ram_format=chosen.domain if chosen else unquantized)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from hls4ml.model import layers as stock
 from hls4ml.model.attributes import ConfigurableAttribute
-from hls4ml.model.quantizers import BinaryQuantizer, Quantizer
+from hls4ml.model.quantizers import Quantizer
 from hls4ml.model.types import UnspecifiedPrecisionType
 
 from .quantizers import quantize
@@ -22,18 +22,27 @@ class TrueQuantizer(Quantizer):
         self.theirs = theirs
 
     def __call__(self, data: np.ndarray) -> np.ndarray:
-        if isinstance(self.theirs, BinaryQuantizer):
-            return np.asarray(BinaryQuantizer(bits=2)(data))
         return quantize(self.theirs.quantizer_fn, data)
+
+
+class Drafted(stock.Layer):
+    """A node that brings its `operation` and its `shape`. `kind` is its class in a config."""
+
+    def initialize(self) -> None:
+        self.add_output_variable(list(self.get_attr("shape")))
+
+
+stock.register_layer("Drafted", Drafted)
 
 
 @cache
 def node_class(theirs: Any) -> Any:
     def initialize(node: Any) -> None:
+        if theirs is Drafted:
+            node.set_attr("class_name", node.get_attr("kind"))
         _prepare_config(node)
         for key, value in list(node.attributes.items()):
-            theirs_loses = hasattr(value, "quantizer_fn") or isinstance(value, BinaryQuantizer)
-            if key.endswith("_quantizer") and theirs_loses:
+            if key.endswith("_quantizer") and hasattr(value, "quantizer_fn"):
                 node.set_attr(key, TrueQuantizer(value))
         if theirs is stock.BatchNormalization and node.get_attr("scale_data") is None:
             _fold_statistics(node)

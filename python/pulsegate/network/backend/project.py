@@ -18,6 +18,7 @@ from pulsegate.flows.build import build_ip
 from pulsegate.flows.hls_project import write_hls_project
 from pulsegate.flows.stimulus import Stimulus
 
+from ..checking import check_reading
 from ..conversion import convert
 from ..inputs import input_arrays, input_codes, random_values, wrongly_clipped
 from ..standalone import bare_core, network_core, port_beats
@@ -43,6 +44,8 @@ class Project:
             stored = np.loadtxt(file, ndmin=2) if Path(file).suffix == ".dat" else np.load(file)
             self._samples = input_arrays(self.network, stored, file)
             self.network = convert(graph.layer_graph, self._samples, self._target.part)
+        if graph.original:
+            check_reading(graph.original, graph.layer_graph, self.network.inputs, self._samples)
 
     def write(self) -> None:
         """The network alone, as a Vitis and Vivado HLS project."""

@@ -18,7 +18,7 @@ from ..layers.weighted import QUANTIZED_BITS
 _HARD_SIGMOID = Curve("ramp", (0.5, 0.5, 0))
 _HARD_TANH = Curve("ramp", (1, 0, -1))
 _PLAIN_FUNCTIONS = {"hard_sigmoid": _HARD_SIGMOID, "hard_tanh": _HARD_TANH}
-_QUANTIZERS = {
+QUANTIZERS = {
     *("quantized_bits", "quantized_linear", "quantized_relu", "quantized_sigmoid"),
     *("quantized_tanh", "quantized_po2", "quantized_relu_po2", "binary", "ternary"),
 }
@@ -53,8 +53,8 @@ def qkeras_activation(description: Mapping[str, Any]) -> Operation:
     if name in _PLAIN_FUNCTIONS:
         return _PLAIN_FUNCTIONS[name]
     if name == "binary_tanh":
-        return _staircase(partial(quantize, qkeras.binary_tanh), _HARD_TANH)
-    if name not in _QUANTIZERS:
+        return staircase_of(partial(quantize, qkeras.binary_tanh), _HARD_TANH)
+    if name not in QUANTIZERS:
         raise NotImplementedError(f"the activation {name}")
     quantizer = getattr(qkeras, name).from_config(dict(description["config"]))
     if float(getattr(quantizer, "qnoise_factor", 1)) != 1:
@@ -68,7 +68,7 @@ def qkeras_activation(description: Mapping[str, Any]) -> Operation:
         raise NotImplementedError(f"{name} with alpha={alpha!r} as an activation")
     rounding, ideal = _rounding(name, quantizer), _ideal(name, quantizer)
     return (
-        Quantize(rounding, ideal) if rounding else _staircase(partial(quantize, quantizer), ideal)
+        Quantize(rounding, ideal) if rounding else staircase_of(partial(quantize, quantizer), ideal)
     )
 
 
@@ -78,8 +78,8 @@ def hgq_activation(mask: tuple[np.ndarray, ...], rounding: str, overflow: str) -
     return _fixed_point(signed, bits, integer, rounding, overflow)
 
 
-def format_of(precision: Any, *, literally: bool = False) -> FixedPoint | None:
-    """None for `auto`. Unless `literally`, ap_fixed's defaults become rounding and saturation."""
+def format_of(precision: Any) -> FixedPoint | None:
+    """None for `auto`. ap_fixed's defaults become rounding and saturation."""
     if isinstance(precision, UnspecifiedPrecisionType):
         return None
     if not isinstance(precision, FixedPrecisionType | IntegerPrecisionType):
@@ -87,9 +87,8 @@ def format_of(precision: Any, *, literally: bool = False) -> FixedPoint | None:
     if not 1 <= precision.width <= 48:
         raise NotImplementedError(f"a precision of {precision.width} bits")
     rounding, overflow = precision.rounding_mode.name, precision.saturation_mode.name
-    if not literally:
-        rounding = "RND_CONV" if rounding == "TRN" else rounding
-        overflow = "SAT" if overflow == "WRAP" else overflow
+    rounding = "RND_CONV" if rounding == "TRN" else rounding
+    overflow = "SAT" if overflow == "WRAP" else overflow
     signed, bits, integer = np.array([[precision.signed], [precision.width], [precision.integer]])
     return _fixed_point(signed, bits, integer, rounding, overflow)
 
@@ -152,7 +151,7 @@ def _signs(quantizer: Any, size: float) -> Staircase:
     return Staircase(edges.astype(np.float64), scaled.astype(np.float64), _HARD_TANH)
 
 
-def _staircase(function: Callable[[np.ndarray], np.ndarray], ideal: Operation) -> Staircase:
+def staircase_of(function: Callable[[np.ndarray], np.ndarray], ideal: Operation) -> Staircase:
     """Every float32 at which a monotonic function changes, found by bisection."""
 
     def value(rank: np.ndarray) -> np.ndarray:

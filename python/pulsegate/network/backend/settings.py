@@ -16,7 +16,7 @@ _SECTIONS = ("Model", "LayerType", "LayerName", "Flows", "IOType")
 _VARIABLES = ("default", "result", "weight", "bias", "scale", "depthwise", "pointwise")
 _SPLIT_VARIABLES = ("depthwise_result", "pointwise_result")
 _FLAGS = ("Trace", "TraceOutput", "BitExact", "AllowDAFallback", "AllowV2Fallback")
-_FOR_PYTORCH = ("ChannelsLastConversion", "TransposeOutputs")  # which hls4ml's own passes read
+_FOR_PYTORCH = ("ChannelsLastConversion", "TransposeOutputs")  # see rereading.py
 
 
 def config_faults(graph: Any) -> Iterator[str]:

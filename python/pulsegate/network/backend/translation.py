@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from ..faults import Faults
 from ..layer_graph import Layer, LayerGraph
 from ..layers.base import Operation, shortest_period
 from ..layers.combining import Average, AveragePool, Concatenate, MaxPool, Merge
 from ..layers.curves import ParametricRelu
-from ..layers.moving import Crop, Pad, Reshape, Transpose, Upsample, Window
+from ..layers.moving import Crop, Patches, Reshape, Transpose, Upsample, Window
 from ..layers.weighted import Dense, Depthwise, Scale, Weights
 from ..windows import Pair
 from .activations import activation_of
-from .faults import Faults
 from .loadable import with_ram_formats
 from .quantizers import hgq_activation
 from .settings import default_format, folding, given_format, is_parallel
@@ -30,13 +30,12 @@ def translate(graph: Any) -> tuple[LayerGraph, dict[str, str]]:
         name = names[node.outputs[0]] = node.name if name in names.values() else name
         shape = tuple(map(int, node.get_output_variable().shape))
         with faults.of(name.removesuffix("/sum")):
-            # A QONNX quantizer's precision is its operation, and no request to round again.
-            format = None if node.get_attr("quantizer") else given_format(node, "result")
+            format, source = given_format(node, "result"), node.get_attr("source")
             if node.class_name == "Input":
-                layers[name] = Layer(name, shape, format=format)
+                layers[name] = Layer(name, shape, format=format, source=source)
             else:
-                sources = tuple(names[read] for read in node.inputs)
-                layers[name] = Layer(name, shape, sources, _operation(node), format)
+                reads = tuple(names[read] for read in node.inputs)
+                layers[name] = Layer(name, shape, reads, _operation(node), format, source)
     faults.refuse()
     inputs, outputs = ([names[name] for name in ends] for ends in (graph.inputs, graph.outputs))
     by_node = {node.name: names[node.outputs[0]] for node in graph.get_layers()}
@@ -130,8 +129,6 @@ def _parametric_relu(node: Any) -> Operation:
 
 def _pooling(node: Any) -> Operation:
     if node.class_name.startswith("Global"):
-        if "OnnxModel" in node.model.config.config:  # hls4ml takes its channels to be last
-            raise NotImplementedError("global pooling in an ONNX model")
         rows, *columns, _ = node.get_input_variable().shape
         window = Window((rows, math.prod(columns)))
     else:
@@ -144,7 +141,7 @@ def _pooling(node: Any) -> Operation:
 
 def _merge(node: Any) -> Operation:
     operation = node.get_attr("op")
-    if operation == "average" and node.get_attr("scale") is None:
+    if operation == "average":
         return Average()
     if operation not in ("add", "subtract", "multiply", "maximum", "minimum"):
         raise NotImplementedError(f"the merge {operation}")
@@ -178,18 +175,19 @@ def _margins(node: Any, kind: str) -> tuple[Pair, Pair]:
 _BY_CLASSES: dict[str, Callable[[Any], Operation]] = {
     "Activation HardActivation ParametrizedActivation Softmax TernaryTanh": _activation,
     "FixedPointQuantizer": lambda node: hgq_activation(node.mask_kbi, node.RND, node.SAT),
+    "Drafted": lambda node: node.get_attr("operation"),
     "PReLU": _parametric_relu,
     "Dense": _dense,
     "Conv1D Conv2D Conv2DBatchnorm": _convolution,
     "DepthwiseConv1D DepthwiseConv2D": _depthwise,
-    "BatchNormalization ApplyAlpha": _scale,
+    "BatchNormalization": _scale,
     "Pooling1D Pooling2D GlobalPooling1D GlobalPooling2D": _pooling,
     "Merge": _merge,
     "Concatenate": _concatenate,
     "Reshape": lambda _: Reshape(),
     "Transpose": lambda node: Transpose(tuple(node.get_attr("perm"))),
     "Resize": lambda _: Upsample(),
-    "ZeroPadding1D ZeroPadding2D": lambda node: Pad(Window(margins=_margins(node, "pad"))),
+    "ZeroPadding1D ZeroPadding2D": lambda node: Patches(Window(margins=_margins(node, "pad"))),
     "Cropping1D Cropping2D": lambda node: Crop(_margins(node, "crop")),
 }
 _OPERATIONS = {kind: make for kinds, make in _BY_CLASSES.items() for kind in kinds.split()}

@@ -41,15 +41,29 @@ class AveragePool(Operation):
     def build(self, builder: Builder, shape: Shape, x: Tensor) -> Tensor:
         [factors] = shortest_period(self.gain / self._counts(shape, x.shape))
         gathered = self.window.gather(builder, shape, x, by_channel=True)
-        mantissa, exponent = math.frexp(factors[0])
-        if factors.size == 1 and mantissa == 0.5:
-            return builder.operators.pool(gathered, shape, maximum=False, halvings=1 - exponent)
-        sums = builder.operators.pool(gathered, shape, maximum=False)
-        return _times(builder, sums, factors, self.gain * _peak(x))
+        return _sums_times(builder, gathered, shape, factors, self.gain * _peak(x))
 
     def _counts(self, shape: Shape, in_shape: Shape) -> np.ndarray:
         ones = self.window.patches(shape, np.ones((1, *in_shape)), self.counts_padding)
         return ones.sum((-2, -1)).reshape(shape)
+
+
+@dataclass
+class Reduce(Operation):
+    """The maximum of each run of consecutive values, or their sum times `gain`."""
+
+    maximum: bool = False
+    gain: float = 1
+
+    def evaluate(self, shape: Shape, x: np.ndarray) -> np.ndarray:
+        runs = x.reshape(len(x), *shape, -1)
+        return runs.max(-1) if self.maximum else runs.sum(-1) * self.gain
+
+    def build(self, builder: Builder, shape: Shape, x: Tensor) -> Tensor:
+        if self.maximum:
+            return builder.operators.pool(x, shape, maximum=True)
+        peak = self.gain * _peak(x) * x.size / math.prod(shape)
+        return _sums_times(builder, x, shape, np.array([self.gain]), peak)
 
 
 @dataclass
@@ -88,6 +102,15 @@ class Concatenate(Operation):
 
 def _peak(x: Tensor) -> float:
     return max(-x.low, x.high) / 2.0**x.fraction
+
+
+def _sums_times(
+    builder: Builder, x: Tensor, shape: Shape, factors: np.ndarray, peak: float
+) -> Tensor:
+    mantissa, exponent = math.frexp(factors[0])
+    if factors.size == 1 and mantissa == 0.5:
+        return builder.operators.pool(x, shape, maximum=False, halvings=1 - exponent)
+    return _times(builder, builder.operators.pool(x, shape, maximum=False), factors, peak)
 
 
 def _times(builder: Builder, sums: Tensor, factors: np.ndarray, peak: float) -> Tensor:

@@ -35,10 +35,10 @@ def _elu(x: np.ndarray, alpha: float) -> np.ndarray:
     return np.where(x > 0, x, alpha * np.expm1(x.clip(max=0)))
 
 
-def _gelu(x: np.ndarray) -> np.ndarray:
-    from scipy.special import ndtr  # slow to import
+def _erf(x: np.ndarray) -> np.ndarray:
+    from scipy.special import erf  # slow to import
 
-    return x * ndtr(x)
+    return erf(x)
 
 
 LAWS = {
@@ -50,7 +50,10 @@ LAWS = {
     "selu": _Law(lambda x: 1.05070098735548 * _elu(x, 1.67326324235438), 16),
     "softplus": _Law(lambda x: np.logaddexp(x, 0), 16),
     "silu": _Law(lambda x: x * _sigmoid(x), 16),
-    "gelu": _Law(_gelu, 8),
+    "hard_silu": _Law(lambda x: x * (x / 6 + 0.5).clip(0, 1), 4),
+    "erf": _Law(_erf, 4, bounded=True),
+    "gelu": _Law(lambda x: x * (1 + _erf(x / math.sqrt(2))) / 2, 8),
+    "gelu_by_tanh": _Law(lambda x: x * _sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3)), 8),
 }
 _FALLING_EXP = _Law(np.exp, 16, bounded=True)  # of what is never above zero
 
@@ -68,10 +71,10 @@ class Clip(Operation):
 
     def build(self, builder: Builder, shape: Shape, x: Tensor) -> Tensor:
         fraction = x.fraction
-        if math.isfinite(self.high):
-            fraction = max(fraction, min(self.high.as_integer_ratio()[1].bit_length() - 1, 16))
-            if self.high * 2**fraction % 1:
-                builder.approximate("a ReLU's upper limit is rounded")
+        for limit in filter(math.isfinite, (self.low, self.high)):
+            fraction = max(fraction, min(float(limit).as_integer_ratio()[1].bit_length() - 1, 16))
+            if limit * 2**fraction % 1:
+                builder.approximate("a ReLU's limit is rounded")
         return builder.operators.rescale(x, fraction, self.low, self.high)
 
 

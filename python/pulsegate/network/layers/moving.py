@@ -1,6 +1,7 @@
 """Operations that move values about, and change none."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +21,18 @@ class Window:
     strides: Pair = (1, 1)
     dilation: Pair = (1, 1)
     margins: tuple[Pair, Pair] = ((0, 0), (0, 0))
+
+    @classmethod
+    def along(
+        cls,
+        size: Sequence[int],
+        strides: Sequence[int],
+        rates: Sequence[int],
+        margins: Sequence[Pair],
+    ) -> "Window":
+        """From settings for one axis or for two."""
+        size, strides, rates = ((each[0], [*each, 1][1]) for each in (size, strides, rates))
+        return cls(size, strides, rates, (margins[0], [*margins, (0, 0)][1]))
 
     def patches(self, shape: Shape, x: np.ndarray, padding: float = 0) -> np.ndarray:
         """Items, rows, columns, channels, and the window's rows and columns."""
@@ -67,11 +80,13 @@ class Upsample(Operation):
 
 
 @dataclass
-class Pad(Operation):
+class Patches(Operation):
+    """Each window's values in turn. Windows of one place pad a tensor, or thin it out."""
+
     window: Window
 
     def evaluate(self, shape: Shape, x: np.ndarray) -> np.ndarray:
-        return self.window.patches(shape, x).reshape(-1, *shape)
+        return np.moveaxis(self.window.patches(shape, x), 3, -1).reshape(-1, *shape)
 
     def build(self, builder: Builder, shape: Shape, x: Tensor) -> Tensor:
         return self.window.gather(builder, shape, x, by_channel=False)
