@@ -267,6 +267,7 @@ def acquire(
         The file for the results. If it is not given, they are returned, as by `run`.
     **options
         The flags of ``pulsegate acquire --help``, with underscores. `port` is required.
+        With `record`, raw samples for `train` are saved in place of results.
 
     Returns
     -------
@@ -285,7 +286,16 @@ def acquire(
     file = None if out is None else file_of("out", out)
     opened = dispatch.design_for("acquire", design, [] if source is None else [source])
     link, its = takes.divided("acquire", instrument_of(opened), given)
-    return instrument_of(opened).acquire(opened, source, file, link, its)
+    raw = {name: link.pop(name) for name in takes.RecordOptions.__annotations__ if name in link}
+    if not raw:
+        return instrument_of(opened).acquire(opened, source, file, link, its)
+    if "record" not in raw:
+        raise PulsegateError(f"{flag(min(raw))} is for raw samples: add --record FILE")
+    if others := [*its, *["replay"] * (source is not None), *["out"] * (file is not None)]:
+        raise PulsegateError(f"{flag(others[0])} does not apply with --record")
+    from .boards.recording import record_adc
+
+    return record_adc(instrument_of(opened).build_core(opened, {}), link, **raw)
 
 
 @_command

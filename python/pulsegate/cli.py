@@ -60,7 +60,8 @@ def command_parser(command: str) -> argparse.ArgumentParser:
     for name, details in arguments.items():
         parser.add_argument(name, metavar="FILE", **details)
     if out:
-        parser.add_argument("--out", metavar=out[0], required=command != "sim", help=out[1])
+        required = command not in ("sim", "acquire")
+        parser.add_argument("--out", metavar=out[0], required=required, help=out[1])
     for name, (kind, text) in options.described(command).items():
         form: dict[str, Any] = {"action": "store_true"} if kind is bool else {"type": kind}
         if items := get_args(kind):
@@ -89,6 +90,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     command = parser.parse_args(words[:1] or ["--help"]).command
     arguments = vars(command_parser(command).parse_intermixed_args(words[1:]))
     arguments = {name: value for name, value in arguments.items() if value != []}
+    if command == "acquire" and arguments["out"] is None and arguments["record"] is None:
+        command_parser(command).error("one of --out and --record is required")
 
     log, handler = logging.getLogger("pulsegate"), logging.StreamHandler()
     handler.setFormatter(logging.Formatter("pulsegate: %(message)s"))

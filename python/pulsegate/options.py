@@ -37,6 +37,21 @@ class LinkOptions(TypedDict, total=False):
     adc_input: Annotated[int, "the ADC's input, 1 or 2 (default: 1)"]
 
 
+class RecordOptions(TypedDict, total=False):
+    record: Annotated[Path, "in place of results, save raw samples from the ADC in this .npy file"]
+    records: Annotated[int, "with --record: how many triggered records (default: 2000)"]
+    record_samples: Annotated[int, "with --record: their length (default: 8192)"]
+    trigger: Annotated[
+        int, "with --record: the change in 32 samples that triggers (default: 8 times the noise)"
+    ]
+    burst: Annotated[int, "with --record: so many consecutive samples, in place of records"]
+    average: Annotated[int, "with --record: the ADC's samples in each mean (default: 1)"]
+
+
+class BoardOptions(LinkOptions, RecordOptions):
+    pass
+
+
 class BenchOptions(TypedDict, total=False):
     seed: Seed
     jobs: Jobs
@@ -69,7 +84,7 @@ class RunOptions(ArrayOptions, tes.RunOptions, gamma.RunOptions, custom.RunOptio
     pass
 
 
-class AcquireOptions(LinkOptions, tes.AcquireOptions, gamma.AcquireOptions, custom.AcquireOptions):
+class AcquireOptions(BoardOptions, tes.AcquireOptions, gamma.AcquireOptions, custom.AcquireOptions):
     pass
 
 
@@ -84,7 +99,7 @@ _OWN: dict[str, type] = {
     "sim": BenchOptions,
     "compare": ArrayOptions,
     "run": ArrayOptions,
-    "acquire": LinkOptions,
+    "acquire": BoardOptions,
     "info": InfoOptions,
 }
 _LEAST = {"seed": 0, "frame_samples": 2}  # of whole numbers; 1 for the others

@@ -29,3 +29,19 @@ template <class C> struct subtract {
     return true;
   }
 };
+
+// Out: each sample that is not zero, under its number; and every sample.
+struct lister {
+  ap_uint<32> seen = 0;
+
+  bool step(hls::stream<ap_uint<14> >& in, hls::stream<ap_uint<14> >& all,
+            hls::stream<ap_uint<64> >& listed) {
+#pragma HLS INLINE
+    if (in.empty()) return false;
+    const ap_uint<14> code = in.read();
+    all.write(code);
+    if (code != 8192) listed.write(ap_uint<64>(seen) << 32 | ap_uint<14>(code - 8192));
+    ++seen;
+    return true;
+  }
+};

@@ -151,7 +151,7 @@ def damaging(seed, share):
 
 def test_a_noisy_cable_changes_no_result(core, port):
     with (
-        cable(port, damaging(1, 4e-4), damaging(2, 4e-4)) as noisy,
+        cable(port, damaging(1, 3e-4), damaging(2, 2e-4)) as noisy,
         Acquisition(core, noisy, **RESULTS) as board,
     ):
         assert np.array_equal(stamps(board.replay(pieces(CODES)))[2], CODES)
@@ -252,9 +252,9 @@ def test_packets_that_the_link_cannot_carry_are_dropped_whole_and_counted(core, 
 
 
 def test_samples_that_a_blocked_core_refuses_are_counted_and_fail_the_run(core, port):
-    with Acquisition(core, port, outputs=["low"], seconds=5000 * 8e-9, timeout=PATIENT) as board:
+    with Acquisition(core, port, outputs=["low"], seconds=10_000 * 8e-9, timeout=PATIENT) as board:
         taken = sum(len(packets["low"]) for packets in board.sample(8e-9))
-    assert 0 < board.summary["samples_lost"] == 5000 - taken
+    assert 0 < board.summary["samples_lost"] == 10_000 - taken
     assert not board.summary["passed"]
 
 

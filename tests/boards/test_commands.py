@@ -103,6 +103,26 @@ def test_a_run_that_is_cut_off_leaves_its_results_and_the_earlier_ones(tagger, t
     assert (out.read_text(), "earlier_files" in again) == (earlier, True)
 
 
+def test_a_design_is_trained_on_what_the_board_itself_recorded(tagger, tmp_path):
+    """The quick form of benchmarks/new_board.py."""
+    design, _, _ = tagger
+    generator = {"record_samples": SAMPLES, "sample_period_s": 8e-9}
+    records = simulate(200, fault_fraction=0, **generator).codes.astype(int)
+    records = records[records.max(1) < HIGHEST]
+    stream = np.pad(records - records[:, :1], [(0, 0), (SAMPLES, 0)]).ravel() + records[0, 0]
+    opened = open_design(design)
+    core, raw = instrument_of(opened).build_core(opened, {}), tmp_path / "raw.npy"
+    with SimulatedBoard(core, "redpitaya", adc=stream - 2**13, server=True, pause_s=0) as board:
+        words = ["--port", board.port, "--timeout", PATIENT, "--record", raw, "--trigger", 200]
+        words += ["--records", 150, "--record-samples", SAMPLES]
+        assert cli.main(list(map(str, ["acquire", design, *words]))) == 0
+    pulsegate.train(design.with_name("tes.yaml"), raw, out=tmp_path / "own")
+    ran = pulsegate.run(tmp_path / "own", stream - 2**13)["columns"]
+    assert len(ran["height"]) >= len(records) - 1
+    peaks = (records.max(1) - records[:, 0])[: len(ran["height"])]
+    assert np.corrcoef(ran["height"], peaks)[0, 1] > 0.99
+
+
 def test_a_models_rows_are_those_of_run(tmp_path, capsys):
     source = keras.Input((3,))
     x = qkeras.QActivation("quantized_bits(8,1)")(source)
@@ -132,6 +152,8 @@ def test_a_models_rows_are_those_of_run(tmp_path, capsys):
         ("acquire", {"port": "simulated", "replay": "a.ljh", "seconds": 1}, "not for --replay"),
         ("acquire", {"port": "simulated", "replay": "."}, "one recording at a time"),
         ("acquire", {"port": "simulated"}, "takes triggered records"),
+        ("acquire", {"port": "simulated", "burst": 9}, "add --record FILE"),
+        ("acquire", {"port": "simulated", "record": "a.npy"}, "--out does not apply with --record"),
         ("hls", {"baud": 9600}, "add --board"),
         ("hls", {"board": "zedboard"}, "no board zedboard"),
     ],

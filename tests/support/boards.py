@@ -1,4 +1,4 @@
-"""Two small cores for the boards' tests, and a cable that can damage what it carries."""
+"""Small cores for the boards' tests, and a cable that can damage what it carries."""
 
 import select
 import socket
@@ -29,6 +29,16 @@ def stamp_core(clock_mhz=125):
     outputs = [stamped, Stream("low", Word(12, signed=True))]
     core.add(Kernel("stamp", "stamp", _HEADER, [samples], outputs, registers))
     gate(core, stamped, buffered_packets=64)
+    return core
+
+
+def listing_core():
+    """An unsigned input, and 64-bit `events` that have the smaller of two buffers."""
+    core = Core("list_mode", Target(clock_mhz=125))
+    listed = Stream("listed", Word(64), fields=[Field("event", "a sample and its number")])
+    outputs = [Stream("all", Word(14)), listed]
+    core.add(Kernel("list", "lister", _HEADER, [Stream("samples", Word(14))], outputs))
+    gate(core, listed, "events", buffered_packets=64)
     return core
 
 

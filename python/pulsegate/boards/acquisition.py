@@ -87,7 +87,7 @@ class Acquisition:
         self._seconds, self._adc_input = seconds, adc_input
         self._kept = core.outputs if outputs is None else list(map(core.stream, outputs))
         self._received = dict.fromkeys(self._kept, 0)
-        self._interrupts, self._ended = 0, "complete"
+        self._interrupts, self._ended, self._has_results = 0, "complete", False
         self._source: SampleSource | None = None
         self._checkpoints: Checkpoints | None = None
 
@@ -106,11 +106,12 @@ class Acquisition:
             try:
                 self._link.greet()
             except LinkError as error:
+                serial, tcp = f"built for {self._baud} baud", "its server running and free"
                 raise PulsegateError(
-                    f"{error}: is the bitstream loaded, and built for {self._baud} baud?"
+                    f"{error}: is the bitstream loaded, and {tcp if '://' in port else serial}?"
                 ) from error
-            self._connection = Connection(self._core, self._link, self._kept)
-            self.driver: Any = self._connection.driver
+            self.connection = Connection(self._core, self._link, self._kept)
+            self.driver: Any = self.connection.driver
             self.driver.load()
             self._display = Display()
             stack.callback(self._display.close)
@@ -138,10 +139,10 @@ class Acquisition:
         dict
             For each output port, the beats of whole packets. Nothing is dropped.
         """
-        return self._run(Replay(self._connection, chunks, samples))
+        return self.run(Replay(self.connection, chunks, samples))
 
     def sample(
-        self, period_s: float, *, signed: bool = True, item: int | None = None
+        self, period_s: float, *, signed: bool | None = None, item: int | None = None
     ) -> Iterator[Packets]:
         """Feed the core from the board's ADC.
 
@@ -150,7 +151,8 @@ class Acquisition:
         period_s : float
             The time between samples: 8 ns times a power of two. The board averages so many.
         signed : bool, optional
-            Codes from -8192 to 8191, or else from 0 to 16383.
+            Codes from -8192 to 8191, or else from 0 to 16383. By default they have the sign of
+            the core's input, and are signed if that states none.
         item : int, optional
             The samples in a record or frame, if a setting has changed that.
 
@@ -160,8 +162,8 @@ class Acquisition:
             For each output port, the beats of whole packets. Those dropped are counted. If none
             comes for a second the arrays are empty, so that counters can be read in time.
         """
-        return self._run(
-            Sampling(self._connection, period_s, signed, item, self._seconds, self._adc_input)
+        return self.run(
+            Sampling(self.connection, period_s, signed, item, self._seconds, self._adc_input)
         )
 
     def saving(self) -> Checkpoints:
@@ -193,10 +195,10 @@ class Acquisition:
     @property
     def summary(self) -> dict[str, object]:
         """How the run ended, and what was lost. `passed` is false if it cannot be relied on."""
-        replayed, lost = isinstance(self._source, Replay), self._connection.status.adc_lost
+        replayed, lost = isinstance(self._source, Replay), self.connection.status.adc_lost
         ended_well = self._ended == "complete" or (self._ended == "interrupted" and not replayed)
         return {
-            "board": self._connection.board.name + f" ({SIMULATED})" * (self._port == SIMULATED),
+            "board": self.connection.board.name + f" ({SIMULATED})" * (self._port == SIMULATED),
             "source": "replay, checked against the emulator" if replayed else "ADC",
             "ended": self._ended,
             "packets_received": sum(self._received.values()),
@@ -207,7 +209,8 @@ class Acquisition:
             "passed": ended_well and not lost,
         }
 
-    def _run(self, source: SampleSource) -> Iterator[Packets]:
+    def run(self, source: SampleSource) -> Iterator[Packets]:
+        """What any source of samples gives, until it is finished or the run is ended."""
         if self._source is not None:
             raise PulsegateError("an acquisition runs once: start another")
         self._source = source
@@ -222,10 +225,11 @@ class Acquisition:
                 for port in self._kept:
                     self._received[port] += len(packets[port.name]) // packet_beats(port)
                 self._display.show_progress(self._progress(source))
-                if any(map(len, packets.values())) or time.monotonic() > yielded_at + _HEARTBEAT_S:
+                self._has_results |= (came := any(map(len, packets.values())))
+                if came or time.monotonic() > yielded_at + _HEARTBEAT_S:
                     yield packets
                     yielded_at = time.monotonic()
-                    if self._checkpoints and any(self._received.values()):
+                    if self._checkpoints and self._has_results:
                         self._checkpoints.reach()
                 if (self._interrupts > 1 and self._ended != "complete") or source.is_finished():
                     break
@@ -249,7 +253,7 @@ class Acquisition:
 
     def _lost(self, counter: str) -> int:
         """Packets that a gate has `dropped`, or has `sent` and the host has not received."""
-        counters = self._connection.status.counters
+        counters = self.connection.status.counters
         return sum(
             (counters[name] - (received if counter == "sent" else 0)) % 2**32
             for port, received in self._received.items()
@@ -258,18 +262,17 @@ class Acquisition:
 
     def _progress(self, source: SampleSource) -> str:
         share = f" ({source.samples / source.total:.0%})" if source.total else ""
-        return (
-            f"{source.samples:,} samples{share}, {sum(self._received.values()):,} packets, "
-            f"{self._lost('dropped'):,} dropped, {self._link.retries:,} retries"
-        )
+        packets = f"{sum(self._received.values()):,} packets, {self._lost('dropped'):,} dropped, "
+        packets *= bool(self._kept)
+        return f"{source.samples:,} samples{share}, {packets}{self._link.retries:,} retries"
 
     def _conclude(self) -> None:
         self._display.close()
-        if not any(self._received.values()):
+        if not self._has_results:
             raise PulsegateError(f"no result had come when the run ended ({self._ended})")
         if self._ended != "complete":
             _log.warning("%s; the results up to then are kept", self._ended)
         if dropped := self._lost("dropped"):
             _log.warning("the link was too slow for %s packets, which were dropped", f"{dropped:,}")
-        if lost := self._connection.status.adc_lost:
+        if lost := self.connection.status.adc_lost:
             _log.warning("the core refused %s samples, so its results have gaps", f"{lost:,}")

@@ -4,6 +4,7 @@ import json
 import logging
 import shutil
 import tempfile
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,28 +16,30 @@ from pulsegate.firmware.depths import size_fifos
 from pulsegate.firmware.parts import check_fits, check_usage, part_resources
 from pulsegate.tools import nextpnr, vivado, yosys
 
-from .catalogue import DEFAULT_BAUD, SHELL, TOP, ULX3S, Board, board_named
+from .catalogue import DEFAULT_BAUD, PYNQ_Z2, SHELL, TOP, ULX3S, Board, board_named
+from .overlay import SCRIPT, overlay_name, write_overlay
 
 Report = dict[str, Any]
 
 # What its PLL makes exactly from 25 MHz. The link sets the pace, so a faster clock gains nothing.
 _ULX3S_CLOCKS_MHZ = (50, 37.5, 25)
 _LEAST_BIT_CLOCKS = 8
+_SERVER_FILES = ("server.py", "protocol.py")
 _log = logging.getLogger(__name__)
 
 
 def build_board(
     core: Core, board: str, out: str | Path, *, baud: int = DEFAULT_BAUD, vendor: bool = True
 ) -> Report:
-    """Put a core on a board, with clocks, a serial bridge, buffers and a source of samples.
+    """Put a core on a board, with clocks, a link, buffers and a source of samples.
 
     Parameters
     ----------
     core : Core
         The core. The open flow's Verilog of it is used.
     board : str
-        ``ulx3s`` gives a bitstream. ``redpitaya`` and ``pynq-z2`` give a Vivado project, and a
-        bitstream if Vivado is on PATH.
+        ``ulx3s`` gives a bitstream. ``redpitaya`` and ``pynq-z2`` give a Vivado project and a
+        server, and a bitstream if Vivado is on PATH. ``pynq-z2`` gives an overlay with DMA too.
     out : str or path
         The folder for the project, the bitstream, the logs and ``report.json``.
     baud : int, optional
@@ -56,15 +59,22 @@ def build_board(
     """
     chosen = check_board(core, board, baud)
     size_fifos(core)
-    with atomic_folder(out, "hls", writes=["report.json", "*.bit"]) as folder:
+    with atomic_folder(out, "hls", writes=["report.json", "*.bit", "*.bit.bin"]) as folder:
         (folder / "logs").mkdir()
         bitstream = folder / f"{core.top}.bit"
         if chosen == ULX3S:
             figures = _with_open_tools(core, baud, bitstream)
         else:
             figures = _for_vivado(core, chosen, baud, folder)
-            if vendor and vivado.has_vivado():
-                figures |= _with_vivado(bitstream, Path(out))
+            write_server(folder / "server.pyz")
+            kept = {f"{TOP}.bit": bitstream, f"{TOP}.bit.bin": bitstream.with_suffix(".bit.bin")}
+            builds = {folder / "project" / f"{TOP}.tcl": kept}
+            if chosen == PYNQ_Z2:
+                write_overlay(core, chosen, overlay := folder / "overlay")
+                names = [f"{overlay_name(core)}.{suffix}" for suffix in ("bit", "hwh")]
+                builds[overlay / SCRIPT] = {name: overlay / name for name in names}
+            for script, kept in builds.items() if vendor and vivado.has_vivado() else ():
+                figures |= _with_vivado(script, kept, Path(out))
         report = {
             "board": chosen.name,
             "part": chosen.part,
@@ -77,6 +87,17 @@ def build_board(
         }
         (folder / "report.json").write_text(json.dumps(report, indent=2) + "\n")
     return report
+
+
+def write_server(path: Path) -> None:
+    """One file that Python runs, and that needs no package."""
+    package = "pulsegate_server"
+    texts = {f"{package}/{n}": Path(__file__).with_name(n).read_text() for n in _SERVER_FILES}
+    texts[f"{package}/__init__.py"] = ""
+    texts["__main__.py"] = f"from {package}.server import main\n\nmain()\n"
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, text in texts.items():
+            archive.writestr(zipfile.ZipInfo(name), text)  # undated
 
 
 def check_board(core: Core, board: str, baud: int = DEFAULT_BAUD) -> Board:
@@ -140,6 +161,7 @@ def _for_vivado(core: Core, board: Board, baud: int, folder: Path) -> Report:
         f"hierarchy -check -top {TOP}",
         f"synth_xilinx -family xc7 -flatten -noiopad -noclkbuf -top {SHELL}",
         "tee -q -o cells.json stat -json",
+        *yosys.time_logic(SHELL),
     ]
     sized = yosys.run_on_folder(f"the {board.name}'s own logic", folder / "project", script)
     shutil.copy(sized / "yosys.log", folder / "logs")
@@ -148,25 +170,33 @@ def _for_vivado(core: Core, board: Board, baud: int, folder: Path) -> Report:
     area = yosys.measure_area(placed)
     resources = {kind: area.resources[kind] + count for kind, count in added.items()}
     check_usage(placed, resources, part_resources(board.part))
+    added_delay_ns = yosys.latest_arrival_ns(sized / "timing.txt")
     return {
         "clock_mhz": core.target.clock_mhz,
+        "logic_delay_ns": max(area.logic_delay_ns or 0, added_delay_ns),
+        "added_logic_delay_ns": added_delay_ns,
         "resources": resources,
         "added_resources": added,
         "measured_by": area.method,
     }
 
 
-def _with_vivado(bitstream: Path, out: Path) -> Report:
-    log = Path("logs", "vivado.log")
-    _log.info("Running Vivado")
+def _with_vivado(script: Path, kept: dict[str, Path], out: Path) -> Report:
+    """`kept` has the name of each of the script's products, with the place to copy it to."""
+    log, logs = (
+        Path("logs", f"vivado{'_overlay' * (script.name == SCRIPT)}.log"),
+        script.parents[1] / "logs",
+    )
+    _log.info("Running Vivado on %s", script.name)
     # On a copy, since Vivado refuses many paths and leaves much behind.
     with tempfile.TemporaryDirectory(prefix="pulsegate-") as scratch:
-        work = shutil.copytree(bitstream.with_name("project"), Path(scratch, "project"))
-        failure = vivado.run_vivado(work / f"{TOP}.tcl", work / f"{TOP}.bit", work / log.name)
+        work = shutil.copytree(script.parent, Path(scratch, "project"))
+        failure = vivado.run_vivado(work / script.name, [work / n for n in kept], work / log.name)
         for path in [work / log.name, *work.glob("*.rpt")]:
-            shutil.copy(path, bitstream.with_name("logs"))
+            shutil.copy(path, logs)
         if failure is None:
-            shutil.copy(work / f"{TOP}.bit", bitstream)
+            for name, place in kept.items():
+                shutil.copy(work / name, place)
             return {}
-    _log.error("Vivado failed, so %s has no bitstream: %s (log: %s)", out, failure, out / log)
+    _log.error("Vivado made no bitstream of %s: %s (log: %s)", script.name, failure, out / log)
     return {"vivado_failure": failure}

@@ -13,7 +13,7 @@ from pulsegate.flows.stimulus import as_codes
 
 from .catalogue import BOARDS
 from .link import BODY_BYTES, Link, LinkError
-from .protocol import OWN_BIT, VERSION, PortRegister, Register, output_words, port_register
+from .protocol import OWN, VERSION, PortRegister, Register, output_words, port_register
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,6 @@ class Connection:
     def __init__(self, core: Core, link: Link, kept: Sequence[Stream]) -> None:
         self.core, self.link, self.kept = core, link, kept
         self.settings: list[tuple[int, int]] = []  # the offset and value of each write to the core
-        self._session = 1 + secrets.randbits(31)
-        self._words = {port: np.empty(0, np.uint32) for port in kept}
         self._inputs = core.inputs
         gates = {f"{port.name}_{counter}" for port in kept for counter in ("sent", "dropped")}
         self._counters = {r.name: at // 4 for at, r in core.register_map.items() if r.name in gates}
@@ -43,7 +41,6 @@ class Connection:
             for port in self._inputs + core.outputs
             for register in PortRegister
         }
-        self.status = Status(dict.fromkeys([*self._inputs, *kept], 0), 0, 0, 0, {})
 
         if link.read(_own(Register.VERSION)) != VERSION:
             raise PulsegateError(
@@ -56,12 +53,21 @@ class Connection:
                 f"the board holds design {found:#010x}, and this one is {core.design_id:#010x}: "
                 f"load the bitstream that `pulsegate hls --board {self.board.name}` makes of it"
             )
-        self.command(Register.RESET, 1)
-        link.read(_own(Register.SESSION))  # by the time it is answered, the reset is over
-        self.command(Register.SESSION, self._session)
-        for port in kept:
-            self.command_port(port, PortRegister.OPEN, 1)
+        self._reply_words = link.read(_own(Register.REPLY_WORDS)) or BODY_BYTES // 4
+        self.reset()
         self.driver = driver(self)
+
+    def reset(self) -> None:
+        self._session = 1 + secrets.randbits(31)
+        self._words = {port: np.empty(0, np.uint32) for port in self.kept}
+        self.status = Status(dict.fromkeys([*self._inputs, *self.kept], 0), 0, 0, 0, {})
+        self.command(Register.RESET, 1)
+        self.command(Register.SESSION, self._session)
+        for port in self.kept:
+            self.command_port(port, PortRegister.OPEN, 1)
+
+    def buffer_words(self, output: Stream) -> int:
+        return self.link.read(self._addresses[output, PortRegister.PERIOD])
 
     def read(self, offset: int) -> int:
         return self.link.read(offset // 4)
@@ -77,10 +83,11 @@ class Connection:
         self.link.write(self._addresses[port, register], words)
 
     def poll(self) -> dict[str, np.ndarray]:
-        """Fetch the words that were waiting at the last poll, and renew `status`.
+        """As `fetch`, but the beats of the packets that are now whole."""
+        return {port.name: self._whole_packets(port, words) for port, words in self.fetch().items()}
 
-        Returns the beats of the packets that are now whole, for each kept output.
-        """
+    def fetch(self) -> dict[Stream, np.ndarray]:
+        """The words that were waiting at each kept output the last time. Renews `status`."""
         levels = self.status.levels
         singles = [  # in the order that data pass them, so that none is missed between two reads
             *map(_own, (Register.ADC_LEFT_LOW, Register.ADC_LEFT_HIGH, Register.ADC_LOST)),
@@ -88,7 +95,7 @@ class Connection:
             *(self._addresses[port, PortRegister.LEVEL] for port in levels),
             *self._counters.values(),
         ]
-        room, wanted = BODY_BYTES // 4 - len(singles), []
+        room, wanted = self._reply_words - len(singles), []
         scale = room / max(room, sum(levels[port] for port in self.kept))
         for port in self.kept:
             wanted.append((self._addresses[port, PortRegister.DATA], int(scale * levels[port])))
@@ -103,8 +110,7 @@ class Connection:
             lost,
             dict(zip(self._counters, rest[len(levels) :], strict=True)),
         )
-        fetched = zip(self.kept, replies, strict=False)
-        return {port.name: self._whole_packets(port, words) for port, words in fetched}
+        return dict(zip(self.kept, replies, strict=False))
 
     def _whole_packets(self, port: Stream, fetched: np.ndarray) -> np.ndarray:
         words = np.concatenate([self._words[port], fetched])
@@ -118,4 +124,4 @@ def packet_beats(port: Stream) -> int:
 
 
 def _own(register: int) -> int:
-    return 1 << OWN_BIT | register
+    return OWN + register

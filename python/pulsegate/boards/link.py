@@ -1,8 +1,6 @@
-"""The host's end of the serial link: reads and writes that each take effect once."""
+"""The host's end of the link, serial or TCP: reads and writes that each take effect once."""
 
-import struct
 import time
-import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
@@ -12,17 +10,17 @@ from numpy.typing import ArrayLike
 from pulsegate.errors import PulsegateError
 
 from .catalogue import require
-from .protocol import CRC_BYTES, ESCAPE, ESCAPED_BIT, FLAG, FRAME_BYTES
+from .protocol import COMMAND, CRC_BYTES, ESCAPE, FLAG, FRAME_BYTES, READ, WRITE
+from .protocol import framed as _framed
+from .protocol import unframed as _unframed
 
 BODY_BYTES = FRAME_BYTES - 1 - CRC_BYTES
 
-_WRITE, _READ = 3, 4  # LiteX's commands for several words at one address
-_COMMAND = struct.Struct(">BBI")  # the command, its count of words and their address
 _MOST_WORDS = 253  # so that two commands fill a request
 _GLANCE_S = 0.02  # outlasts a USB adapter's own buffering
+_MOST_SETTLE_STEP_S = 0.1
 _AWAY_S = 1
 _ASKS = 10  # of a silent board, before the link counts as lost
-_ESCAPES = [(bytes([b]), bytes([ESCAPE, b ^ ESCAPED_BIT])) for b in (ESCAPE, FLAG)]
 
 
 class LinkError(PulsegateError):
@@ -67,11 +65,11 @@ class Link:
         return int(self.read_several([(address, 1)])[0][0])
 
     def read_several(self, wanted: Sequence[tuple[int, int]]) -> list[np.ndarray]:
-        """So many words from each address, in one reply of at most BODY_BYTES."""
+        """So many words from each address, in one reply. The gateware's hold BODY_BYTES."""
         self._end_burst()
         self._queue(
             b"".join(
-                _COMMAND.pack(_READ, min(_MOST_WORDS, count - start), address)
+                COMMAND.pack(READ, min(_MOST_WORDS, count - start), address)
                 for address, count in wanted
                 for start in range(0, count, _MOST_WORDS)
             )
@@ -86,7 +84,7 @@ class Link:
         burst, self._burst = np.array(self._burst, ">u4"), []
         for start in range(0, len(burst), _MOST_WORDS):
             part = burst[start : start + _MOST_WORDS]
-            self._queue(_COMMAND.pack(_WRITE, len(part), self._burst_address) + part.tobytes())
+            self._queue(COMMAND.pack(WRITE, len(part), self._burst_address) + part.tobytes())
 
     def _queue(self, commands: bytes) -> None:
         if len(self._commands) + len(commands) > BODY_BYTES:
@@ -116,7 +114,8 @@ class Link:
                 if now > ask_at:
                     self._port.write(request)
                     self.retries, ask_at = self.retries + 1, now + silence_s
-                    settle_s *= 2  # a slow path may hold more than the baud rate suggests
+                    # A slow path may hold more than the baud rate suggests.
+                    settle_s += min(settle_s, _MOST_SETTLE_STEP_S)
         except OSError as error:
             raise LinkError(f"{self._name}: {error}") from error
 
@@ -125,22 +124,5 @@ class Link:
         held = len(self._received) - self._received.count(ESCAPE)
         self._received += self._port.read(max(1, reply_bytes + CRC_BYTES + 2 - held))
         *frames, rest = self._received.split(bytes([FLAG]))
-        self._received = rest[-2 * FRAME_BYTES :]
+        self._received = rest[-2 * (FRAME_BYTES + reply_bytes) :]
         return map(_unframed, frames)
-
-
-def _framed(data: bytes) -> bytes:
-    data += _crc(data)
-    for plain, escaped in _ESCAPES:
-        data = data.replace(plain, escaped)
-    return data + bytes([FLAG])
-
-
-def _unframed(data: bytes) -> bytes:
-    for plain, escaped in reversed(_ESCAPES):
-        data = data.replace(escaped, plain)
-    return data[:-CRC_BYTES] if data[-CRC_BYTES:] == _crc(data[:-CRC_BYTES]) else b""
-
-
-def _crc(data: bytes) -> bytes:
-    return zlib.crc32(data).to_bytes(CRC_BYTES, "little")

@@ -17,9 +17,16 @@ from pulsegate.flows.stimulus import Stimulus, as_codes, item_beats, patience_cl
 from .catalogue import ADC_RATE_HZ
 from .connection import Connection, packet_beats
 from .link import BODY_BYTES
-from .protocol import ADC_LEFT_BITS, MOST_AVERAGED_BITS, PortRegister, Register, input_bytes
+from .protocol import (
+    ADC_LEFT_BITS,
+    MOST_AVERAGED_BITS,
+    AdcMode,
+    PortRegister,
+    Register,
+    input_bytes,
+)
 
-_IDLE_S = 0.002
+IDLE_S = 0.002
 _POLL_BYTES = 128  # of a request, kept for the reads of a poll
 
 
@@ -170,18 +177,14 @@ class Sampling:
         self,
         connection: Connection,
         period_s: float,
-        signed: bool,
+        signed: bool | None,
         item: int | None,
         seconds: float | None,
         adc_input: int,
     ) -> None:
         self._connection, self._stopped = connection, False
         core = connection.core
-        if not connection.board.samples_for(core):
-            lacks = "suits this core" if connection.board.has_adc else "acquire can use"
-            raise PulsegateError(
-                f"the {connection.board.name} has no ADC that {lacks}: use --replay"
-            )
+        require_adc(connection, "use --replay")
         shift, [port] = _averaged_bits(period_s), core.inputs
         if 1 / period_s > 1.001 * (
             fastest := 1e6 * core.target.clock_mhz / core.target.clocks_per_sample
@@ -192,13 +195,11 @@ class Sampling:
             )
         item = item or item_beats(core, port)
         self.total = item * max(1, math.ceil(round(seconds / period_s) / item)) if seconds else None
-        self._asked = min(self.total or 2**ADC_LEFT_BITS, 2**ADC_LEFT_BITS - 1)
-        self._left = self._asked
+        if signed is None:  # a bare ap_axiu states no sign
+            signed = port.value_word.signed or (port.framed and port.payload is None)
         connection.command_port(port, PortRegister.PERIOD, item)
-        connection.command(Register.ADC_MODE, shift | adc_input - 1 << 5 | (not signed) << 6)
-        connection.command(Register.ADC_LEFT_LOW, self._asked % 2**32)
-        connection.command(Register.ADC_LEFT_HIGH, self._asked >> 32)
-        connection.command(Register.ADC_ON, 1)
+        mode = shift | (not signed) << AdcMode.UNSIGNED
+        self._left = self._asked = start_adc(connection, mode, adc_input, self.total)
 
     @property
     def samples(self) -> int:
@@ -208,7 +209,7 @@ class Sampling:
         packets = self._connection.poll()
         self._left = self._connection.status.adc_left
         if not any(self._connection.status.levels.values()):
-            time.sleep(_IDLE_S)
+            time.sleep(IDLE_S)
         return packets
 
     def is_finished(self) -> bool:
@@ -217,6 +218,23 @@ class Sampling:
     def stop(self) -> None:
         self._connection.command(Register.ADC_ON, 0)
         self._stopped = True
+
+
+def require_adc(connection: Connection, remedy: str) -> None:
+    board = connection.board
+    if not board.samples_for(connection.core):
+        lacks = "suits this core" if board.has_adc else "acquire can use"
+        raise PulsegateError(f"the {board.name} has no ADC that {lacks}: {remedy}")
+
+
+def start_adc(connection: Connection, mode: int, adc_input: int, samples: int | None) -> int:
+    """Returns the samples that it is to take."""
+    asked = min(samples or 2**ADC_LEFT_BITS, 2**ADC_LEFT_BITS - 1)
+    connection.command(Register.ADC_MODE, mode | adc_input - 1 << AdcMode.SECOND_INPUT)
+    connection.command(Register.ADC_LEFT_LOW, asked % 2**32)
+    connection.command(Register.ADC_LEFT_HIGH, asked >> 32)
+    connection.command(Register.ADC_ON, 1)
+    return asked
 
 
 def _averaged_bits(period_s: float) -> int:

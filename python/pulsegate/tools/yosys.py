@@ -57,14 +57,14 @@ def measure_area(core: Core) -> Area:
     synthesis += " -uram" * ("uram" in part_resources(part))
     script = [*mapping_script(core, synthesis), "tee -q -o cells.json stat -json"]
     timed = part_family(part) == "xc7"  # Yosys has no other family's delays
-    folder = run_yosys(core, script + _time_logic(core.top) * timed)
+    folder = run_yosys(core, script + time_logic(core.top) * timed)
     cells = json.loads((folder / "cells.json").read_text())["design"]["num_cells_by_type"]
     method = f"Yosys {metadata.version('pyosys')}, {synthesis}"
-    delay = _latest_arrival_ns(folder / "timing.txt") if timed else None
+    delay = latest_arrival_ns(folder / "timing.txt") if timed else None
     return Area(count_resources(cells), cells, method, folder / "yosys.log", delay)
 
 
-def _time_logic(top: str) -> list[str]:
+def time_logic(top: str) -> list[str]:
     """Mapping drops the cells' delays, so the netlist is read again beside fresh models."""
     return [
         f"select {top}",
@@ -77,7 +77,7 @@ def _time_logic(top: str) -> list[str]:
     ]
 
 
-def _latest_arrival_ns(report: Path) -> float:
+def latest_arrival_ns(report: Path) -> float:
     [picoseconds] = re.findall(r"Latest arrival time in .* is (\d+)", report.read_text())
     return round(int(picoseconds) / 1000, 2)
 

@@ -6,20 +6,24 @@ from migen import Cat, If, Mux, Replicate, Signal
 from migen.genlib.cdc import MultiReg
 
 from ..catalogue import ADC_BITS
-from ..protocol import ADC_LEFT_BITS, MOST_AVERAGED_BITS, Register
+from ..protocol import ADC_LEFT_BITS, MOST_AVERAGED_BITS, AdcMode, Register
 from .registers import Registers
 
 _CROSSING_DEPTH = 16  # covers the pointers' way there and back at a sample a clock
 
 
 class Adc(LiteXModule):
-    """Gives so many samples from the core's first TREADY on, and counts those it refuses."""
+    """Gives so many samples from the core's first TREADY on, and counts those it refuses.
+
+    While `recording`, they are for the recorder, which does not wait for the core.
+    """
 
     def __init__(
         self, pins: list[Signal], core_ready: Signal, registers: Registers, reset: Signal
     ) -> None:
         self.source = source = stream.Endpoint([("data", 16)])
-        mode = registers.setting(Register.ADC_MODE, 7, reset)
+        mode = registers.setting(Register.ADC_MODE, 1 + max(AdcMode), reset)
+        self.recording = mode[AdcMode.RECORD]
         on = registers.setting(Register.ADC_ON, 1, reset)
         self.crossing = stream.ClockDomainCrossing(
             [("data", ADC_BITS)], cd_from="adc", cd_to="sys", depth=_CROSSING_DEPTH, buffered=True
@@ -39,9 +43,9 @@ class Adc(LiteXModule):
         registers.show(Register.ADC_LOST, lost)
         shown_high = Signal.like(left_high)  # as old as the low half that a read returns
         self.sync += [
-            started.eq(on & (started | core_ready)),
+            started.eq(on & (started | core_ready | self.recording)),
             source.valid.eq(takes),
-            source.data.eq(Mux(mode[6], code, signed)),
+            source.data.eq(Mux(mode[AdcMode.UNSIGNED], code, signed)),
             shown_high.eq(left[32:]),
             If(takes, left.eq(left - 1)),
             If(source.valid & ~source.ready & ~lost[-1], lost.eq(lost + 1)),
@@ -57,7 +61,7 @@ class Adc(LiteXModule):
         """Put the mean of every 2^n samples into the crossing, in offset binary."""
         on, own_mode = Signal(), Signal(6)
         self.specials += MultiReg(started, on, "adc"), MultiReg(mode[:6], own_mode, "adc")
-        shift, second_input = own_mode[:5], own_mode[5]
+        shift, second_input = own_mode[:5], own_mode[AdcMode.SECOND_INPUT]
         first, second, code = (Signal(ADC_BITS, reset_less=True) for _ in range(3))
         count, most = Signal(MOST_AVERAGED_BITS), Signal(MOST_AVERAGED_BITS)
         total, whole = Signal(ADC_BITS + MOST_AVERAGED_BITS), Signal()

@@ -4,7 +4,7 @@ from functools import partial
 
 from litex.gen import LiteXModule
 from litex.soc.interconnect import stream
-from migen import If, Signal
+from migen import READ_FIRST, If, Memory, Mux, Signal
 
 from pulsegate.firmware.core import Core, Stream
 
@@ -49,6 +49,39 @@ class Feed(LiteXModule):
             )
 
 
+class Ring(LiteXModule):
+    """A FIFO of which any word can be read: `word` is that at `offset`, three clocks later.
+
+    So the processors may copy it in bursts, which can read a word twice, and then `drop` them all.
+    """
+
+    def __init__(self, words: int, offset: Signal) -> None:
+        self.sink, self.word = stream.Endpoint(_WORD), Signal(32, reset_less=True)
+        self.level, self.drop = Signal(max=words + 1), Signal(max=words + 1)
+        self.drop_oldest, self.hidden, self.empty = Signal(), Signal(), Signal()
+        self.full = self.level[-1]
+        newest, oldest, dropped = Signal(max=words), Signal(max=words), Signal.like(self.drop)
+        ram = Memory(32, words)
+        writer = ram.get_port(write_capable=True, mode=READ_FIRST)
+        reader = ram.get_port(mode=READ_FIRST)
+        self.specials += ram, writer, reader
+        self.comb += [
+            self.sink.ready.eq(~self.full),
+            self.empty.eq(self.level == 0),
+            writer.we.eq(self.sink.valid & ~self.full),
+            writer.adr.eq(newest),
+            writer.dat_w.eq(self.sink.data),
+        ]
+        self.sync += [
+            If(writer.we, newest.eq(newest + 1)),
+            dropped.eq(self.drop | self.drop_oldest),
+            oldest.eq(oldest + dropped),
+            self.level.eq(self.level - dropped + writer.we),
+            reader.adr.eq(oldest + offset),
+            self.word.eq(reader.dat_r),
+        ]
+
+
 class Drain(LiteXModule):
     """Holds an output's beats for the host. When it is full the core must wait, or drop."""
 
@@ -58,16 +91,20 @@ class Drain(LiteXModule):
         address = partial(port_register, core, port)
         self.stage = stream.Buffer([("data", port.word.bits)], pipe_valid=True, pipe_ready=True)
         self.splitter = stream.Converter(32 * output_words(port), 32)
-        self.buffer = stream.SyncFIFO(_WORD, words, buffered=True)
-        self.sink = self.stage.sink
+        self.ring = ring = Ring(words, registers.offset)
+        self.sink, self.recorded = self.stage.sink, stream.Endpoint(_WORD)
 
-        kept = registers.setting(address(PortRegister.OPEN), 1, reset)
-        registers.show(address(PortRegister.LEVEL), self.buffer.level)
-        registers.show(address(PortRegister.DATA), self.buffer.source.data)
+        kept, split = registers.setting(address(PortRegister.OPEN), 1, reset), self.splitter.source
+        registers.show(address(PortRegister.LEVEL), Mux(ring.hidden, 0, ring.level))
+        registers.show(address(PortRegister.DATA), ring.word)
+        registers.show(address(PortRegister.PERIOD), words)
+        reads, drops = (registers.pulse(address(PortRegister.DATA), write=w) for w in (False, True))
         self.comb += [
             self.splitter.sink.data.eq(self.stage.source.data),
             self.splitter.sink.valid.eq(self.stage.source.valid & kept),
             self.stage.source.ready.eq(self.splitter.sink.ready | ~kept),
-            self.splitter.source.connect(self.buffer.sink, keep={"valid", "ready", "data"}),
-            self.buffer.source.ready.eq(registers.pulse(address(PortRegister.DATA), write=False)),
+            split.ready.eq(ring.sink.ready),
+            ring.sink.valid.eq(split.valid | self.recorded.valid),
+            ring.sink.data.eq(Mux(self.recorded.valid, self.recorded.data, split.data)),
+            ring.drop.eq(Mux(drops, registers.written, reads & ~ring.empty)),
         ]

@@ -6,10 +6,12 @@ from operator import or_
 from litex.gen import LiteXModule
 from litex.soc.interconnect import axi, wishbone
 from migen import (
+    Array,
     ClockDomain,
     ClockSignal,
     If,
     Instance,
+    Mux,
     Record,
     ResetInserter,
     Signal,
@@ -19,10 +21,12 @@ from pulsegate.firmware.core import Core
 from pulsegate.firmware.ports import CONTROL, address_bits, data_bytes
 
 from ..catalogue import ADC_BITS, BOARDS, Board
-from ..protocol import OWN_BIT, VERSION, Register
+from ..protocol import VERSION, Register
 from .adc import Adc
 from .bridge import Bridge
+from .bus import FROM_ARM, TO_ARM, ArmPort, Router
 from .ports import Drain, Feed
+from .recorder import Recorder
 from .registers import Registers
 
 _RESET_CLOCKS = 31  # over before the reply to the request that asked for it has left
@@ -30,15 +34,16 @@ _LIT_BITS = 23  # `active` stays high for 2^23 clocks
 
 
 class Shell(LiteXModule):
-    """`pins` holds its ports by name. Without an ADC it leaves that one's unused."""
+    """`pins` holds its ports by name. It leaves unused those that the board lacks."""
 
     def __init__(self, core: Core, board: Board) -> None:
         widths = {"baud_step": 32, "adc_first": ADC_BITS, "adc_second": ADC_BITS}
         names = ("rx", "tx", "active", *widths)
         pins = {name: Signal(widths.get(name, 1), name_override=name) for name in names}
+        arm = {n: Signal(bits, name_override=f"arm_{n}") for n, bits in (FROM_ARM | TO_ARM).items()}
         self.cd_sys, self.cd_adc = ClockDomain("sys"), ClockDomain("adc")
         self.pins = {*pins.values(), self.cd_sys.clk, self.cd_sys.rst}
-        self.pins |= {self.cd_adc.clk, self.cd_adc.rst}
+        self.pins |= {*arm.values(), self.cd_adc.clk, self.cd_adc.rst}
         serial = Record([("rx", 1), ("tx", 1)])
         self.comb += [serial.rx.eq(pins["rx"]), pins["tx"].eq(serial.tx)]
         self.bridge = Bridge(serial, pins["baud_step"])
@@ -47,14 +52,21 @@ class Shell(LiteXModule):
         registers.show(Register.VERSION, VERSION)
         registers.show(Register.BOARD, BOARDS.index(board))
         registers.show(Register.SESSION, registers.setting(Register.SESSION, 32, reset))
+        registers.show(Register.PORTS, len(core.outputs) << 16 | len(core.inputs))
+        masters = [self.bridge.wishbone]
+        if board.has_arm:
+            self.arm = ArmPort(arm)
+            masters.append(self.arm.wishbone)
 
-        wires = self._control(core) | {"i_ap_clk": ClockSignal(), "i_ap_rst_n": ~reset}
-        ends = []
-        for port in core.inputs + core.outputs:
+        wires = self._control(core, masters, reset) | {
+            "i_ap_clk": ClockSignal(),
+            "i_ap_rst_n": ~reset,
+        }
+        ends, sides = [], []
+        sizes = [board.buffer_words] * len(core.inputs) + board.result_words(core)
+        for port, words in zip(core.inputs + core.outputs, sizes, strict=True):
             feeds = port in core.inputs
-            side = ResetInserter()(
-                (Feed if feeds else Drain)(core, port, board.buffer_words, registers, reset)
-            )
+            side = ResetInserter()((Feed if feeds else Drain)(core, port, words, registers, reset))
             self.add_module(f"{port.name}_port", side)
             end = side.source if feeds else side.sink
             data, keep = Signal(8 * data_bytes(port)), Signal(data_bytes(port))
@@ -66,9 +78,12 @@ class Shell(LiteXModule):
             wires[f"{against}_{port.name}_TREADY"] = end.ready
             self.comb += [side.reset.eq(reset), data.eq(end.data) if feeds else end.data.eq(data)]
             ends.append(end)
-            if feeds and board.samples_for(core):
-                self.adc = Adc([pins["adc_first"], pins["adc_second"]], end.ready, registers, reset)
-                self.comb += self.adc.source.connect(side.live)
+            sides.append(side)
+        drains = sides[len(core.inputs) :]
+        shown = registers.setting(Register.WINDOW_OUTPUT, len(drains).bit_length(), reset)
+        self.sync += registers.window.eq(Array(drain.ring.word for drain in drains)[shown])
+        if board.samples_for(core):
+            self._sample([pins["adc_first"], pins["adc_second"]], sides[0], drains[0], reset)
         self.specials += Instance(core.top, name="core", **wires)
 
         moved, quiet = Signal(), Signal(32)
@@ -77,6 +92,19 @@ class Shell(LiteXModule):
             moved.eq(reduce(or_, (end.valid & end.ready for end in ends)) | reset),
             If(moved, quiet.eq(0)).Elif(~quiet[-1], quiet.eq(quiet + 1)),
             pins["active"].eq(quiet[_LIT_BITS:] == 0),
+        ]
+
+    def _sample(self, pins: list[Signal], feed: Feed, drain: Drain, reset: Signal) -> None:
+        self.adc = adc = Adc(pins, feed.source.ready, self.registers, reset)
+        self.recorder = recorder = ResetInserter()(Recorder(drain.ring, self.registers, reset))
+        self.comb += [
+            recorder.reset.eq(reset),
+            *(sink.data.eq(adc.source.data) for sink in (feed.live, recorder.sink)),
+            feed.live.valid.eq(adc.source.valid & ~adc.recording),
+            recorder.sink.valid.eq(adc.source.valid & adc.recording),
+            adc.source.ready.eq(Mux(adc.recording, recorder.sink.ready, feed.live.ready)),
+            drain.recorded.valid.eq(recorder.put),
+            drain.recorded.data.eq(recorder.word),
         ]
 
     def _reset(self) -> Signal:
@@ -89,14 +117,13 @@ class Shell(LiteXModule):
         ]
         return reset
 
-    def _control(self, core: Core) -> dict[str, Signal]:
+    def _control(
+        self, core: Core, masters: list[wishbone.Interface], reset: Signal
+    ) -> dict[str, Signal]:
         """Share the bus between the board's registers and the core's AXI-Lite port."""
         bus, lite = wishbone.Interface(addressing="word"), axi.AXILiteInterface()
-        slaves = [
-            (lambda address: address[OWN_BIT], self.registers.bus),
-            (lambda address: ~address[OWN_BIT], bus),
-        ]
-        self.decoder = wishbone.Decoder(self.bridge.wishbone, slaves, register=True)
+        self.router = Router(self.registers.bus, bus, address_bits(core) - 2, reset)
+        self.arbiter = wishbone.Arbiter(masters, self.router.wishbone)
         self.converter = axi.Wishbone2AXILite(bus, lite)
         address = slice(address_bits(core))
         to_core = {"AWADDR": lite.aw.addr[address], "ARADDR": lite.ar.addr[address]}

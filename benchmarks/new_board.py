@@ -1,0 +1,95 @@
+"""From a new Red Pitaya to a calibrated spectrum, and the speed of its link; all in simulation.
+
+python benchmarks/new_board.py spectrum    # record, train and acquire; about ten minutes
+python benchmarks/new_board.py server      # the server's own speed on this machine
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+import psutil
+import yaml
+
+import pulsegate
+from pulsegate.boards import SimulatedBoard, protocol
+from pulsegate.boards.build import write_server
+from pulsegate.boards.link import Link
+from pulsegate.boards.protocol import OWN, PortRegister, Register
+from pulsegate.instruments import instrument_of, open_design
+
+DESIGN, PERIOD_S, PATIENT_S = "gamma-redpitaya", 8e-9, 3600
+LINES_KEV = {"Cs-137": [661.66], "Co-60": [1173.23, 1332.49]}
+FRAME_SAMPLES = 250_000  # a run ends with four frames' silence, which must be simulated too
+
+
+def board_with(design: str, adc: np.ndarray, pause_s: float) -> SimulatedBoard:
+    opened = open_design(design)
+    core = instrument_of(opened).build_core(opened, {})
+    return SimulatedBoard(core, "redpitaya", adc=adc, server=True, pause_s=pause_s)
+
+
+def signal(rate_cps: float, seed: int) -> np.ndarray:
+    """A detector that the design does not know: the other polarity, and 0.8 of the gain."""
+    source, path = "+".join(LINES_KEV), f"signal{seed}.npy"
+    pulsegate.generate(DESIGN, out=path, source=source, rate_cps=rate_cps, frames=1, seed=seed)
+    return np.rint(-0.8 * np.load(path)).astype(np.int16)
+
+
+def spectrum() -> None:
+    lines = [line for lines in LINES_KEV.values() for line in lines]
+    with board_with(DESIGN, signal(20_000, 1), pause_s=0) as board:
+        raw = Path("raw.npy")
+        options = {"records": 600, "record_samples": 2048}
+        print(pulsegate.acquire(DESIGN, port=board.port, timeout=PATIENT_S, record=raw, **options))  # type: ignore[arg-type]
+    pulsegate.train(DESIGN, raw, out="own", line=lines)
+    keys = yaml.safe_load(Path("own/config.yaml").read_text())
+    Path("own/config.yaml").write_text(yaml.safe_dump(keys | {"frame_samples": FRAME_SAMPLES}))
+
+    for rate_cps, seconds in ((100_000, 0.03), (600_000, 0.02)):
+        with board_with("own", signal(rate_cps, 2), pause_s=1e-3) as board:
+            events, link = Path(f"events{rate_cps}.csv"), {"port": board.port, "timeout": PATIENT_S}
+            got = pulsegate.acquire("own", seconds=seconds, summed=True, events=events, **link)  # type: ignore[arg-type]
+        print(
+            f"{rate_cps:,} cps: {got['events'] / seconds:,.0f} events listed a second; "
+            f"{got['packets_lost']} packets and {got['samples_lost']} samples lost"
+        )
+        columns = got.get("columns") or got["flagged_columns"]
+        for line in lines:
+            near = abs(columns["energy_kev"] - line) < 15
+            counts = columns["counts"][near]
+            centroid = np.average(columns["energy_kev"][near], weights=counts)
+            print(f"  {line} keV: {counts.sum():.0f} counts at {centroid:.1f} keV")
+
+
+def server() -> None:
+    """A file stands for the bus, with an output whose buffer is always full."""
+    words = np.memmap("bus", "<u4", "w+", shape=protocol.END)
+    data, level = (OWN + protocol.numbered_register(1, r) for r in list(PortRegister)[:2])
+    words[[OWN + Register.VERSION, OWN + Register.PORTS, level]] = protocol.VERSION, 0x10001, 8192
+    words[protocol.WINDOW :] = np.random.default_rng(0).integers(2**32, size=2**14)
+    write_server(Path("server.pyz"))
+    command = [sys.executable, "server.pyz", "--device", "bus", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout
+            link, replies = Link(process.stdout.readline().split()[-1], 3_000_000, 5), 3000
+            cpu = psutil.Process(process.pid).cpu_times
+            start, cpu_start = time.perf_counter(), sum(cpu()[:2])
+            for _ in range(replies):
+                link.read_several([(data, 8190), (level, 1)])
+            wall_s, cpu_s = time.perf_counter() - start, sum(cpu()[:2]) - cpu_start
+        finally:
+            process.kill()
+    events = replies * 8190 / 2
+    print(f"64-bit events: {events / cpu_s:,.0f} a second of the server's CPU time")
+    print(f"{events / wall_s:,.0f} a second through loopback to the host's end of the link")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        {"spectrum": spectrum, "server": server}[sys.argv[1]]()
