@@ -72,6 +72,31 @@ def test_a_float_model_is_given_the_stated_value_of_each_code(floating, scale, d
     assert np.abs(error).max() < 1e-4 * wanted.max() and not any(got.counters.values())
 
 
+def test_one_call_holds_a_cores_network_against_keras(floating):
+    core = pg.Core("checked", event_rate_hz=1e5)
+    adc = pg.Stream("adc", pg.Word(16, signed=True))
+    windows, _ = pg.capture_windows(core, adc, 6, threshold=1000)
+    pg.add_network(core, floating, [windows], data=CODES)
+    found = pg.assert_matches_model(core, {"adc": CODES})
+    assert found.values > 40 and found.relative_error < 1e-4
+    with pytest.raises(pg.PulsegateError, match="input values were beyond its range"):
+        pg.assert_matches_model(core, {"adc": 10 * CODES})
+    with pytest.raises(pg.PulsegateError, match="differs from Keras"):
+        pg.assert_matches_model(core, {"adc": CODES}, model=keras.models.clone_model(floating))
+    with pytest.raises(pg.PulsegateError, match="no whole item"):
+        pg.assert_matches_model(core, {"adc": CODES // 4})
+
+
+def test_an_input_that_two_quantizers_read_is_rounded_only_once():
+    record = keras.Input((6,))
+    branches = [QActivation(quantized_bits(bits, 0))(record) for bits in (4, 6)]
+    core, codes = pg.Core("odd"), pg.Stream("codes", pg.Word(13, signed=True), scale=2**-12)
+    pg.add_network(core, keras.Model(record, keras.layers.Add()(branches)), [codes])
+    every = {"codes": np.arange(-4096, 4094)}
+    assert pg.assert_matches_model(core, every).differing == 0
+    pg.assert_matches_emulator(core, every, optimise=False)
+
+
 def test_a_model_of_normalised_values_needs_a_scale(floating):
     codes = pg.Stream("codes", pg.Word(16, signed=True))
     with pytest.raises(pg.PulsegateError, match="say what one code of codes is worth"):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .flows.equivalence import assert_matches_emulator
     from .flows.stimulus import Stimulus
     from .network import load_network
-    from .toolkit import add_network
+    from .toolkit import add_network, assert_matches_model
 
 # The names for building a core load on first use, so that the commands start quickly.
 _MODULES = {
@@ -27,7 +27,7 @@ _MODULES = {
     "firmware.framing": ("input_port", "output_port"),
     "firmware.plumbing": ("fork", "join", "gate"),
     "firmware.triggering": ("capture_windows", "derandomise"),
-    "toolkit": ("add_network",),
+    "toolkit": ("add_network", "assert_matches_model"),
     "network": ("load_network",),
     "firmware.emulator": ("Emulator",),
     "flows.equivalence": ("assert_matches_emulator",),
@@ -51,6 +51,7 @@ __all__ = [
     "acquire",
     "add_network",
     "assert_matches_emulator",
+    "assert_matches_model",
     "build_board",
     "build_ip",
     "capture_windows",

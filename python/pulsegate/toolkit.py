@@ -1,18 +1,26 @@
 """A user's model as one stage of the user's own core."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .errors import PulsegateError
+from .firmware.beats import as_beats
 from .firmware.core import UNSTATED, Core, Field, Kernel, Stream, Word, counter
+from .firmware.emulator import Emulator
 from .firmware.triggering import event_clocks
+from .flows.stimulus import as_codes
 from .network import Network, Tensor, load_network
+from .network.checking import MismatchError
+from .network.diagnosis import Agreement, agreement
 from .network.inputs import random_values
+from .network.loading import open_model
 
 if TYPE_CHECKING:
     import keras
@@ -22,14 +30,14 @@ _MOST_PRODUCT_BITS = 61
 _WIDEST_UNSEEN_BITS = 23  # a float input's format holds so many, with its headroom
 _NORMALISED = 64  # a float input whose format ends here is not in ADC codes
 _STAND_IN_ITEMS = 64
-_UNSEEN_FORMAT = "ap_fixed<16,6>"  # of a float input that has no data
 
 
 @dataclass(frozen=True)
 class _Attached:
+    model: Any
+    data: Any
     network: Network
-    given: Sequence[Stream]
-    rescaled: Sequence[Stream]
+    inputs: Sequence[Stream]
     outputs: Sequence[Stream]
 
 
@@ -47,7 +55,7 @@ def add_network(
     """Add a model's layers to a core, as kernels.
 
     A beat is one integer code, channels innermost, and the model is given code x `stream.scale`.
-    A stream that states no scale gets one: a step of the input's quantizer or, if it has none, 1.
+    A stream that states no scale gets one: a step of the input's format or, for a float input, 1.
     Values beyond the input's range are limited to it, and the counter NAME_clipped counts them
     (NAME_clipped2 for a second input, and so on).
 
@@ -92,17 +100,9 @@ def add_network(
         raise PulsegateError(f"the model has {len(network.inputs)} inputs, not {len(inputs)}")
     if name in core.networks:
         raise PulsegateError(f"{core.top} has a network named {name}: give this one another name")
-    floating = [layer in network.unquantized_inputs for layer in network.input_layers]
-    unseen = [
-        f and t.format == _UNSEEN_FORMAT for f, t in zip(floating, network.inputs, strict=True)
-    ]
-    if (
-        any(unseen)
-        and network.wants_data
-        and options.get("data") is None
-        and not isinstance(model, Network)
-    ):
-        options["data"] = _stand_ins(network, inputs, unseen)
+    floating = [layer in network.float_inputs for layer in network.input_layers]
+    if any(floating) and options.get("data") is None and not isinstance(model, Network):
+        options["data"] = _stand_ins(network, inputs, floating)
         network = load_network(model, **options)
     for stream, tensor, is_float in zip(inputs, network.inputs, floating, strict=True):
         _adopt(stream, tensor, is_float)
@@ -120,8 +120,76 @@ def add_network(
         meaning = f"the model's output, {tensor.format}, of shape {tensor.shape}"
         stream.scale = 2.0**-tensor.fraction
         stream.fields = [Field("values", meaning, tensor.size, scale=stream.scale)]
-    core.networks[name] = _Attached(network, inputs, rescaled, outputs)
+    core.networks[name] = _Attached(model, options.get("data"), network, inputs, outputs)
     return outputs
+
+
+def assert_matches_model(
+    core: Core,
+    inputs: Mapping[str, ArrayLike],
+    *,
+    name: str = "net",
+    model: Any = None,
+    last: int | ArrayLike | None = None,
+    settings: Mapping[str, int] | None = None,
+) -> Agreement:
+    """Emulate a core, and raise unless its network gives what the model does in its own framework.
+
+    The model is given the values that reach the network: each code times its stream's scale. Each
+    output's RMS error may be up to 1% of its RMS, as in `compare`.
+
+    Parameters
+    ----------
+    core : Core
+        The whole core, with whatever stands in front of the network.
+    inputs : dict of array_like
+        The integer codes for each input port, by name.
+    name : str, default "net"
+        The network's name in `add_network`.
+    model : keras.Model or path, optional
+        By default, the one that `add_network` was given.
+    last : int or array of bool, optional
+        TLAST: on every so many beats, or for each beat.
+    settings : dict of int, optional
+        Those that differ from the core's own.
+
+    Returns
+    -------
+    Agreement
+        It prints as a verdict, and has `values`, `differing`, `rms_error` and `max_error`.
+
+    Examples
+    --------
+    >>> print(pulsegate.assert_matches_model(core, {"samples": codes}))
+    """
+    if name not in core.networks:
+        raise PulsegateError(f"{core.top} has no network {name} from `add_network`")
+    attached: _Attached = core.networks[name]
+    network, model = attached.network, attached.model if model is None else model
+    if isinstance(model, Network):
+        raise PulsegateError(f"{name} was added as a converted network: give its `model` too")
+    taps = [stream.name for stream in (*attached.inputs, *attached.outputs)]
+    run = Emulator(core).run(inputs, last=last, settings=settings, taps=taps)
+    codes = {port.name: as_codes(port, as_beats(port, inputs[port.name])) for port in core.inputs}
+    codes |= run.streams
+    given = list(zip(attached.inputs, network.inputs, strict=True))
+    if not (items := min(len(codes[stream.name]) // tensor.size for stream, tensor in given)):
+        raise PulsegateError(f"these codes bring no whole item to the network {name}")
+    values = [
+        codes[s.name][: items * t.size].reshape(items, *t.shape) * (s.scale or 1) for s, t in given
+    ]
+    results = zip(attached.outputs, network.outputs, strict=True)
+    got = {t.name: codes[s.name][: items * t.size] for s, t in results}
+    if any(len(got[tensor.name]) < items * tensor.size for tensor in network.outputs):
+        raise MismatchError(f"the network {name} gave no results for some of its {items} items")
+    found = agreement(open_model(model, data=attached.data), network, got, values)
+    if not found.is_close:
+        clipped = sum(
+            n for key, n in run.counters.items() if re.fullmatch(rf"{name}_clipped\d*", key)
+        )
+        advice = f" {clipped:,} input values were beyond its range: give `data` that cover them."
+        raise MismatchError(f"{found}{advice * bool(clipped)}")
+    return found
 
 
 def _stand_ins(
