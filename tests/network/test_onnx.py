@@ -125,6 +125,16 @@ def test_a_refusal_gives_each_layer_and_its_cause(tmp_path):
     ]
 
 
+def test_pytorch_s_softplus_is_read_and_no_other_where(tmp_path):
+    def file(threshold):
+        g = Graph((2,))
+        return saved(tmp_path, g, g.Where(g.Greater("x", threshold), "x", g.Softplus("x")))
+
+    np.testing.assert_allclose(evaluated(file(20.0), [0, 25]), [[np.log(2), 25]])
+    with pytest.raises(PulsegateError, match="Where is not supported"):
+        load_network(file(2.0))
+
+
 def test_attention_s_products_and_shuffles_of_a_flattened_tensor_are_read(tmp_path):
     g = Graph((2, 3))
     x = g.Reshape(g.Transpose("x", perm=[0, 2, 1]), [1, 2, 3])

@@ -9,11 +9,14 @@ import numpy as np
 from hls4ml.model.quantizers import Quantizer
 from hls4ml.model.types import UnspecifiedPrecisionType
 
+from ...formats import exact_fraction
 from ...layers.base import Shape
 from ...layers.combining import Concatenate, Merge, Reduce
 from ...windows import Pair
 from ..transposed import SIDES, transposed_convolution
 from .draft import Draft, Value
+
+_SHORT_BITS = 16
 
 
 @dataclass(frozen=True)
@@ -107,6 +110,8 @@ def _weights(x: Value, kernel: Kernel, bias: Any) -> tuple[dict[str, Any], Any, 
     bias = bias + np.zeros(values.shape[-1])
     node: dict[str, Any] = {"data_format": "channels_last", "bias_data": bias}
     steps = None if kernel.steps is None else kernel.steps.reshape(-1, len(bias))
+    if steps is None and gain != 1 and (bits := exact_fraction(values, _SHORT_BITS)) is not None:
+        steps = np.full((1, len(bias)), 2.0**-bits)  # an exporter has folded their quantizer
     if steps is None or (steps != steps[0]).any():
         return node | {"weight_data": values * gain}, 1, 0
     units, scale = steps[0] * np.float64(gain), np.ones(len(bias))
@@ -114,7 +119,9 @@ def _weights(x: Value, kernel: Kernel, bias: Any) -> tuple[dict[str, Any], Any, 
         fraction, scale = binary_split(units)
         units, node["bias_data"] = 2.0**-fraction, 0 * bias
     node["weight_quantizer"] = _Applied(np.rint(values / steps[0]) * units)
-    node["weight_data"] = np.asarray(kernel.before_quantizer) * (gain / scale)
+    node["weight_data"] = (values if (raw := kernel.before_quantizer) is None else raw) * (
+        gain / scale
+    )
     return node, scale, bias - node["bias_data"]
 
 

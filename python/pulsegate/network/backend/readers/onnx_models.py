@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -20,6 +21,7 @@ from .onnx_operators import READERS
 from .onnx_quantizers import QUANTIZERS, quantized_constant
 from .onnx_runner import Operator
 
+_SOFTPLUS_STRAIGHT = 16
 _OF_SHAPE = ("Shape", "Size")
 _NEVER_CONSTANT = ("If", "Loop", "Scan", "SequenceMap", "Random", "Bernoulli", "Multinomial")
 
@@ -45,9 +47,8 @@ class OnnxModel(Original):
         self.output_tensors = [port.name for port in graph.output]
         if not self._inputs or not self.output_tensors:
             raise PulsegateError("the model has no inputs, or no outputs")
-        operators = [
-            Operator(n, name, model) for n, name in zip(graph.node, _names(graph), strict=True)
-        ]
+        nodes = _with_plain_softplus(graph, self._samples)
+        operators = [Operator(n, name, model) for n, name in zip(nodes, _names(nodes), strict=True)]
         self.framework = "QONNX" if any(o.is_qonnx for o in operators) else "onnxruntime"
         self._operators = self._varying(operators)
 
@@ -136,10 +137,25 @@ class OnnxModel(Original):
         return [results] if isinstance(results, Value) else results
 
 
-def _names(graph: onnx.GraphProto) -> list[str]:
+def _with_plain_softplus(graph: Any, constants: Mapping[str, np.ndarray]) -> list[Any]:
+    """PyTorch exports Where(x > 20, x, Softplus(x)), which is Softplus(x) to the last bit."""
+    makers, nodes = {name: node for node in graph.node for name in node.output}, list(graph.node)
+    reads = Counter(name for node in nodes for name in node.input)
+    for at, node in enumerate(nodes):
+        if node.op_type == "Where" and {*node.input[::2]} <= makers.keys():
+            test, x, curve = makers[node.input[0]], node.input[1], makers[node.input[2]]
+            found = [(each.op_type, each.input[:1]) for each in (test, curve)]
+            far = np.min(constants.get(test.input[-1], 0)) >= _SOFTPLUS_STRAIGHT
+            if found == [("Greater", [x]), ("Softplus", [x])] and far and reads[node.input[0]] == 1:
+                nodes[at] = helper.make_node("Identity", curve.output, node.output, node.name)
+                nodes[nodes.index(test)] = None
+    return [node for node in nodes if node is not None]
+
+
+def _names(nodes: Sequence[Any]) -> list[str]:
     """A node with no name is numbered among those of its kind, as QONNX does it."""
     counts, names = Counter[str](), []
-    for node in graph.node:
+    for node in nodes:
         own = node.name.strip("/").replace("/", "_")
         names.append(own or f"{node.op_type}_{counts[node.op_type]}")
         counts[node.op_type] += 1
