@@ -3,7 +3,8 @@
 # make hls DESIGN=my-design            (also sim, compare and train)
 # make compare DESIGN=my-design DATA=run.ljh
 # make test         lint, types, unit tests and cocotb
-# make bench        measure the figures of docs/performance.md
+# make test-all     the same, with routing, bitstreams and the full-size cores
+# make bench        write the tables in benchmarks/results/; it resumes where it was stopped
 # Results go to build/COMMAND/DESIGN.
 
 PYTHON ?= python3
@@ -11,6 +12,7 @@ VENV := .venv/bin/python
 INSTALLED := .venv/.installed
 FRAMEWORKS := .venv/.frameworks
 UV_INSTALL := $(VENV) -m uv pip install --quiet --python $(VENV) --constraint constraints.txt
+PYTEST := $(VENV) -m pytest --numprocesses auto --dist loadfile --no-loadscope-reorder
 export DESIGN DATA
 # Without its bytecode, TensorFlow takes several times as long to import in each command.
 unexport PYTHONDONTWRITEBYTECODE
@@ -27,7 +29,7 @@ done
 endef
 BUILT_IN := $(if $(DATA),tes,tes gamma)
 
-.PHONY: all setup hls sim compare train lint test bench
+.PHONY: all setup hls sim compare train lint test test-all bench
 .NOTPARALLEL:
 
 all: hls sim compare
@@ -68,8 +70,11 @@ lint: $(INSTALLED)
 	.venv/bin/lint-imports --no-logo --no-cache
 
 test: lint $(FRAMEWORKS)
-	$(VENV) -m pytest --numprocesses auto --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m 'not slow'
+
+test-all: lint $(FRAMEWORKS)
+	$(PYTEST)
 
 bench: $(INSTALLED)
 	$(UV_INSTALL) --editable '.[test,benchmarks]'
-	$(VENV) benchmarks/performance.py
+	$(VENV) benchmarks/measure_all.py

@@ -1,4 +1,4 @@
-"""Writing a benchmark's results into the manual."""
+"""Writing a benchmark's tables to benchmarks/results/."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,20 +6,22 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 DOCS = ROOT / "docs"
+RESULTS = ROOT / "benchmarks" / "results"
 
 
-def publish(page: str, name: str, rows: Sequence[Mapping[str, object]]) -> None:
-    """Print the rows as a table, and put it between <!-- name --> and <!-- /name --> in a page."""
+def publish(page: str, name: str, rows: Sequence[Mapping[str, object]], method: str = "") -> None:
+    """Print the rows as a table, and make it the section `name` of a page of results.
+
+    `method` says how the table was measured. The page's other sections are kept.
+    """
     lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]
     table = "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
     print(table, flush=True)
-    path = DOCS / page
-    text, found = re.subn(
-        f"(<!-- {name} -->\n).*?(<!-- /{name} -->)",
-        lambda match: f"{match[1]}\n{table}\n{match[2]}",
-        path.read_text(),
-        flags=re.DOTALL,
-    )
-    if found != 1:
-        raise SystemExit(f"{path} must have one place marked <!-- {name} -->")
-    path.write_text(text)
+    path = RESULTS / page
+    text = path.read_text() if path.exists() else f"# {path.stem}\n"
+    title, *parts = re.split(r"^## (.*)\n", text, flags=re.MULTILINE)
+    sections = dict(zip(parts[::2], parts[1::2], strict=True))
+    sections[name] = f"{method.strip()}\n\n{table}"
+    blocks = [title, *(f"## {head}\n\n{body.strip()}" for head, body in sections.items())]
+    RESULTS.mkdir(exist_ok=True)
+    path.write_text("\n\n".join(block.strip() for block in blocks) + "\n")
