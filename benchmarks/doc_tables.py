@@ -1,7 +1,10 @@
 """Writing a benchmark's tables to benchmarks/results/."""
 
+import inspect
 import re
-from collections.abc import Mapping, Sequence
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -25,3 +28,19 @@ def publish(page: str, name: str, rows: Sequence[Mapping[str, object]], method: 
     blocks = [title, *(f"## {head}\n\n{body.strip()}" for head, body in sections.items())]
     RESULTS.mkdir(exist_ok=True)
     path.write_text("\n\n".join(block.strip() for block in blocks) + "\n")
+
+
+def publish_tables(
+    page: str, tables: Mapping[str, Callable[[Path], Iterable[Mapping[str, object]]]]
+) -> None:
+    """Measure the tables that the command line names, or all, each in a scratch folder.
+
+    A table's docstring is its method.
+    """
+    names = sys.argv[1:] or list(tables)
+    if not set(names) <= set(tables):
+        raise SystemExit(f"the tables are {', '.join(tables)}")
+    for name in names:
+        with tempfile.TemporaryDirectory() as scratch:
+            rows = list(tables[name](Path(scratch)))
+        publish(page, name, rows, inspect.getdoc(tables[name]) or "")

@@ -1,7 +1,4 @@
-"""CPU time to read text waveforms beside `numpy.loadtxt`, and to write results.
-
-Writes the tables of docs/formats.md.
-"""
+"""CPU time to read text waveforms beside `numpy.loadtxt`, and to write results."""
 
 import tempfile
 import time
@@ -76,7 +73,7 @@ def rows(folder: Path, codes: np.ndarray) -> Iterator[Row]:
 def main(folder: Path) -> None:
     codes = np.random.default_rng(0).integers(900, 4000, SAMPLES)
     for table in (reading, spectra, rows):
-        publish(PAGE, table.__name__, list(table(folder, codes)))
+        publish(PAGE, table.__name__, list(table(folder, codes)), "CPU time, best of three.")
 
 
 if __name__ == "__main__":

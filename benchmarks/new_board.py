@@ -1,14 +1,9 @@
-"""From a new Red Pitaya to a calibrated spectrum, and the speed of its link; all in simulation.
-
-python benchmarks/new_board.py spectrum    # record, train and acquire; about ten minutes
-python benchmarks/new_board.py server      # the server's own speed on this machine
-"""
+"""From a new Red Pitaya to a calibrated spectrum, and the speed of its link; all in simulation."""
 
 import subprocess
 import sys
-import tempfile
 import time
-from contextlib import chdir
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +11,7 @@ import psutil
 import yaml
 
 import pulsegate
+from doc_tables import publish_tables
 from pulsegate.boards import SimulatedBoard, protocol
 from pulsegate.boards.build import write_server
 from pulsegate.boards.link import Link
@@ -25,56 +21,65 @@ from pulsegate.instruments import instrument_of, open_design
 DESIGN, PERIOD_S, PATIENT_S = "gamma-redpitaya", 8e-9, 3600
 LINES_KEV = {"Cs-137": [661.66], "Co-60": [1173.23, 1332.49]}
 FRAME_SAMPLES = 250_000  # a run ends with four frames' silence, which must be simulated too
+Row = dict[str, object]
 
 
-def board_with(design: str, adc: np.ndarray, pause_s: float) -> SimulatedBoard:
+def board_with(design: str | Path, adc: np.ndarray, pause_s: float) -> SimulatedBoard:
     opened = open_design(design)
     core = instrument_of(opened).build_core(opened, {})
     return SimulatedBoard(core, "redpitaya", adc=adc, server=True, pause_s=pause_s)
 
 
-def signal(rate_cps: float, seed: int) -> np.ndarray:
+def signal(work: Path, rate_cps: float, seed: int) -> np.ndarray:
     """A detector that the design does not know: the other polarity, and 0.8 of the gain."""
-    source, path = "+".join(LINES_KEV), f"signal{seed}.npy"
+    source, path = "+".join(LINES_KEV), work / f"signal{seed}.npy"
     pulsegate.generate(DESIGN, out=path, source=source, rate_cps=rate_cps, frames=1, seed=seed)
     return np.rint(-0.8 * np.load(path)).astype(np.int16)
 
 
-def spectrum() -> None:
+def spectrum(work: Path) -> Iterator[Row]:
+    """Cs-137 and Co-60 played into the ADC's pins of the board's Verilog, on Verilator.
+
+    `acquire --record` takes 600 records through the server, `train` learns from them, and
+    `acquire` then takes 20 or 30 ms of a spectrum with its events. Seconds are simulated ones.
+    """
+    raw, own = work / "raw.npy", work / "own"
     lines = [line for lines in LINES_KEV.values() for line in lines]
-    with board_with(DESIGN, signal(20_000, 1), pause_s=0) as board:
-        raw = Path("raw.npy")
+    with board_with(DESIGN, signal(work, 20_000, 1), pause_s=0) as board:
         options = {"records": 600, "record_samples": 2048}
         print(pulsegate.acquire(DESIGN, port=board.port, timeout=PATIENT_S, record=raw, **options))  # type: ignore[arg-type]
-    pulsegate.train(DESIGN, raw, out="own", line=lines)
-    keys = yaml.safe_load(Path("own/config.yaml").read_text())
-    Path("own/config.yaml").write_text(yaml.safe_dump(keys | {"frame_samples": FRAME_SAMPLES}))
+    pulsegate.train(DESIGN, raw, out=own, line=lines)
+    keys = yaml.safe_load((own / "config.yaml").read_text())
+    (own / "config.yaml").write_text(yaml.safe_dump(keys | {"frame_samples": FRAME_SAMPLES}))
 
     for rate_cps, seconds in ((100_000, 0.03), (600_000, 0.02)):
-        with board_with("own", signal(rate_cps, 2), pause_s=1e-3) as board:
-            events, link = Path(f"events{rate_cps}.csv"), {"port": board.port, "timeout": PATIENT_S}
-            got = pulsegate.acquire("own", seconds=seconds, summed=True, events=events, **link)  # type: ignore[arg-type]
-        print(
-            f"{rate_cps:,} cps: {got['events'] / seconds:,.0f} events listed a second; "
-            f"{got['packets_lost']} packets and {got['samples_lost']} samples lost"
-        )
-        columns = got.get("columns") or got["flagged_columns"]
+        with board_with(own, signal(work, rate_cps, 2), pause_s=1e-3) as board:
+            events, link = work / f"{rate_cps}.csv", {"port": board.port, "timeout": PATIENT_S}
+            got = pulsegate.acquire(own, seconds=seconds, summed=True, events=events, **link)  # type: ignore[arg-type]
+        columns = got["columns"]
+        row: Row = {
+            "Rate (cps)": f"{rate_cps:,}",
+            "Events listed a second": f"{got['events'] / seconds:,.0f}",
+            "Packets lost": got["packets_lost"],
+            "Samples lost": got["samples_lost"],
+        }
         for line in lines:
             near = abs(columns["energy_kev"] - line) < 15
             counts = columns["counts"][near]
             centroid = np.average(columns["energy_kev"][near], weights=counts)
-            print(f"  {line} keV: {counts.sum():.0f} counts at {centroid:.1f} keV")
+            row[f"{line} keV"] = f"{counts.sum():.0f} counts at {centroid:.1f}"
+        yield row
 
 
-def server() -> None:
-    """A file stands for the bus, with an output whose buffer is always full."""
-    words = np.memmap("bus", "<u4", "w+", shape=protocol.END)
+def server(work: Path) -> Iterator[Row]:
+    """The server on one x86 core, over loopback. A file stands for a bus that always has events."""
+    words = np.memmap(work / "bus", "<u4", "w+", shape=protocol.END)
     data, level = (OWN + protocol.numbered_register(1, r) for r in list(PortRegister)[:2])
     words[[OWN + Register.VERSION, OWN + Register.PORTS, level]] = protocol.VERSION, 0x10001, 8192
     words[protocol.WINDOW :] = np.random.default_rng(0).integers(2**32, size=2**14)
-    write_server(Path("server.pyz"))
+    write_server(work / "server.pyz")
     command = [sys.executable, "server.pyz", "--device", "bus", "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, cwd=work, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout
             link, replies = Link(process.stdout.readline().split()[-1], 3_000_000, 5), 3000
@@ -86,10 +91,13 @@ def server() -> None:
         finally:
             process.kill()
     events = replies * 8190 / 2
-    print(f"64-bit events: {events / cpu_s:,.0f} a second of the server's CPU time")
-    print(f"{events / wall_s:,.0f} a second through loopback to the host's end of the link")
+    yield {
+        "64-bit events a CPU second of the server": f"{events / cpu_s:,.0f}",
+        "Events a second at the host": f"{events / wall_s:,.0f}",
+    }
 
+
+TABLES = {"spectrum": spectrum, "server": server}
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        {"spectrum": spectrum, "server": server}[sys.argv[1]]()
+    publish_tables("boards.md", TABLES)

@@ -1,10 +1,5 @@
-"""Standard models as firmware, beside stock hls4ml. Writes the tables of docs/own-model.md.
+"""Standard models as firmware, beside stock hls4ml."""
 
-python benchmarks/own_models.py accuracy|hardware [more .keras files]
-"""
-
-import argparse
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -14,7 +9,7 @@ import numpy as np
 
 import pulsegate
 import stock_hls4ml
-from doc_tables import publish
+from doc_tables import publish_tables
 from pulsegate.firmware.emulator import Emulator
 from pulsegate.network import Network, load_network
 from pulsegate.network.keras_models import keras_outputs, load_model
@@ -28,11 +23,10 @@ LEAST_ITEMS, INPUT_VALUES = 100, 80_000
 Predict = Callable[[np.ndarray], np.ndarray]
 
 
-def model_files(work: Path, more: list[Path]) -> Iterator[tuple[str, Path]]:
+def model_files(work: Path) -> Iterator[tuple[str, Path]]:
     for index, name in enumerate(ARCHITECTURES):
         standard_model(name).save(file := work / f"model{index}.keras")
         yield name, file
-    yield from ((f"`{file.stem}`", file) for file in more)
 
 
 def emulated(network: Network) -> Predict:
@@ -101,19 +95,23 @@ def hardware(name: str, file: Path, work: Path) -> dict[str, object]:
     return row
 
 
-def main() -> None:
-    tables = {"accuracy": accuracy, "hardware": hardware}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=tables)
-    parser.add_argument(
-        "files", nargs="*", type=Path, help="more models, printed and not published"
-    )
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        models = model_files(work := Path(scratch), arguments.files)
-        rows = [tables[arguments.table](name, file, work) for name, file in models]
-    publish(PAGE, arguments.table, rows[: len(ARCHITECTURES)])
+def accuracies(work: Path) -> Iterator[dict[str, object]]:
+    """RMS errors against Keras, and items a CPU second on one core.
 
+    The architectures are those of hls4ml's tutorial and of MLPerf Tiny, with seeded, untrained
+    weights and normally distributed inputs. Our default formats are chosen on other inputs. Stock
+    hls4ml has its Vitis backend, `io_stream` and `fixed<16,6>`, and borrows our handlers of Keras 3
+    layers. Our emulator is compiled with `-march=native`, and its `predict` without.
+    """
+    return (accuracy(name, file, work) for name, file in model_files(work))
+
+
+def cores(work: Path) -> Iterator[dict[str, object]]:
+    """The open flow for an xc7z020 at 100 MHz: Yosys's cells and Verilator's clocks."""
+    return (hardware(name, file, work) for name, file in model_files(work))
+
+
+TABLES = {"accuracy": accuracies, "hardware": cores}
 
 if __name__ == "__main__":
-    main()
+    publish_tables(PAGE, TABLES)

@@ -1,4 +1,4 @@
-"""`make bench`: measure the figures of docs/performance.md, and write its tables.
+"""The built-in cores' size and speed, and the commands' run times.
 
 Name tables as arguments to measure only those.
 """
@@ -8,7 +8,6 @@ import platform
 import re
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -17,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from commands import pulsegate, repeated
-from doc_tables import ROOT, publish
+from doc_tables import ROOT, publish_tables
 from pulsegate import Emulator, hls, load_network
 from pulsegate.firmware.depths import fifo_bits, size_fifos
 from pulsegate.firmware.parts import part_resources
@@ -38,6 +37,7 @@ Row = dict[str, object]
 
 
 def cores(work: Path) -> Iterator[Row]:
+    """From `hls --flow open`: clocks on Verilator, area and unrouted delay from Yosys."""
     for name in (*CORES, "gamma-500msps"):
         report = hls(name, out=work / "ip", flow="open")
         used, latency = report["resources"], report["latency_clocks"]
@@ -55,6 +55,7 @@ def cores(work: Path) -> Iterator[Row]:
 
 
 def boards(work: Path) -> Iterator[Row]:
+    """From `hls --board redpitaya --flow open`: Yosys's figures for the core and its shell."""
     for name in ON_BOARDS:
         report = hls(name, out=work / name, flow="open", board="redpitaya")
         used, available = report["board"]["resources"], part_resources(report["board"]["part"])
@@ -63,11 +64,12 @@ def boards(work: Path) -> Iterator[Row]:
             "MS/s": f"{report['clock_mhz'] / report['clocks_per_sample']:.0f}",
             **{k.upper(): f"{used[k]:,g} of {available[k]:,}" for k in ("lut", "dsp", "bram36")},
             "LUTs free": f"{1 - used['lut'] / available['lut']:.0%}",
-            "Core's logic delay (ns)": f"{report['logic_delay_ns']:.1f}",
+            "Logic delay (ns)": f"{report['board']['logic_delay_ns']:.2f}",
         }
 
 
 def fmax(work: Path) -> Iterator[Row]:
+    """nextpnr on an ECP5-85k of speed grade 8, with one seed."""
     for name in ROUTED:
         opened = open_design(name)
         core = instrument_of(opened).build_core(opened, {})
@@ -142,6 +144,10 @@ def generated(work: Path, name: str) -> Path:
 
 
 def throughput(work: Path) -> Iterator[Row]:
+    """Wall times of `run` on all cores, with a warm cache and files in the page cache.
+
+    The peer is dspeed's `pole_zero` and `trap_norm` on one core, which find no pulses.
+    """
     import dspeed_peer
 
     large, out = work / "large.npy", work / "result.csv"
@@ -211,6 +217,7 @@ def make(work: Path) -> Iterator[Row]:
 
 
 def machine(work: Path) -> Iterator[Row]:
+    """Where the times were measured."""
     processors = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     yield {
         "Processor": processors[0],
@@ -220,18 +227,15 @@ def machine(work: Path) -> Iterator[Row]:
 
 
 TABLES = {
-    t.__name__: t for t in (machine, commands, throughput, make, networks, cores, boards, fmax)
+    "machine": machine,
+    "commands": commands,
+    "throughput": throughput,
+    "make": make,
+    "networks": networks,
+    "cores": cores,
+    "boards": boards,
+    "fmax": fmax,
 }
 
-
-def main() -> None:
-    names = sys.argv[1:] or list(TABLES)
-    if not set(names) <= set(TABLES):
-        raise SystemExit(f"the tables are {', '.join(TABLES)}")
-    for name in names:
-        with tempfile.TemporaryDirectory() as scratch:
-            publish(PAGE, name, list(TABLES[name](Path(scratch))))
-
-
 if __name__ == "__main__":
-    main()
+    publish_tables(PAGE, TABLES)

@@ -1,7 +1,7 @@
 """Writes reference.md from the command line, the API and the config schemas."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import get_args
 
@@ -12,6 +12,8 @@ from pydantic import BaseModel
 import pulsegate
 from pulsegate.cli import COMMANDS, command_parser, headline
 from pulsegate.designs import BaseConfig
+from pulsegate.files.recordings.sidecar import Sidecar
+from pulsegate.firmware.host.driver import CoreDriver
 from pulsegate.instruments import INSTRUMENTS, config_class
 
 PAGE = Path(__file__).with_name("reference.md")
@@ -29,8 +31,8 @@ INTRODUCTION = """\
 | a built-in name | a file in `firmware_configs/`, such as `tes` or `gamma`; write `./tes` for a folder of that name |
 | a YAML file | the [config keys](#config-keys) below; `weights` names the trained design that it reuses |
 | a folder written by `train` | `config.yaml`; the weights, as `.keras` or `.npy` files; and `trained.json`, with `format_version` (now 3; versions 1 and 2 open too), the keys as trained, the learned thresholds and the provenance. Nothing is pickled |
-| a model file | [your own model](frameworks.md), as `.keras`, `.h5`, `.json` or `.onnx` |
-| a folder of channels' designs | what `train tes --data FOLDER` writes; it builds and runs as [one array](tes-array.md) |
+| a model file | [your own model](own-model.md), as `.keras`, `.h5`, `.json` or `.onnx` |
+| a folder of channels' designs | what `train tes --data FOLDER` writes; it builds and runs as [one array](tes.md) |
 
 ## Commands
 
@@ -67,11 +69,8 @@ and when `DATA` is given.
 
 def commands() -> Iterator[str]:
     for name in COMMANDS:
-        function = getattr(pulsegate, name)
-        parameters = inspect.signature(function).parameters.values()
-        forms = {"KEYWORD_ONLY": "{}=...", "VAR_KEYWORD": "**{}"}
-        shown = [forms.get(p.kind.name, "{}").format(p.name) for p in parameters]
-        yield f"\n### {name}\n\n{headline(name)} In Python: `{name}({', '.join(shown)})`.\n"
+        shown = call(name, getattr(pulsegate, name))
+        yield f"\n### {name}\n\n{headline(name)} In Python: `{shown}`.\n"
         if actions := command_parser(name)._actions[1:]:
             yield "\n| Argument | Meaning |\n|---|---|\n"
         for action in actions:
@@ -91,6 +90,19 @@ def building_blocks() -> Iterator[str]:
             yield "\n| Parameter | Type | Meaning |\n|---|---|---|\n"
         for row in rows:
             yield f"| {' | '.join(map(cell, row))} |\n"
+
+
+def driver() -> Iterator[str]:
+    yield f"\n## The driver\n\n{inspect.getdoc(CoreDriver)}\n\n| Method | Does |\n|---|---|\n"
+    for name, method in inspect.getmembers(CoreDriver, inspect.isroutine):
+        if not name.startswith("_"):
+            yield f"| `{call(name, method)}` | {cell(inspect.getdoc(method))} |\n"
+
+
+def call(name: str, function: Callable[..., object]) -> str:
+    forms = {"KEYWORD_ONLY": "{}=...", "VAR_KEYWORD": "**{}"}
+    parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    return f"{name}({', '.join(forms.get(p.kind.name, '{}').format(p.name) for p in parameters)})"
 
 
 def cell(text: str | None) -> str:
@@ -118,9 +130,14 @@ def reference() -> str:
         INTRODUCTION,
         *commands(),
         *building_blocks(),
+        *driver(),
         "\n## Config keys\n\nAn unknown key is an error.\n",
     ]
-    schemas = {"Every design": BaseConfig} | {f"`{i}`": config_class(i) for i in INSTRUMENTS}
+    schemas: dict[str, type[BaseModel]] = {
+        "Every design": BaseConfig,
+        **{f"`{name}`": config_class(name) for name in INSTRUMENTS},
+        "Sidecar keys": Sidecar,
+    }
     for title, schema in schemas.items():
         parts += [f"\n### {title}\n\n| Key | Default | Meaning |\n|---|---|---|\n", *keys(schema)]
     return "".join(parts)

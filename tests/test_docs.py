@@ -11,13 +11,16 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+def commands(page):
+    return re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    "page",
-    ["tes.md", "tes-array.md", "gamma.md", "gamma-detectors.md", "own-model.md", "boards.md"],
+    "page", [page for page in PAGES if commands(page)], ids=lambda page: page.name
 )
 def test_the_tutorials_commands_work(tmp_path, page):
-    blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.M | re.S)
-    assert blocks
+    blocks = commands(page)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     script = ["bash", "-euxc", "".join(blocks)]
     done = subprocess.run(script, cwd=tmp_path, env=environment, capture_output=True, text=True)

@@ -80,7 +80,7 @@ assert np.array_equal(values, model(heights / 4096))
 def test_the_tutorial_on_own_cores_gives_a_verified_core_and_its_driver(home):
     page = (ROOT / "docs" / "own-core.md").read_text()
     shell = "".join(re.findall(r"^```sh\n(.*?)^```", page, re.M | re.S))
-    on_board, on_host = re.findall(r"^```python\n(.*?)^```", page, re.M | re.S)
+    on_board, on_host, _ = re.findall(r"^```python\n(.*?)^```", page, re.M | re.S)
     # The page's Python goes on from the script, so it is run in the same process.
     (home / "rest.py").write_text(on_host + BOARD.format(textwrap.indent(on_board, "    ")))
     assert shell.endswith("python denoiser.py\n")

@@ -1,4 +1,4 @@
-"""Runs the listing in docs/integration.md on the tagger's RTL, with a stand-in for PYNQ."""
+"""Runs the listing in docs/flows.md on the tagger's RTL, with a stand-in for PYNQ."""
 
 import re
 import sys
@@ -16,7 +16,7 @@ from pulsegate.flows.harness import Harness
 from pulsegate.instruments.tes.config import Config
 from pulsegate.instruments.tes.firmware.core import build_core
 
-PAGE = Path(__file__).parents[2] / "docs" / "integration.md"
+PAGE = Path(__file__).parents[2] / "docs" / "flows.md"
 
 
 def stand_in_for_pynq(rtl):
@@ -52,7 +52,7 @@ def test_the_listing_prints_what_the_emulator_gives(tmp_path, monkeypatch, capsy
 
     with Harness(core) as rtl:
         monkeypatch.setitem(sys.modules, "pynq", stand_in_for_pynq(rtl))
-        exec(re.search(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[1], {})
+        exec(re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[-1], {})
 
     emulated = Emulator(core).run({"samples": records}, last=core.item_samples)
     port = core.stream("results")

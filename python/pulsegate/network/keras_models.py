@@ -70,7 +70,7 @@ def import_hgq() -> None:
     try:
         import hgq  # noqa: F401
     except ImportError as error:
-        advice = "see 'HGQ2' in docs/frameworks.md"
+        advice = "see 'HGQ2' in docs/own-model.md"
         raise PulsegateError(f"the model needs HGQ2, which does not import: {advice}") from error
 
 

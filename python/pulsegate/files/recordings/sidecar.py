@@ -17,16 +17,29 @@ _RAW_KEYS = {"header_bytes", "record_header_bytes", "channels"}
 
 
 class Sidecar(Section):
-    # Of raw binary only.
-    dtype: str | None = None
-    header_bytes: int = Field(default=0, ge=0, le=1 << 30)
-    record_header_bytes: int = Field(default=0, ge=0, le=1 << 20)
-    channels: int = Field(default=1, ge=1, le=1024)
-    # Of any format.
-    record_samples: int | None = Field(default=None, ge=0, le=MAX_RECORD_SAMPLES)  # 0: a stream
-    sample_rate_hz: float | None = Field(default=None, gt=0, le=1e12)
-    presamples: int | None = Field(default=None, ge=0)
-    codes_per_unit: float | None = Field(default=None, gt=0)
+    dtype: str | None = Field(
+        None, description="raw binary: a NumPy type, such as `int16`, or `'>i2'` for big-endian"
+    )
+    header_bytes: int = Field(
+        0, ge=0, le=1 << 30, description="raw binary: skipped at the start of the file"
+    )
+    record_header_bytes: int = Field(
+        0, ge=0, le=1 << 20, description="raw binary: skipped before each record"
+    )
+    channels: int = Field(
+        1, ge=1, le=1024, description="raw binary: channels interleaved sample by sample"
+    )
+    record_samples: int | None = Field(
+        None,
+        ge=0,
+        le=MAX_RECORD_SAMPLES,
+        description="cuts the samples into records of this length; 0 means a stream",
+    )
+    sample_rate_hz: float | None = Field(None, gt=0, le=1e12, description="replaces the file's")
+    presamples: int | None = Field(None, ge=0, description="samples before the trigger")
+    codes_per_unit: float | None = Field(
+        None, gt=0, description="turns volts into ADC codes: each sample is multiplied and rounded"
+    )
 
 
 def read_sidecar(path: Path) -> Sidecar:
