@@ -1,6 +1,7 @@
 """How long each operation takes, on a small, slow FPGA with local routing."""
 
 from .effects import Effect, Item, Ram
+from .values import ON_SLICE
 
 _LOGIC_SHARE = 0.55  # of the clock period; the rest goes to flip-flops and long wires
 _ONE_BLOCK_BITS = 18 * 1024  # a larger RAM spreads over the chip, and its wires take a whole clock
@@ -18,6 +19,8 @@ class Delays:
             return {"state": 1.5, "claim": 2.0, "write": 2.0}.get(item.kind, 0.0)
         if item.is_wiring or not item.args:
             return 0.0
+        if item.detail is ON_SLICE:
+            return self.budget
         bits = min(64, max(value.word.bits for value in item.args))
         match item.op:
             case "mul":

@@ -3,6 +3,8 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+import networkx as nx
+
 from .llvm import Instruction
 from .values import Value, Values
 
@@ -62,3 +64,16 @@ class Step:
     reset: dict[int, int]  # of each register
     tables: list[Table]
     names: dict[int, str]  # of the member at each register's or RAM's offset
+
+
+def dependences(step: Step, order: list[Value]) -> nx.DiGraph:
+    """An edge from each item to those that need it. A register closes a loop."""
+    by_target = {(effect.kind, effect.target): effect for effect in step.effects}
+    graph = nx.DiGraph()
+    graph.add_nodes_from([*order, *step.effects])
+    graph.add_edges_from((arg, value) for value in order for arg in value.args)
+    graph.add_edges_from((value, effect) for effect in step.effects for value in effect.inputs)
+    for value in order:
+        if value.op in ("state", "ram"):
+            graph.add_edge(by_target[value.op.replace("ram", "ram_read"), value.detail], value)
+    return graph

@@ -12,7 +12,7 @@ from .effects import Effect, Ram, Step
 from .fifos import Writer, beat_bits
 from .llvm import Instruction
 from .schedule import Schedule
-from .values import Value
+from .values import ON_SLICE, Value
 
 _DEEP_RAM_ROWS = 4096
 _OPERATORS = {"add": "+", "sub": "-", "and": "&", "or": "|", "xor": "^"}
@@ -156,6 +156,11 @@ class _Writer:
         ]
         match value.op:
             case "mul":
+                if value.detail is ON_SLICE and width > 1 and not value.args[1].mask & 1:
+                    # Yosys would move a constant's low zeros behind the product, which cuts the
+                    # chain. So the lowest is a signal, which is zero whenever a step is here.
+                    zero = f"!go{stage}" if stage else "!rst_n"
+                    args[1] = f"{{{self._bits(value.args[1], width - 1, stage, 1)}, {zero}}}"
                 return f"$signed({args[0]}) * $signed({args[1]})"
             case "equal":
                 return f"{args[0]} == {args[1]}"

@@ -7,15 +7,19 @@ from dataclasses import replace
 
 from pulsegate.firmware.core import Word
 
+from .cascades import chain_products
 from .effects import Effect, Step
-from .values import Value, Values, reachable
+from .values import ON_SLICE, Value, Values, reachable, signed_digits
 
 _MOST_ADDERS_FOR_CONSTANT = 3
+_LATTICE_PORTS = (18, 18)
 _ACCUMULATOR_DEPTH = 1000  # a register joins a sum last, which keeps its own loop short
 
 
 def reshape(step: Step, multiplier_bits: tuple[int, int]) -> None:
     step.effects = live_effects(step.effects)
+    if multiplier_bits != _LATTICE_PORTS:  # Yosys uses the adders of AMD's slices only
+        chain_products(step, multiplier_bits, _MOST_ADDERS_FOR_CONSTANT + 1)
     roots = [value for effect in step.effects for value in (effect.enable, *effect.values)]
     order = reachable(roots)
     uses = Counter([*roots, *(arg for value in order for arg in value.args)])
@@ -26,6 +30,8 @@ def reshape(step: Step, multiplier_bits: tuple[int, int]) -> None:
         v.origin, args = value.origin, [new[arg] for arg in value.args]
         depth[value] = 1 + max((depth[arg] for arg in value.args), default=0)
         new[value] = v.like(value, args)
+        if value.detail is ON_SLICE:
+            continue
         if value.op == "mul":
             new[value] = _narrowed(v, _product(v, multiplier_bits, *args), value)
         elif value.op == "add":
@@ -79,30 +85,15 @@ def _tree(v: Values, terms: list[tuple[int, Value]]) -> Value:
 
 
 def _product(v: Values, ports: tuple[int, int], a: Value, b: Value) -> Value:
-    if b.is_constant and len(digits := _signed_digits(b.low)) <= _MOST_ADDERS_FOR_CONSTANT + 1:
+    if b.is_constant and len(digits := signed_digits(b.low)) <= _MOST_ADDERS_FOR_CONSTANT + 1:
         total = v.zero
         for sign, place in sorted(digits, reverse=True):
             total = (v.add if sign > 0 else v.sub)(total, v.shl(a, place))
         return total
-    narrow, wide = sorted((a, b), key=_signed_bits)
+    narrow, wide = sorted((a, b), key=lambda x: x.signed_bits)
     for x, y, port in ((wide, narrow, ports[1]), (narrow, wide, ports[0])):
-        if _signed_bits(x) > port:
+        if x.signed_bits > port:
             low_bits = ports[0] - 1
             low, high = v.wrap(x, Word(low_bits)), v.shr(x, low_bits)
             return v.add(v.shl(_product(v, ports, y, high), low_bits), _product(v, ports, y, low))
     return v.mul(a, b)
-
-
-def _signed_bits(value: Value) -> int:
-    return value.word.bits + (not value.word.signed)
-
-
-def _signed_digits(number: int) -> list[tuple[int, int]]:
-    """The fewest (sign, place) whose sign * 2**place add up to the number."""
-    digits, place = [], 0
-    while number:
-        if number & 1:
-            digits.append((sign := 2 - (number & 3), place))
-            number -= sign
-        number, place = number >> 1, place + 1
-    return digits

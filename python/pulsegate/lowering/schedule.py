@@ -13,7 +13,7 @@ import networkx as nx
 
 from .conditions import exclusive
 from .delays import Delays
-from .effects import Effect, Item, Ram, Step
+from .effects import Effect, Item, Ram, Step, dependences
 from .retiming import Gap, retimed
 from .values import Value, reachable
 
@@ -36,23 +36,10 @@ class Schedule:
     graph: nx.DiGraph
 
 
-def _dependences(step: Step, order: list[Value]) -> nx.DiGraph:
-    """An edge from each item to those that need it. A register closes a loop."""
-    by_target = {(effect.kind, effect.target): effect for effect in step.effects}
-    graph = nx.DiGraph()
-    graph.add_nodes_from([*order, *step.effects])
-    graph.add_edges_from((arg, value) for value in order for arg in value.args)
-    graph.add_edges_from((value, effect) for effect in step.effects for value in effect.inputs)
-    for value in order:
-        if value.op in ("state", "ram"):
-            graph.add_edge(by_target[value.op.replace("ram", "ram_read"), value.detail], value)
-    return graph
-
-
 def schedule(step: Step, clock_mhz: float, rare: set[int], refusal: Refusal) -> Schedule:
     """`rare` has the positions of the streams that need no FIFO if they can be guarded."""
     order = reachable([value for effect in step.effects for value in effect.inputs])
-    graph, delays = _dependences(step, order), Delays(clock_mhz)
+    graph, delays = dependences(step, order), Delays(clock_mhz)
     guarded = {value.detail for value in order if value.op == "full"}
     first: set[Item] = set()
     for effect in step.effects:

@@ -53,6 +53,11 @@ def translate(module: Module, number: int, kernel: Kernel) -> Step:
         layout.ranges = ranges
 
 
+def _copied(value: Value, registers: dict[int, tuple[int, int]]) -> tuple[int, int]:
+    """The range of a value, which may be a register as it stands."""
+    return registers[value.detail] if value.op == "state" else (value.low, value.high)
+
+
 class _Pass:
     def __init__(self, module: Module, flow: Flow, layout: Layout, kernel: Kernel) -> None:
         self.module, self.flow, self.layout, self.kernel = module, flow, layout, kernel
@@ -110,14 +115,23 @@ class _Pass:
 
     def register_ranges(self) -> dict[int, tuple[int, int]]:
         """A register only ever holds its reset value or one that a step can give it."""
-        ranges = {}
-        for update in self.updates:
-            offset = update.target
-            assert isinstance(offset, int)
-            reset, old = self.layout.reset_value(offset), self.memory.register(offset)
-            new = self.values.constant(reset) if update.enable.equals(0) else update.values[0]
-            low, high = max(min(reset, new.low), old.low), min(max(reset, new.high), old.high)
-            ranges[offset] = (low, high)
+        ranges = {
+            at: (old.low, old.high)
+            for at in self.layout.cuts[:-1]
+            if (old := self.memory.register(at))
+        }
+        narrowing = True
+        while narrowing:  # down the whole of a delay line, which would take a pass for each tap
+            narrowing = False
+            for update in self.updates:
+                offset = update.target
+                assert isinstance(offset, int)
+                reset, (low, high) = self.layout.reset_value(offset), ranges[offset]
+                new = (
+                    (reset, reset) if update.enable.equals(0) else _copied(update.values[0], ranges)
+                )
+                ranges[offset] = max(min(reset, new[0]), low), min(max(reset, new[1]), high)
+                narrowing |= ranges[offset] != (low, high)
         return ranges
 
     def _change(

@@ -14,6 +14,7 @@ from pulsegate.firmware.core import Word
 from .llvm import Instruction
 
 _BITWISE = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
+ON_SLICE = "on a DSP slice"  # the detail of a product or a sum that is one link of a chain
 _MOVES_BITS = ("shl", "shr", "wrap", "and", "or")
 
 
@@ -30,6 +31,10 @@ class Value:
     @property
     def word(self) -> Word:
         return Word.holding(self.low, self.high)
+
+    @property
+    def signed_bits(self) -> int:
+        return self.word.bits + (not self.word.signed)
 
     @property
     def inputs(self) -> tuple["Value", ...]:
@@ -128,6 +133,11 @@ class Values:
             return self.shl(self.mul(self.shr(a, i), self.shr(b, j)), i + j)
         corners = [p * q for p in (a.low, a.high) for q in (b.low, b.high)]
         return self._make("mul", [a, b], min(corners), max(corners))
+
+    def on_slice(self, op: str, a: Value, b: Value) -> Value:
+        """A `mul` or an `add` just as it is given. It is signed, as the slice's own result is."""
+        ends = [p * q if op == "mul" else p + q for p in (a.low, a.high) for q in (b.low, b.high)]
+        return self._make(op, [a, b], min(-1, *ends), max(ends), ON_SLICE)
 
     def bitwise(self, op: str, a: Value, b: Value) -> Value:
         a, b = _constant_last(a, b)
@@ -290,6 +300,17 @@ def reachable(roots: Sequence[Value]) -> list[Value]:
         found |= fresh
         waiting += fresh
     return sorted(found, key=lambda value: value.serial)
+
+
+def signed_digits(number: int) -> list[tuple[int, int]]:
+    """The fewest (sign, place) whose sign * 2**place add up to the number."""
+    digits, place = [], 0
+    while number:
+        if number & 1:
+            digits.append((sign := 2 - (number & 3), place))
+            number -= sign
+        number, place = number >> 1, place + 1
+    return digits
 
 
 def _constant_last(a: Value, b: Value) -> tuple[Value, Value]:

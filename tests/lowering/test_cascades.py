@@ -1,0 +1,50 @@
+"""Sums of products in chains of DSP slices."""
+
+import numpy as np
+
+from pulsegate import Core, Kernel, Stream, assert_matches_emulator
+from pulsegate.tools.yosys import measure_area
+
+TAPS = [-713, 1190, 2231, -3402, 640, 5811, 9127, 12003]
+TAPS += [11877, 8190, 4673, -1025, -2890, 1777, 951, -300]
+FILTER = """
+#include "base.hpp"
+struct filter {
+  ap_int<16> x[20] = {};
+  ap_int<16> y = 0;
+  bool step(hls::stream<ap_int<16> >& in, hls::stream<ap_int<16> >& out) {
+    static const int h[16] = {%s};
+    if (in.empty()) return false;
+    for (int i = 19; i > 0; --i) x[i] = x[i - 1];
+    x[0] = in.read();
+    long long sum = 0;
+    %s
+    out.write(y = sum >> 17);
+    return true;
+  }
+};
+"""
+CODES = np.random.default_rng(0).choice([-32768, 32767, *range(-30000, 30000, 997)], 400)
+
+
+def core_of(folder, statements):
+    (folder / "filter.hpp").write_text(FILTER % (", ".join(map(str, TAPS)), statements))
+    core = Core("chained")
+    core.add(Kernel("fir", "filter", folder / "filter.hpp", [Stream("x")], [Stream("y")]))
+    return core
+
+
+def test_a_fir_filter_takes_a_slice_a_tap_and_few_luts(tmp_path):
+    core = core_of(tmp_path, "for (int i = 15; i >= 0; --i) sum += x[i] * ap_int<16>(h[i]);")
+    run = assert_matches_emulator(core, {"x": CODES}, idle=0.3, backpressure=0.3, optimise=False)
+    assert np.array_equal(run.outputs["y"].data, np.convolve(CODES, TAPS)[: len(CODES)] >> 17)
+    used = measure_area(core).resources
+    assert used["dsp"] == 16 and used["lut"] < 150
+
+
+def test_a_sum_with_other_terms_and_feedback_equals_its_cpp(tmp_path):
+    statements = """
+    for (int i = 0; i < 18; ++i) sum -= x[i] * ap_int<16>(h[i % 16]) * 2;
+    sum += x[18] * x[19] - x[3] * x[4] + (x[5] * 4096) + y * ap_int<16>(4673) - 77;"""
+    core = core_of(tmp_path, statements)
+    assert_matches_emulator(core, {"x": CODES}, idle=0.3, backpressure=0.3, optimise=False)
