@@ -182,7 +182,8 @@ def assert_matches_model(
     got = {t.name: codes[s.name][: items * t.size] for s, t in results}
     if any(len(got[tensor.name]) < items * tensor.size for tensor in network.outputs):
         raise MismatchError(f"the network {name} gave no results for some of its {items} items")
-    found = agreement(open_model(model, data=attached.data), network, got, values)
+    turns = {"Interleave": network.channels} if network.channels else None
+    found = agreement(open_model(model, data=attached.data, hls_config=turns), network, got, values)
     if not found.is_close:
         clipped = sum(
             n for key, n in run.counters.items() if re.fullmatch(rf"{name}_clipped\d*", key)

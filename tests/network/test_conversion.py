@@ -80,8 +80,8 @@ def test_awkward_but_legal_models(tmp_path):
 def test_a_refusal_names_every_layer_that_is_not_supported(tmp_path):
     inner = keras.Sequential([keras.Input((6, 4)), layers.LayerNormalization(name="deep")])
     faults = {
-        "memory: LSTM is not supported, nor is any recurrent": layers.LSTM(
-            4, return_sequences=True, name="memory"
+        "memory: a recurrent layer with go_backwards=True": layers.LSTM(
+            4, return_sequences=True, go_backwards=True, name="memory"
         ),
         "deep: LayerNormalization is not": inner,
         "across: softmax along an axis other": layers.Softmax(1, name="across"),
@@ -105,10 +105,10 @@ def test_a_refusal_names_every_layer_that_is_not_supported(tmp_path):
 
 def test_a_file_that_keras_cannot_load_is_refused_by_its_layers(tmp_path):
     stack = [
-        qkeras.QGRU(2, return_sequences=True, name="gru"),
+        layers.Bidirectional(layers.GRU(2, return_sequences=True), name="both"),
         layers.Lambda(lambda x: x, name="f"),
     ]
-    with pytest.raises(PulsegateError, match=r"gru: QGRU .* recurrent layer\n  layer f: Lambda"):
+    with pytest.raises(PulsegateError, match=r"both: Bidirectional .* LSTM\n  layer f: Lambda"):
         load_network(saved(tmp_path, (3, 2), *stack))
 
 

@@ -107,7 +107,7 @@ def test_an_operator_s_domain_is_never_imported(tmp_path, monkeypatch, of_consta
 
 def test_a_refusal_gives_each_layer_and_its_cause(tmp_path):
     g = Graph((2, 4))
-    with pytest.raises(PulsegateError, match=r"Sin_0: Sin is not.*\n.*GRU_0: .* recurrent layer"):
+    with pytest.raises(PulsegateError, match=r"Sin_0: Sin is not.*\n.*GRU_0: .* recurrent layers"):
         load_network(saved(tmp_path, g, g.GRU(g.Sin("x"))))
 
     g = Graph((2, 4))

@@ -47,7 +47,7 @@ template <int Streams, int Kernels> struct clocked : machine<Streams, Kernels> {
         if (step(i, slot)) quiet = 0;
     }
     for (channel& c : channels)
-      if (c.size()) return false;
+      if (c.size() > c.host->kept) return false;
     return true;
   }
 

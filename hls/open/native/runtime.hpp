@@ -17,7 +17,7 @@ struct tap {  // shared: what goes into an input port, or what was seen on any o
   int64 wanted;
   int64* seen;  // output, in limbs: grown here, released by the caller
   bool* seen_last;
-  int64 seen_count, depth, peak;
+  int64 seen_count, depth, kept, peak;
 };
 
 struct fault {  // shared: the first kernel that broke the contract of `step`

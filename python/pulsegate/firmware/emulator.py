@@ -50,7 +50,7 @@ class _Tap(ctypes.Structure):
         ("wanted", ctypes.c_int64),
         ("seen", ctypes.POINTER(ctypes.c_int64)),
         ("seen_last", ctypes.POINTER(ctypes.c_bool)),
-        *((name, ctypes.c_int64) for name in ("seen_count", "depth", "peak")),
+        *((name, ctypes.c_int64) for name in ("seen_count", "depth", "kept", "peak")),
     )
 
 
@@ -165,7 +165,7 @@ class Emulator:
         """
         table, registers = (_Tap * len(self.streams))(), _registers(self.core)
         for tap, stream in zip(table, self.streams, strict=True):
-            tap.depth = stream.depth
+            tap.depth, tap.kept = stream.depth, stream.kept_beats
             tap.last_every = stream.item_beats or self.core.item_samples
 
         def measure(folder: Path) -> None:

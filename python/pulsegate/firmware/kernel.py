@@ -103,6 +103,8 @@ class Stream:
         Of a port with TLAST, the type of the value in the low bits of TDATA.
     lanes : int, default 1
         The values of type `payload` in a beat, side by side with the first in the low bits.
+    kept_beats : int, default 0
+        In a feedback loop, the beats that stay in its FIFO when the core is idle.
     """
 
     name: str
@@ -115,6 +117,7 @@ class Stream:
     scale: float | None = None
     payload: Word | None = None
     lanes: int = 1
+    kept_beats: int = 0
 
     @property
     def value_word(self) -> Word:

@@ -13,7 +13,7 @@ from .graph import Graph, Stage, Tensor
 from .kernels import stage_kernel, stage_members, waiting_beats
 from .plan import Plan, multipliers
 from .unrolled.circuit import Circuit, Wire
-from .unrolled.sliding import Sliding
+from .unrolled.sliding import Sliding, Taps
 from .unrolled.stages import unroll
 
 
@@ -48,11 +48,20 @@ class Assembly:
 
         for tensor, stream, width in zip(self.network.inputs, inputs, widths, strict=False):
             self._offer(tensor, stream, width)
+        carries = []
         for group in groups:
-            if self.plan[group.stages[0].output.name].unrolled:
+            y, fold = group.stages[0].output, self.plan[group.stages[0].output.name]
+            if fold.unrolled:
                 self._add_circuit(group)
+                continue
+            output = self._stream(y, fold.out_width)
+            if group.stages[0].kernel == "carry":  # one of its inputs is still to be made
+                carries.append((group, output))
             else:
-                self._add_stage(group)
+                self._add_stage(group, output)
+            self._offer(y, output, fold.out_width)
+        for carry in carries:
+            self._add_stage(*carry)
         return [self._take(*output) for output in outputs]
 
     def _groups(self) -> list[_Group]:
@@ -85,20 +94,24 @@ class Assembly:
         window = self._sliding(stage)
         return window is not None and not window.keeps_step
 
-    def _sliding(self, stage: Stage) -> Sliding | None:
+    def _sliding(self, stage: Stage) -> Sliding | Taps | None:
+        if stage.kernel == "taps":
+            return Taps(stage)
         by_rows = self.plan[stage.output.name].widths[0] < stage.inputs[0].size
         return Sliding.of(stage) if stage.kernel in ("gather", "crop") and by_rows else None
 
-    def _add_stage(self, group: _Group) -> None:
+    def _add_stage(self, group: _Group, output: Stream) -> None:
         [stage] = group.stages
         fold = self.plan[stage.output.name]
         sources = [self._take(*read) for read in group.reads]
         x = stage.inputs[0].name
         if not any(s.kernel == "gather" and s.output.name == x for s in self.network.stages):
             sources[0].depth = max(sources[0].depth, waiting_beats(stage, fold, self.clocks))
-        output = self._stream(stage.output, fold.out_width)
+        if stage.kernel == "carry":
+            waiting = stage.constants["FIRST"] * stage.output.shape[-1] // fold.out_width
+            sources[1].depth += waiting
+            sources[1].kept_beats = 0 if stage.constants["STEPS"] else waiting
         self.core.add(stage_kernel(self.core, stage, fold, sources, output, self.loader))
-        self._offer(stage.output, output, fold.out_width)
 
     def _add_circuit(self, group: _Group) -> None:
         name = self.prefix + group.stages[-1].output.name
@@ -120,6 +133,9 @@ class Assembly:
             circuit.write(
                 self._stream(tensor, len(values[tensor.name])), tensor, values[tensor.name]
             )
+        if isinstance(first := self._sliding(group.stages[0]), Taps) and not first.keeps_step:
+            for stream in circuit.outputs:  # a time step's beats come in a burst
+                stream.depth = max(stream.depth, first.step_beats(group.reads[0][1]))
         self.slices -= circuit.multipliers
         self.core.definitions[circuit.name] = circuit.cpp()
         kernel = Kernel(

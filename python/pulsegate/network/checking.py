@@ -15,6 +15,7 @@ from .layer_graph import Layer, LayerGraph, Source
 from .layers.base import Operation
 from .layers.curves import Curve, Softmax
 from .layers.quantizing import Staircase
+from .layers.recurrent import Recurrent
 from .layers.weighted import Weighted, Weights
 
 _FLOAT32_NOISE = 2.0**-17  # of the terms of a sum: 128 roundings, all one way
@@ -22,6 +23,7 @@ _FLOAT16_NOISE = 2.0**-5
 _MOST_VALUES = 1 << 20  # of all layers together
 _ITEMS = (3, 96)
 _SMOOTH = (Curve("sigmoid"), Curve("tanh"))  # which float32 gives only to its last bit or two
+_RECURRENT_SHARE = 0.1
 _GAINS = (1, 1 / 16, 1.7)  # on the input's grid, on its ties, and beyond its range
 
 
@@ -42,6 +44,7 @@ class Original(ABC):
 
     framework: str
     output_tensors: list[str]
+    endless = False  # its time axis has no fixed length, and `read` gives it one
 
     @abstractmethod
     def read(self) -> Reading: ...
@@ -89,7 +92,7 @@ def check_reading(
                 known[name] = _estimate(layer, [known[read] for read in layer.inputs], noise)
         if source := sources.get(name):
             theirs = tensors[source.tensor]
-            if fault := _fault(known[name], source, theirs, noise):
+            if fault := _fault(known[name], source, theirs, noise, _spared(layer)):
                 first, *others = dict.fromkeys([*unseen[name], source.layer])
                 folded = f" (with {', '.join(others)})" * bool(others)
                 raise MismatchError(
@@ -156,7 +159,14 @@ def _before_quantizer(
     return spread * ((x.doubt > 0) | (np.frexp(x.values)[0] * 2**16 % 1 > 0))
 
 
-def _fault(ours: _Estimate, source: Source, tensor: np.ndarray, noise: float) -> str | None:
+def _spared(layer: Layer) -> float:
+    """The share of values that may differ. A cell amplifies its own roundings, step after step."""
+    return _RECURRENT_SHARE * isinstance(layer.operation, Recurrent)
+
+
+def _fault(
+    ours: _Estimate, source: Source, tensor: np.ndarray, noise: float, spared: float
+) -> str | None:
     theirs = np.asarray(tensor, np.float64).reshape(len(tensor), -1)
     if ours.values.size != theirs.size:
         return f"it gives {ours.values[0].size} values an item, not {theirs.shape[1]}"
@@ -165,7 +175,7 @@ def _fault(ours: _Estimate, source: Source, tensor: np.ndarray, noise: float) ->
     limit = doubt * np.abs(source.scale) + noise * (np.abs(values) + np.abs(source.offset))
     with np.errstate(invalid="ignore"):
         wrong = np.isfinite(theirs) & ~(np.abs(values - theirs) <= limit)
-    if not wrong.any():
+    if wrong.sum() <= spared * wrong.size:
         return None
     worst = np.where(wrong, np.abs(values - theirs), 0).argmax()
     return (

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from .wiring import Network
 _HEADROOM = 8  # over the greatest value that the sample inputs give a layer
 _SAMPLE_VALUES = 1 << 22  # of all layers together
 _RANDOM_ITEMS = 64
+_STRETCH_ITEMS = 1024  # of an endless stream, in a row
 _FLOAT64_BITS = 53
 _LEAST_WEIGHT_BITS = 11
 _WEIGHT_MEMORY = 0.65 * 36 * 1024  # of each block RAM; ROMs fill theirs only in part
@@ -52,7 +53,7 @@ class _Conversion:
         self.input_formats: dict[str, InputFormat] = {}
         self.causes: dict[str, list[str]] = {}  # by layer
         self.loose: set[str] = set()  # layers that are approximate, with no quantizer since
-        self.rounded_by_us: list[Tensor] = []
+        self.rounded_by_us = self.builder.saturating
         self.calibrated = False
 
     def network(self) -> Network:
@@ -91,6 +92,7 @@ class _Conversion:
             inexact_layers=self._inexact_layers(streamed),
             rounded_by_us=[t for t in self.rounded_by_us if t.name in streamed],
             parallel=graph.parallel,
+            channels=graph.channels,
             wants_data=self.calibrated or any(f.wants_data for f in self.input_formats.values()),
         )
 
@@ -107,6 +109,7 @@ class _Conversion:
         inputs = [self.tensors[name] for name in layer.inputs]
         self.builder.causes = self.causes[layer.name] = []
         self.operators.shared = {x.name for x in inputs if self._is_shared(x)}
+        self.builder.peak = partial(self._room, layer.name)
         stages = len(self.operators.stages)
         try:
             y = layer.operation.build(self.builder, layer.shape, *inputs)
@@ -135,14 +138,17 @@ class _Conversion:
         elif x.word.bits - x.word.signed <= VALUE_BITS:
             return x
         else:
-            self.calibrated = True
             possible = max(-x.low, x.high) / 2.0**x.fraction
-            peak = min(possible, _HEADROOM * self._peaks[name] or possible)
+            peak = min(possible, self._room(name) or possible)
             y = self.operators.round(x, Rounding.holding(peak, VALUE_BITS, x.word.signed))
         if y.name != x.name:
             self.builder.approximate("results are rounded")
             self.rounded_by_us.append(y)
         return y
+
+    def _room(self, name: str) -> float:
+        self.calibrated = True
+        return _HEADROOM * self._peaks[name]
 
     @cached_property
     def _peaks(self) -> dict[str, float]:
@@ -152,12 +158,18 @@ class _Conversion:
             count = len(self.data[0])
             spread = np.linspace(0, count - 1, min(items, count)).astype(int)
             extremes = [i // a[0].size for a in self.data for i in (a.argmin(), a.argmax())]
+            if self.graph.channels:  # a stream's items mean little apart
+                starts = [*spread[:: max(len(spread) // 4, 1)], *extremes]
+                around = np.arange(-_STRETCH_ITEMS // 2, _STRETCH_ITEMS // 2)
+                spread = np.add.outer(starts, around).ravel().clip(0, count - 1)
             sample = [array[np.union1d(spread, extremes)] for array in self.data]
         else:
             inputs = [self.tensors[name] for name in self.graph.inputs]
-            sample = random_values(inputs, min(items, _RANDOM_ITEMS))
+            held = _STRETCH_ITEMS if self.graph.channels else 1
+            sample = random_values(inputs, 2 * held + min(items, _RANDOM_ITEMS) - 2)
             for array, tensor in zip(sample, inputs, strict=True):  # in which terms do not cancel
-                array[:2] = tensor.values(np.repeat([tensor.low, tensor.high], tensor.size))
+                ends = np.repeat([tensor.low, tensor.high], held * tensor.size)
+                array[: 2 * held] = tensor.values(ends)
         peaks = {name: np.abs(v).max() for name, v in self.graph.evaluate(sample).items()}
         if np.isnan(list(peaks.values())).any():
             raise PulsegateError("the input holds NaN")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pulsegate.errors import PulsegateError
 
-_FAMILIES = {"recurrent": ("RNN", "LSTM", "GRU", "Bidirectional"), "attention": ("Attention",)}
+_RECURRENT = ("RNN", "LSTM", "GRU", "Bidirectional")
 
 
 class Faults(list[str]):
@@ -30,9 +30,10 @@ class Faults(list[str]):
 
 
 def class_fault(kind: str) -> str:
-    for family, marks in _FAMILIES.items():
-        if any(mark in kind for mark in marks):
-            return f"{kind} is not supported, nor is any {family} layer"
+    if any(mark in kind for mark in _RECURRENT):
+        return f"{kind} is not supported; recurrent layers are Keras 3's SimpleRNN, GRU and LSTM"
+    if "Attention" in kind:
+        return f"{kind} is not supported, nor is any attention layer"
     return f"{kind} is not supported"
 
 

@@ -124,14 +124,15 @@ class Graph:
     rounded_by_us: list[Tensor]  # results that can saturate where the model would not
     wants_data: bool  # some format is chosen from sample inputs
     parallel: bool = False  # hls4ml's `io_parallel`
+    channels: int = 0  # interleaved on an endless stream, of which the items are pieces
 
     @property
     def item_samples(self) -> int:
-        return self.inputs[0].size
+        return self.inputs[0].shape[0] if self.channels else self.inputs[0].size
 
     def port_width(self, tensor: Tensor) -> int:
         """The values in a beat of a wide port."""
-        return tensor.size
+        return tensor.shape[-1] if self.channels else tensor.size
 
     def input_values(self, codes: Sequence[np.ndarray]) -> list[np.ndarray]:
         return [tensor.values(array) for tensor, array in zip(self.inputs, codes, strict=True)]

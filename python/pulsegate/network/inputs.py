@@ -1,5 +1,6 @@
 """A model's inputs as real values of shape (items, ...): a user's, or random ones."""
 
+import logging
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,6 +10,8 @@ import numpy as np
 from pulsegate.errors import PulsegateError
 
 from .graph import Graph, Tensor
+
+_log = logging.getLogger(__name__)
 
 
 def random_values(tensors: Sequence[Tensor], items: int, seed: int = 0) -> list[np.ndarray]:
@@ -29,6 +32,9 @@ def input_arrays(network: Graph, data: Any, source: object = "the data") -> list
             f"{source} holds {len(arrays)} arrays, and the model has {len(network.inputs)} inputs"
         )
     pairs = zip(arrays, network.inputs, strict=True)
+    if network.channels:
+        arrays = [_as_pieces(np.asanyarray(x), t, network.channels, source) for x, t in pairs]
+        pairs = zip(arrays, network.inputs, strict=True)
     arrays = [_as_items(np.asanyarray(array), tensor, source) for array, tensor in pairs]
     if len({len(array) for array in arrays}) > 1:
         raise PulsegateError(f"the arrays in {source} differ in their number of items")
@@ -67,6 +73,26 @@ def _in_order(stored: Mapping[str, Any], network: Graph, source: object) -> list
             + ", ".join(network.input_layers)
         )
     return [stored[name] for name in network.input_layers]
+
+
+def _as_pieces(array: np.ndarray, tensor: Tensor, channels: int, source: object) -> np.ndarray:
+    """An endless stream, in the order of time, as the items that it is worked on in."""
+    rows, values = tensor.shape
+    step = [size for size in (channels, values) if size > 1]
+    axes = array.shape[array.ndim == 3 and len(array) == 1 and channels == 1 :]  # Keras's batch
+    if array.shape[1:] != tensor.shape and [size for size in axes[1:] if size > 1] != step:
+        raise PulsegateError(
+            f"{source} has the shape {array.shape}; the model takes one stream of shape "
+            f"({', '.join(map(str, ['time', *step]))})"
+        )
+    if array.size < tensor.size:
+        raise PulsegateError(f"{source} is shorter than the {rows // channels} steps of a result")
+    if spare := array.size % tensor.size:
+        steps = spare // channels // values
+        _log.warning(
+            "the last %d time steps of %s are left out: they fill no stride", steps, source
+        )
+    return array.reshape(-1)[: array.size - spare].reshape(-1, *tensor.shape)
 
 
 def _as_items(array: np.ndarray, tensor: Tensor, source: object) -> np.ndarray:

@@ -55,6 +55,10 @@ def stage_kernel(
         tables = _folded(weights, tables["bias"], fold)
     if stage.kernel == "matvec":
         members |= {"in_beat_t": inputs[0].word, "out_beat_t": output.word}
+    if stage.kernel == "carry":
+        beats = [t.shape[-1] // width for t, width in zip(stage.inputs, fold.widths, strict=True)]
+        members |= {"a_t": inputs[0].word, "b_t": output.word}
+        members |= {"PACE_BEATS": beats[0], "BEATS": beats[1]}
     if (ram := stage.loadable) and loader:
         outputs, each, tables = stage.constants["OUTPUTS"], weights_in_a_word(stage), {}
         members |= {"weight_t": ram.weight, "bias_t": ram.bias or Word(1), "PER_WORD": each}

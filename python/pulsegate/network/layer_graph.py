@@ -37,6 +37,7 @@ class LayerGraph:
     outputs: list[str]
     default_format: FixedPoint | None = None
     parallel: bool = False  # hls4ml's `io_parallel`
+    channels: int = 0  # interleaved on an endless stream, of which the items are pieces
 
     @property
     def item_values(self) -> int:

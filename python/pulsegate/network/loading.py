@@ -22,6 +22,7 @@ from .checking import Original, check_reading
 from .conversion import convert
 from .inputs import each_array, input_arrays
 from .layer_graph import LayerGraph
+from .streaming import Streamed, as_stream, streamed
 from .wiring import Network
 
 if TYPE_CHECKING:
@@ -87,7 +88,7 @@ class Model(ABC):
 
     def original(self) -> Original:
         """Slow the first time: this loads the model's framework."""
-        return self._once("original", self._open)
+        return self._once("original", lambda: streamed(self._open(), self.hls_config))
 
     def layer_graph(self) -> LayerGraph:
         return self._kept("layers", lambda: _layer_graph(self.original(), self.hls_config))
@@ -221,8 +222,9 @@ def _layer_graph(original: Original, hls_config: Mapping[str, Any]) -> LayerGrap
 
     register()
     config, keys = create_config(backend=NAME), copy.deepcopy(dict(hls_config))
+    keys.pop("Interleave", None)
     model = {"Precision": "auto", "ReuseFactor": 1} | keys.get("Model", {})
     config["HLSConfig"] = keys | {"Model": model, "Flows": [LAYERS_FLOW]}
     with contextlib.redirect_stdout(io.StringIO()):  # hls4ml narrates
         graph: LayerGraph = ModelGraph.from_layer_list(config, *original.read()).layer_graph
-    return graph
+    return as_stream(graph, original.channels) if isinstance(original, Streamed) else graph

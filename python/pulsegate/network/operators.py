@@ -92,6 +92,11 @@ class Operators:
             self._unrounded[y.name] = maker
         return y
 
+    def sealed(self, x: Tensor) -> Tensor:
+        """`x`, whose stage no later quantizer may change."""
+        self._unrounded.pop(x.name, None)
+        return x
+
     def rescale(
         self, x: Tensor, fraction: int, low: float = -math.inf, high: float = math.inf
     ) -> Tensor:

@@ -10,7 +10,8 @@ from pulsegate.errors import PulsegateError
 from pulsegate.firmware.wiring import MOST_STREAM_BITS
 
 from . import lanes as serial
-from .graph import Graph, Stage
+from .graph import Graph, Stage, Tensor
+from .loops import loops_of
 from .unrolled.adders import on_slices, signed_digits
 from .unrolled.sliding import Sliding
 from .unrolled.stages import most_slices, weight_matrix
@@ -47,17 +48,27 @@ def choose_plan(
     port_beats: Mapping[str, int],
     slices: float,
     latency_clocks: float | None = None,
+    *,
+    paced: bool = True,
 ) -> Plan:
     """The smallest that takes an item in so many clocks, with `slices` DSP slices to spend.
 
-    `port_beats` has the beats of an item on each input and output, by the tensor's name.
+    `port_beats` has the beats of an item on each input and output, by the tensor's name. Unless it
+    is `paced`, a recurrent layer's stages each get those clocks, and its loop takes what it takes.
     """
     for stage in network.stages:
         beats = max(port_beats.get(tensor.name, 0) for tensor in (*stage.inputs, stage.output))
         if beats > clocks:
             raise _too_slow(stage, clocks, f"its port takes {beats:,} beats")
     budgets = {s.output.name: _budget(network, s, clocks) for s in network.stages}
-    if not network.parallel and all(serial.least_clocks(s) <= clocks for s in network.stages):
+    loops = loops_of(network)
+    for stage in (stage for stage in network.stages if stage.output.name in loops):
+        loop = loops[name := stage.output.name]
+        if budgets[name] < loop.rows:
+            raise _too_slow(stage, budgets[name], f"it has {loop.rows:,} time steps")
+        budgets[name] = min(budgets[name], loop.stage_clocks(clocks) if paced else clocks)
+    plain = not network.parallel and not loops
+    if plain and all(serial.least_clocks(stage) <= clocks for stage in network.stages):
         return _serial_plan(network, serial.choose_lanes(network, clocks, latency_clocks))
     written_out: set[str] = set()
     while True:
@@ -83,14 +94,17 @@ def multipliers(stage: Stage, fold: Fold) -> int:
 
 def latency(network: Graph, plan: Plan) -> float:
     """An estimate. With wide beats, it takes each stage to wait for the whole of an item."""
-    if all(fold.is_serial for fold in plan.values()):
+    if all(fold.is_serial for fold in plan.values()) and not loops_of(network):
         return serial.latency(network, {name: fold.lanes for name, fold in plan.items()})
     done = dict.fromkeys((tensor.name for tensor in network.inputs), 0.0)
+    loops = loops_of(network)
     for stage in network.stages:
         fold = plan[stage.output.name]
         own = stage.output.size // fold.out_width + serial.PIPELINE_CLOCKS / 2
         if not fold.unrolled:
             own += serial.stage_clocks(stage, fold.lanes, fold.widths[0], fold.out_width)
+        if loop := loops.get(stage.output.name):  # passed through once for each time step
+            own += (loop.rows / loop.channels - 1) * serial.PIPELINE_CLOCKS / 2
         done[stage.output.name] = own + max(done.get(tensor.name, 0) for tensor in stage.inputs)
     return max(done[tensor.name] for tensor in network.outputs)
 
@@ -110,7 +124,9 @@ def _budget(network: Graph, stage: Stage, clocks: float) -> float:
 
 def _serial_plan(network: Graph, lanes: serial.Lanes) -> Plan:
     return {
-        s.output.name: Fold((1,) * len(s.inputs), lanes=lanes.get(s.output.name, 1))
+        s.output.name: _taps(s, 1)
+        if s.kernel == "taps"
+        else Fold((1,) * len(s.inputs), lanes=lanes.get(s.output.name, 1))
         for s in network.stages
     }
 
@@ -119,20 +135,44 @@ def _plan(
     network: Graph, budgets: Mapping[str, float], ports: Mapping[str, int], written_out: set[str]
 ) -> Plan:
     plan: Plan = {}
+    loops = loops_of(network)
     for stage in network.stages:
-        name, x = stage.output.name, stage.inputs[0]
+        name, x, clocks = stage.output.name, stage.inputs[0], budgets[stage.output.name]
         before = plan.get(x.name) or Fold((), x.size // ports.get(x.name, x.size))
-        fold = None if name in written_out else _folded(stage, budgets[name], before)
-        plan[name] = fold or _unrolled(stage, budgets[name], x.size // before.out_width)
-        _check(stage, plan[name], budgets[name])
+        if stage.kernel == "taps":
+            plan[name] = _taps(stage, _row_part(x, clocks, before.out_width))
+        elif stage.kernel == "carry":
+            width = _row_part(stage.output, clocks, 0)
+            plan[name] = Fold((_row_part(x, clocks, before.out_width), width), width)
+        else:
+            fold = None if name in written_out else _folded(stage, clocks, before)
+            rows = loops[name].rows if name in loops else 1
+            plan[name] = fold or _unrolled(stage, clocks, x.size // before.out_width, rows)
+        _check(stage, plan[name], clocks)
+    for stage in network.stages:  # so that a state waits in one FIFO, just as it was made
+        if stage.kernel == "carry":
+            width, name = plan[stage.inputs[1].name].out_width, stage.output.name
+            plan[name] = Fold((plan[name].widths[0], width), width)
     return plan
+
+
+def _row_part(x: Tensor, clocks: float, preferred: int) -> int:
+    """The values of a beat that holds a row or an equal part of one, and keeps the pace."""
+    widths = [n for n in _divisors(x.shape[-1]) if x.size // n <= clocks] or [x.shape[-1]]
+    return preferred if preferred in widths else widths[0]
+
+
+def _taps(stage: Stage, width: int) -> Fold:
+    taps = stage.constants["TAPS"] * stage.constants["COPIES"]
+    return Fold((width,), width * taps, unrolled=True)
 
 
 def _folded(stage: Stage, clocks: float, before: Fold) -> Fold | None:
     """As a kernel of hls/layers, if that keeps the pace and is the smaller."""
     if serial.least_clocks(stage) <= clocks:
         joins = before.unrolled and before.out_width == 1 and not stage.loadable
-        if joins and most_slices(stage) == stage.inputs[0].size and stage.kernel != "gather":
+        each_value = most_slices(stage) == stage.inputs[0].size == stage.output.size
+        if joins and each_value and stage.kernel != "gather":
             return None
         return Fold((1,) * len(stage.inputs), lanes=serial.fewest_lanes(stage, clocks))
     if stage.kernel != "matvec" or stage.loadable:
@@ -154,15 +194,15 @@ def _folded(stage: Stage, clocks: float, before: Fold) -> Fold | None:
     return Fold((width,), out_width, lanes)
 
 
-def _unrolled(stage: Stage, clocks: float, arriving: int) -> Fold:
-    """`arriving` is the number of beats in which an item of its first input is made."""
+def _unrolled(stage: Stage, clocks: float, arriving: int, rows: int) -> Fold:
+    """An item of its first input is made in `arriving` beats. No beat may span two of `rows`."""
     x, y = stage.inputs[0], stage.output
     if stage.kernel in ("gather", "crop"):
         window = Sliding.of(stage)
         if window.can_slide and window.rows <= clocks:
             return Fold((window.row,), y.size // window.out_rows, unrolled=True)
         return Fold((x.size,), y.size, unrolled=True)
-    choices = [beats for beats in _divisors(most_slices(stage)) if beats <= max(clocks, 1)]
+    choices = [n for n in _divisors(most_slices(stage)) if n <= max(clocks, rows) and not n % rows]
     cheap = "weight" not in stage.tables or choices[-1] < 2 * arriving
     beats = arriving if cheap and arriving in choices else choices[-1]
     return Fold(tuple(t.size // beats for t in stage.inputs), y.size // beats, unrolled=True)

@@ -32,12 +32,15 @@ def network_core(network: Network, top: str, target: Target, *, emulation: bool 
         else:
             input_port(core, inputs[-1], name)
         core.notes.append(_input_note(name, tensor))
+    if network.channels:
+        turns = f", with {network.channels} channels in turn" * (network.channels > 1)
+        core.notes.append(f"The stream is endless{turns}. Only a reset clears the network's state.")
     slices = part_resources(target.part).get("dsp", math.inf)
     outputs = network.attach(core, inputs, slices=slices, wide=wide)
     for index, (tensor, stream) in enumerate(zip(network.outputs, outputs, strict=True)):
         meaning = f"the model's output, {tensor.format}, of shape {tensor.shape}"
         stream.fields = [Field("values", meaning, tensor.size, scale=2.0**-tensor.fraction)]
-        if wide:
+        if wide and (network.port_width(tensor) > 1 or not network.channels):
             _make_wide_port(stream, _numbered("results", index), tensor, network.port_width(tensor))
         else:
             output_port(core, stream, _numbered("results", index))

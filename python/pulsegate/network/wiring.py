@@ -60,7 +60,8 @@ class Network(Graph):
         slices : float, optional
             The DSP slices to plan for. By default, half of those that are still free.
         wide : bool, default False
-            Whether a beat in or out is a whole item. A tensor's word is then `beat(size)`.
+            Whether a beat in or out is a whole item or, of an endless stream, a time step. A
+            tensor's word is then `tensor.beat(values)`.
         channels : Stream, optional
             If the weights are in RAM: a beat for each item, with the number of its bank.
         banks : int, default 1
@@ -86,12 +87,13 @@ class Network(Graph):
         free -= sum(kernel.multipliers for kernel in core.kernels)
         slices = free / 2 if slices is None else slices
         beats = {t.name: t.size // width for t, width in zip(ports, widths, strict=True)}
+        paced = clocks is not None or bool(core.target.sample_rate_hz)
         if clocks is None:
             clocks = self._default_clocks(core, slices, max(beats.values()))
         if core.emulation:
             plan = cpu_plan(self)
         else:
-            plan = choose_plan(self, clocks, beats, free, latency_clocks)
+            plan = choose_plan(self, clocks, beats, free, latency_clocks, paced=paced)
         if (channels is None) != (banks == 1) or (channels and not self.loads_weights):
             raise PulsegateError(
                 "channels and banks go together, and need BramFactor in hls_config"

@@ -22,6 +22,7 @@ from .inputs import as_codes, clipped_count, first_values
 
 _MOST_VALUES = 1 << 24  # of all layers together, which are held in memory at once
 _RANDOM_ITEMS = 100
+_RECURRENT_ITEMS = 4096  # of an endless stream, which Keras takes a step at a time
 
 
 def compare(
@@ -32,6 +33,8 @@ def compare(
         network, graph = firmware.network, firmware.model.layer_graph()
         item_values = sum(stage.output.size for stage in network.stages)
         room = max(1, _MOST_VALUES // item_values // max(len(files), 1))
+        if network.channels and any(stage.kernel == "carry" for stage in network.stages):
+            room = min(room, _RECURRENT_ITEMS)
         values = first_values(network, files, room if files else min(room, _RANDOM_ITEMS))
         codes = as_codes(network, values)
         streams = emulate_layers(network, codes)

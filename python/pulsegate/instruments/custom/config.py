@@ -13,6 +13,9 @@ class HlsConfig(Section):
     IOType: Literal["io_stream", "io_parallel"] = Field(
         "io_stream", description="`io_parallel` makes a beat a whole item"
     )
+    Interleave: int = Field(
+        1, ge=1, description="the channels that take turns on an endless stream"
+    )
     Model: dict[str, Any] = Field({}, description="`Precision`, `ReuseFactor` and `Strategy`")
     LayerType: dict[str, dict[str, Any]] = Field({}, description="the same, by class of layer")
     LayerName: dict[str, dict[str, Any]] = Field({}, description="the same, by layer")

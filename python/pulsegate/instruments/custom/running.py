@@ -43,10 +43,14 @@ def run(
         watched = network.rounded_by_us
         step = min(chunk_items(network), _TAPPED_VALUES // sum((t.size for t in watched), 1) + 1)
 
+        taps = [tensor.name for tensor in watched]
+        # An endless stream's chunks follow on from each other.
+        stream, jobs = (emulator.start(taps), 1) if network.channels else (None, jobs)
+
         def rows(start: int) -> tuple[Columns, int, int]:
             chunk = [array[start : start + step] for array in values]
             codes = dict(zip((p.name for p in inputs), as_codes(network, chunk), strict=True))
-            streams = emulator.run(codes, taps=[tensor.name for tensor in watched]).streams
+            streams = (stream or emulator.start(taps)).feed(codes).streams
             saturated = sum(int(t.saturated(streams[t.name]).sum()) for t in watched)
             return result_columns(outputs, streams, start), clipped_count(network, chunk), saturated
 

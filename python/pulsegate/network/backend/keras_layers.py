@@ -22,7 +22,9 @@ _PLAIN = {
     ),
     *("Conv1DTranspose", "Conv2DTranspose"),
 }
+_RECURRENT = {f"{form}{kind}" for form in ("", "Q") for kind in ("SimpleRNN", "GRU", "LSTM")}
 SUPPORTED_LAYERS = {
+    *_RECURRENT,
     *_PLAIN,
     *(f"Q{kind}" for kind in _PLAIN),
     *("QDenseBatchnorm", "QConv2DBatchnorm", "QDepthwiseConv2DBatchnorm"),
@@ -40,7 +42,7 @@ SUPPORTED_LAYERS = {
 }
 
 
-def class_faults(architecture: Mapping[str, Any]) -> Faults:
+def class_faults(architecture: Mapping[str, Any], is_old: bool = False) -> Faults:
     """From a model's JSON, so nothing of the model is loaded."""
     faults = Faults()
     for layer in _layers(architecture):
@@ -48,7 +50,8 @@ def class_faults(architecture: Mapping[str, Any]) -> Faults:
         operator = (layer.get("module") or "").startswith("keras.src.ops")
         if kind in _KERAS_2_OPERATORS:
             kind, operator = layer["config"].get("function", kind), True
-        if fault := _class_fault(kind, operator):
+        old = is_old and kind in _RECURRENT
+        if fault := class_fault(kind) if old else _class_fault(kind, operator):
             faults.add(layer["config"].get("name", layer.get("name")), fault)
     return faults
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..formats import Rounding, exact_fraction
 from ..layers.base import Operation
+from ..layers.recurrent import Recurrent
 from ..layers.weighted import Weighted, Weights
 from .quantizers import quantize
 from .settings import default_format
@@ -18,6 +19,7 @@ _FLOAT_BIAS = Rounding.to(16, -(2**23), 2**23 - 1)  # ap_fixed<24,8>
 # A quantizer that finds its own scale is given room for largest weights of 2^-5 to 2^4.
 _SCALES_BELOW, _SCALES_ABOVE = 5, 4
 _MOST_BITS = 32
+_ALL_IN_ROM = 10**9  # hls4ml's own default
 
 
 def with_ram_formats(operation: Operation, node: Any) -> Operation:
@@ -25,6 +27,8 @@ def with_ram_formats(operation: Operation, node: Any) -> Operation:
     config = node.model.config
     keys = config.config["HLSConfig"]["Model"] | config.get_layer_config(node)
     most = keys.get("BramFactor", math.inf)
+    if isinstance(operation, Recurrent) and most < _ALL_IN_ROM:
+        raise NotImplementedError("BramFactor for a recurrent layer")
     if not isinstance(operation, Weighted) or operation.weights.values.size <= most:
         return operation
 

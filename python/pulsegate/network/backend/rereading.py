@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from pulsegate.errors import PulsegateError
+
 from ..checking import Original
 from .readers import from_file, from_memory
 
@@ -18,6 +20,8 @@ def read_again(graph: Any) -> Original | None:
     config = graph.config.config
     if (original := _original(config)) is None:
         return None
+    if original.endless:
+        raise PulsegateError("hls4ml's calls need a fixed length: give this model to load_network")
     reading, theirs = original.read(), list(graph.get_layers())
     graph.graph.clear()
     graph.output_vars.clear()

@@ -13,6 +13,7 @@ from ..layers.base import Operation, shortest_period
 from ..layers.combining import Average, AveragePool, Concatenate, MaxPool, Merge
 from ..layers.curves import ParametricRelu
 from ..layers.moving import Crop, Patches, Reshape, Transpose, Upsample, Window
+from ..layers.recurrent import Recurrent
 from ..layers.weighted import Dense, Depthwise, Scale, Weights
 from ..windows import Pair
 from .activations import activation_of
@@ -84,6 +85,20 @@ def _weights(node: Any, role: str, arrange: Callable[[np.ndarray], np.ndarray]) 
 def _bias(node: Any) -> Weights:
     outputs = node.get_output_variable().shape[-1]
     return _weights(node, "bias", lambda bias: np.resize(bias, outputs))
+
+
+def _drafted(node: Any) -> Operation:
+    operation: Operation = node.get_attr("operation")
+    if not isinstance(operation, Recurrent):
+        return operation
+
+    def configured(layer: Dense) -> Dense:
+        weights = replace(layer.weights, format=given_format(node, "weight"))
+        return Dense(
+            weights, replace(layer.bias, format=given_format(node, "bias")), None, folding(node)
+        )
+
+    return operation.with_layers(configured)
 
 
 def _dense(node: Any) -> Operation:
@@ -175,7 +190,7 @@ def _margins(node: Any, kind: str) -> tuple[Pair, Pair]:
 _BY_CLASSES: dict[str, Callable[[Any], Operation]] = {
     "Activation HardActivation ParametrizedActivation Softmax TernaryTanh": _activation,
     "FixedPointQuantizer": lambda node: hgq_activation(node.mask_kbi, node.RND, node.SAT),
-    "Drafted": lambda node: node.get_attr("operation"),
+    "Drafted": _drafted,
     "PReLU": _parametric_relu,
     "Dense": _dense,
     "Conv1D Conv2D Conv2DBatchnorm": _convolution,

@@ -1,6 +1,7 @@
 """What every operation offers, and what it is given to build with."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -53,6 +54,8 @@ class Builder:
     default_format: FixedPoint | None = None  # the config's, for whatever has to be rounded
     weight_bits: int = WEIGHT_BITS
     causes: list[str] = field(default_factory=list)  # of the present layer's departures
+    saturating: list[Tensor] = field(default_factory=list)  # where the model would not
+    peak: Callable[[], float] = lambda: 1.0  # that the present layer's results need room for
 
     def approximate(self, cause: str) -> None:
         """Own up to a departure from the model."""

@@ -9,6 +9,7 @@ import numpy as np
 from ..formats import VALUE_BITS, Rounding, exact_fraction
 from ..graph import Folding, Stage, Tensor
 from .base import Builder, FixedPoint, Operation, Shape
+from .causal import CausalWindow
 from .moving import Window
 
 QUANTIZED_BITS = 22  # weights that need more than this are taken for floats
@@ -91,6 +92,8 @@ class Dense(Weighted):
             x = self.window.gather(builder, shape, x, by_channel=False)
         stage = self.weigh(builder, "matvec", x, shape, builder.weight_bits)
         stage.folding = self.folding
+        if isinstance(self.window, CausalWindow):
+            stage.tables["weight"] = self.window.by_channel(stage.tables["weight"])
         return stage.output
 
 

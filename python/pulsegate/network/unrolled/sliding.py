@@ -90,6 +90,37 @@ class Sliding:
         return values
 
 
+@dataclass(frozen=True)
+class Taps:
+    """The window of an endless stream, on beats that hold a row or an equal part of one."""
+
+    stage: Stage
+
+    @property
+    def keeps_step(self) -> bool:
+        return self.stage.constants["STRIDE"] == 1
+
+    def begin(self, circuit: Circuit) -> None:
+        """It never steps without input."""
+
+    def step_beats(self, width: int) -> int:
+        """Of one time step."""
+        return self.stage.constants["CHANNELS"] * self.stage.constants["ROW"] // width
+
+    def slide(self, circuit: Circuit, x: Sequence[Wire]) -> list[Wire]:
+        c, beats = self.stage.constants, self.step_beats(len(x))
+        delays = [tap * c["DILATION"] * beats for tap in reversed(range(c["TAPS"]))] * c["COPIES"]
+        taps = [(delay, place) for place in range(len(x)) for delay in delays]
+        late = delayed(circuit, x, taps)
+        if not self.keeps_step:
+            spans = f"{c['PHASE'] * beats}, {beats}, {(c['STRIDE'] - c['PHASE'] - 1) * beats}"
+            phase = circuit.member(f"pg::padded_cycle<{spans}>", "phase")
+            circuit.line(f"const bool wanted = {phase}.inside();")
+            circuit.line(f"{phase}.advance();")
+            circuit.line("if (!wanted) return true;")
+        return [late[tap] for tap in taps]
+
+
 def delayed(
     circuit: Circuit, x: Sequence[Wire], taps: Sequence[tuple[int, int]]
 ) -> dict[tuple[int, int], Wire]:

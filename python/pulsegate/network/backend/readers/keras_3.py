@@ -15,13 +15,15 @@ from ...keras_models import batches, keras, keras_outputs
 from ...layer_graph import Source
 from ..keras_layers import calls, model_faults
 from .keras_drafts import HANDLERS
+from .keras_time import RECURRENT_HANDLERS, is_endless, with_fixed_length
 
 
 class KerasModel(Original):
     framework = "Keras"
 
     def __init__(self, model: keras.Model) -> None:
-        self._model = model
+        self.endless = is_endless(model)
+        self._model = model = with_fixed_length(model) if self.endless else model
         with _own_handlers():
             model_faults(model, Faults()).refuse()
         # Keras names tensors anew at each loading, so ours go by their place in the graph.
@@ -105,7 +107,7 @@ def _own_handlers() -> Iterator[None]:
     from hls4ml.converters.keras_v3 import layer_handlers
 
     before = dict(layer_handlers)
-    layer_handlers.update(HANDLERS)
+    layer_handlers.update(HANDLERS | RECURRENT_HANDLERS)
     try:
         with redirect_stdout(io.StringIO()):  # hls4ml narrates
             yield

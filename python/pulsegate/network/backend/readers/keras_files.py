@@ -26,8 +26,8 @@ def open_keras(file: Path, weights: Path | None) -> KerasModel:
     architecture = json.loads(file.read_bytes()) if weights else _architecture(file, is_archive)
     text = json.dumps(architecture)
     has_layers = "layers" in architecture["config"] or isinstance(architecture["config"], list)
-    faults = class_faults(architecture) if has_layers else Faults()
     is_old = '"batch_input_shape"' in text
+    faults = class_faults(architecture, is_old) if has_layers else Faults()
     if is_old or not is_archive or _OF_CODE.search(text):  # any other is loaded, to find all faults
         faults.refuse()
     if '"hgq' in text:
