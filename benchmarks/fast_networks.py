@@ -8,23 +8,23 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+import hls4ml
 import numpy as np
 from alkaid.codegen import RTLModel
 from alkaid.trace import FVArrayInput, HWConfig, trace
 from alkaid.trace.ops import quantize, relu
 
 from doc_tables import publish
-from pulsegate import Core, Emulator, Kernel, Stream, Target, load_network
+from pulsegate import Core, Kernel, Stream, Target, load_network
 from pulsegate.firmware.packets import decode
 from pulsegate.flows.equivalence import assert_matches_emulator
-from pulsegate.network import Network
 from pulsegate.network.inputs import input_arrays, input_codes
 from pulsegate.network.keras_models import keras
-from pulsegate.network.standalone import bare_core, network_core, port_beats
+from pulsegate.network.standalone import network_core, port_beats
 from pulsegate.tools import yosys
 from pulsegate.tools.synth_xilinx import mapping_script
 
@@ -166,7 +166,7 @@ def intervals() -> Iterator[Row]:
 
 def on_stream(model: keras.Model, channels: int) -> Row:
     network = load_network(model, hls_config={"Interleave": channels})
-    core = network_core(network, "streamed", Target(clock_mhz=125, sample_rate_hz=125e6))
+    core = network_core(network, "streamed", Target(sample_rate_hz=100e6))
     x = np.random.default_rng(1).normal(0, 0.5, (200, channels, 1))
     beats = port_beats(core, input_codes(network, input_arrays(network, x)))
     wanted = np.asarray(model(x.swapaxes(0, 1))).swapaxes(0, 1)
@@ -174,14 +174,14 @@ def on_stream(model: keras.Model, channels: int) -> Row:
 
 
 def streams() -> Iterator[Row]:
-    """Whole cores with their ports, scheduled for 125 MHz and sized as above. The interval is in
+    """Whole cores with their ports, scheduled for 100 MHz and sized as above. The interval is in
     clocks a sample. The RTL gives the bits of Keras, or for the filter NumPy, on the whole stream.
     """
     taps = np.random.default_rng(0).integers(-8000, 8000, 16)
     codes = np.random.default_rng(1).integers(-(2**15), 2**15, 200)
     with tempfile.TemporaryDirectory() as scratch:
         (header := Path(scratch) / "filter.hpp").write_text(FIR % ", ".join(map(str, taps)))
-        core = Core("filtered", Target(clock_mhz=125))
+        core = Core("filtered")
         core.add(Kernel("fir", "filter", header, [Stream("x")], [Stream("y")]))
         row = measured(core, {"x": codes}, np.convolve(codes, taps)[:200] >> 17, 200)
     yield {"Core": "FIR filter in C++, 16 taps of 16 bits", **row}
@@ -199,14 +199,14 @@ def streams() -> Iterator[Row]:
     yield {"Core": "GRU of 8 units, 16 channels in turn", **on_stream(model, 16)}
 
 
-def emulated(network: Network) -> Callable[[np.ndarray], np.ndarray]:
-    firmware, [x], [y] = Emulator(bare_core(network)), network.inputs, network.outputs
-    return lambda values: y.values(firmware.run({x.name: x.codes(values)}).streams[y.name])
+def converted(model: keras.Model) -> Any:
+    config = hls4ml.utils.config_from_keras_model(model, backend="Pulsegate")
+    return hls4ml.converters.convert_from_keras_model(model, hls_config=config, backend="Pulsegate")
 
 
 def emulators() -> Iterator[Row]:
     """Items a CPU second, on one thread, from 100,000 items of real values to real values. The best
-    of five runs. The two tools' outputs are equal.
+    of five calls of `predict`, which is hls4ml's for pulsegate. The two tools' outputs are equal.
     """
 
     def rate(predict: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> float:
@@ -219,7 +219,7 @@ def emulators() -> Iterator[Row]:
 
     for name in MLPS:
         (model, x), logic = mlp(name), traced(name)
-        tools = emulated(load_network(model)), lambda x, logic=logic: logic.predict(x, n_threads=1)
+        tools = converted(model).predict, partial(logic.predict, n_threads=1)
         if not np.array_equal(tools[0](x), tools[1](x)):
             raise SystemExit(f"{name}: our outputs and alkaid's differ")
         ours, theirs = (rate(tool, x) for tool in tools)

@@ -50,8 +50,7 @@ template <class C, class Weights = weight_rom<C> > struct matvec {
         for (int at = 0; at < OUT; ++at) {
 #pragma HLS UNROLL
           const sum_t sum = finished[at][leaving_lane.index];
-          const auto bias = weights.bias(output.index.to_uint() * OUT + at);
-          set_part<typename C::out_t>(results, at, requantized<C>(shl<C::SUM_SHIFT>(sum) + bias));
+          set_part<typename C::out_t>(results, at, result(sum, output.index.to_uint() * OUT + at));
         }
         out.write(results);
       }
@@ -97,6 +96,44 @@ template <class C, class Weights = weight_rom<C> > struct matvec {
     const bool works = step(in, out);
     return weights.serve(jobs, words, !leaving) || works;
   }
+
+  typename C::out_t result(sum_t sum, unsigned of_output) const {
+#pragma HLS INLINE
+    return requantized<C>(shl<C::SUM_SHIFT>(sum) + weights.bias(of_output));
+  }
+
+#ifdef PG_NATIVE
+  // A CPU is several times as fast on whole vectors, whose sums stay in its registers.
+  long long burst(long long most, hls::stream<in_t>& in, hls::stream<out_t>& out) {
+    long long steps = 0;
+    if (IN * OUT > 1 || !first_pass || term.index != 0) return steps;
+    while (weights.ready() && in.end - in.next >= BEATS && steps + LANES + C::OUTPUTS <= most) {
+      for (hls::stream<in_t> none = {}; leaving; ++steps) out.written = false, step(none, out);
+      const in_t* __restrict x = in.next;
+      out_t* __restrict y = out.next;
+      weights.finish();
+      for (int pass = 0; pass < PASSES; ++pass) {
+        sum_t totals[LANES] = {};
+#pragma clang loop vectorize(disable) unroll(disable)
+        for (int at = 0; at < BEATS; ++at) {
+          const typename Weights::row_t row = weights.row_of(pass, at);
+          const typename C::in_t value = known<typename C::in_t>(x[at]);
+          for (int lane = 0; lane < LANES; ++lane)
+            totals[lane] = known<sum_t>(totals[lane] + value * row[lane]);
+        }
+        for (int lane = 0; lane < smaller(LANES, C::OUTPUTS - pass * LANES); ++lane)
+          y[pass * LANES + lane] = known<out_t>(result(totals[lane], pass * LANES + lane));
+      }
+      weights.end_vector();
+      in.next += BEATS, out.next += C::OUTPUTS, steps += C::OUTPUTS;
+    }
+    return steps;
+  }
+  template <class Jobs, class Words>
+  long long burst(long long most, hls::stream<in_t>& in, Jobs&, Words&, hls::stream<out_t>& out) {
+    return burst(most, in, out);
+  }
+#endif
 };
 
 }  // namespace pg

@@ -28,6 +28,10 @@ template <class C> struct weight_rom {
     row.advance();
     return weights;
   }
+#ifdef PG_NATIVE
+  row_t row_of(int pass, int at) const { return {unsigned(pass * C::ROWS + at)}; }
+  void end_vector() {}
+#endif
   void finish() {}
   decltype(C::bias(0)) bias(unsigned output) const {
 #pragma HLS INLINE
@@ -60,6 +64,10 @@ template <class C> struct weight_ram {
   weight_t cells[C::BANKS * DEPTH][COLUMNS * PER_WORD];
   typedef const weight_t* row_t;
   row_t read(unsigned at, int part) const { return cells[at] + part * C::LANES; }
+  row_t row_of(int pass, int at) const {
+    return read(order.bank * DEPTH + pass / SLICES * C::ROWS + at, pass % SLICES);
+  }
+  void end_vector() { order.working = !vector.advance(); }
   void write(unsigned at, int to, word_t word) {
     for (int part = 0; part < PER_WORD; ++part) cells[at][to * PER_WORD + part] = weight_in(word, part);
   }

@@ -1,5 +1,7 @@
 """Endless streams and recurrent layers: Keras on the whole stream = the emulator = the RTL."""
 
+from functools import partial
+
 import keras
 import numpy as np
 import pytest
@@ -32,6 +34,9 @@ RELU = {"activation": quantized_relu(7, 1), **WEIGHTS}
 CELL = {"recurrent_quantizer": BITS, "state_quantizer": quantized_bits(7, 1, alpha=1), **WEIGHTS}
 CELL |= {"activation": quantized_tanh(6)}
 GATED = {"recurrent_activation": quantized_sigmoid(5), **CELL}
+
+
+slow = partial(pytest.param, marks=pytest.mark.slow)
 
 
 def model_of(shape, build):
@@ -75,7 +80,7 @@ def convolutions(x):
     return QDense(1, **WEIGHTS)(layers.MaxPooling1D(2)(x))
 
 
-@pytest.mark.parametrize(("channels", "rate"), [(1, None), (3, 4e6)])
+@pytest.mark.parametrize(("channels", "rate"), [(1, None), slow(3, 4e6)])
 def test_a_causal_network_gives_what_keras_gives_on_the_whole_stream(channels, rate):
     model, stream = model_of((None, 2), convolutions), values(200, channels, 2)
     network = load_network(model, hls_config={"Interleave": channels})
@@ -108,6 +113,14 @@ def test_a_gru_keeps_up_with_16_channels_at_a_sample_a_clock():
     assert clocks == 1
 
 
+def test_interleaved_channels_inside_a_core_are_held_against_the_model():
+    model = model_of((None, 1), QConv1D(2, 2, padding="causal", **WEIGHTS))
+    core, adc = pulsegate.Core("taking_turns"), pulsegate.Stream("adc")
+    pulsegate.add_network(core, model, [adc], hls_config={"Interleave": 3})
+    found = pulsegate.assert_matches_model(core, {"adc": np.arange(-150, 150)})
+    assert (found.values, found.differing) == (600, 0)
+
+
 QUANTIZED = {
     "SimpleRNN": lambda x: QSimpleRNN(3, return_sequences=True, **CELL)(x),
     "GRU": lambda x: QGRU(3, reset_after=False, **GATED)(x),
@@ -115,7 +128,7 @@ QUANTIZED = {
 }
 
 
-@pytest.mark.parametrize("kind", QUANTIZED)
+@pytest.mark.parametrize("kind", ["SimpleRNN", slow("GRU"), slow("LSTM")])
 def test_a_quantized_recurrent_layer_is_exact_on_items(kind):
     model, items = model_of((7, 2), QUANTIZED[kind]), values(6, 7, 2)
     network = load_network(model, hls_config={"IOType": "io_parallel"} if kind == "GRU" else {})

@@ -185,6 +185,11 @@ auto glide(int, K& kernel, int64 most, hls::stream<T>& in, Streams&... others)
   if (count) run_plain(0, kernel, count, in, others...);
   return count;
 }
+// Or `burst`, for a kernel that does the work of many steps in another order. It returns how many.
+template <class K, class... Streams>
+auto glide(int, K& kernel, int64 most, Streams&... streams) -> decltype(kernel.burst(most, streams...)) {
+  return kernel.burst(most, streams...);
+}
 template <class K, class... Streams> int64 glide(long, K&, int64, Streams&...) { return 0; }
 
 struct placement {};

@@ -117,12 +117,16 @@ def as_beats(stream: Stream, values: ArrayLike) -> np.ndarray:
         return from_limbs(stream, padded.view(np.uint64))
     if codes.dtype.kind in "fO" and np.any(codes % 1):
         raise PulsegateError(f"{stream.name} takes whole numbers: scale and round them first")
-    if codes.size:
-        low, high = int(codes.min()), int(codes.max())
-        check_range(stream.name, Word(bits, signed=low < 0), low, high)
+    check_codes(stream, codes)
     if count > 1 or codes.dtype.kind == "O":
         return from_integers(stream, map(int, codes.tolist()))
     return codes.astype(np.int64)
+
+
+def check_codes(stream: Stream, codes: np.ndarray) -> None:
+    if codes.size:
+        low, high = int(codes.min()), int(codes.max())
+        check_range(stream.name, Word(stream.word.bits, signed=low < 0), low, high)
 
 
 def check_range(name: str, word: Word, low: int, high: int) -> None:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from pulsegate.cache import Key, cached
 from pulsegate.errors import PulsegateError
 
-from .beats import as_beats, check_range, limb_count
+from .beats import as_beats, check_codes, check_range, limb_count
 from .clang import build_key, compile_cpp, is_library, run_zig
 from .core import Core, Stream
 from .rendering import render
@@ -253,8 +253,11 @@ def _connect(
     tap: _Tap, stream: Stream, values: ArrayLike, last: int | ArrayLike | None
 ) -> list[np.ndarray]:
     codes = np.asarray(values).ravel()
-    exact = codes.dtype.kind in "iuV" and 8 * codes.itemsize == stream.word.bits
-    if not (exact and codes.dtype.isnative and codes.itemsize in (2, 4, 8 * limb_count(stream))):
+    spare = 8 * codes.itemsize - stream.word.bits
+    usable = codes.dtype.isnative and codes.itemsize in (2, 4, 8 * limb_count(stream))
+    if usable and spare > 0 and codes.dtype.kind in "iu":
+        check_codes(stream, codes)
+    elif not (usable and spare == 0 and codes.dtype.kind in "iuV"):
         codes = as_beats(stream, codes)
     tap.codes, tap.code_bytes, tap.count = codes.ctypes.data, codes.itemsize, codes.size
     tap.lasts, tap.last_every = None, 0

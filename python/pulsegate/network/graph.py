@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pulsegate.errors import PulsegateError
 from pulsegate.firmware.core import Word
 
 _FLOAT32_BITS = 25  # with the sign
+_CACHED_VALUES = 1 << 15  # that NumPy works on at once
 
 
 @dataclass(frozen=True)
@@ -39,21 +41,30 @@ class Tensor:
         word = self.word
         return f"ap_{'' if word.signed else 'u'}fixed<{word.bits},{word.bits - self.fraction}>"
 
-    def codes(self, values: np.ndarray) -> np.ndarray:
-        """Real values rounded and saturated as QKeras does it.
+    def codes(self, values: np.ndarray, *, narrow: bool = False) -> np.ndarray:
+        """Real values rounded and saturated as QKeras does it: int64, or fewer bits if `narrow`.
 
         With `rounds_to_odd`, a value between two codes takes the odd one. A second rounding that
         drops two bits or more then gives what it would give on the value itself.
         """
-        scaled = self._scaled(values).clip(self.low, self.high)
-        if self.rounds_to_odd:
-            below = np.floor(scaled)
-            return below.astype(np.int64) | (below != scaled)
-        return np.rint(scaled).astype(np.int64)
+        kind = np.promote_types(np.min_scalar_type(min(self.low, ~self.high)), np.int16)
+        flat = np.ravel(values)
+        codes = np.empty(flat.size, kind if narrow else np.int64)
+        for start in range(0, flat.size, _CACHED_VALUES):
+            scaled, part = self._scaled(flat[start:][:_CACHED_VALUES]), codes[start:]
+            if np.isnan(scaled).any():
+                raise PulsegateError("the input holds NaN")
+            scaled.clip(self.low, self.high, out=scaled)
+            if self.rounds_to_odd:
+                below = np.floor(scaled)
+                part[: len(scaled)] = below.astype(part.dtype) | (below != scaled)
+            else:
+                part[: len(scaled)] = np.rint(scaled, out=scaled)
+        return codes.reshape(np.shape(values))
 
     def beyond(self, values: np.ndarray) -> np.ndarray:
         """Which real values `codes` has to saturate."""
-        scaled = self._scaled(values)
+        scaled = self._scaled(values).astype(np.float64, copy=False)
         return (scaled < self.low - 0.5) | (scaled > self.high + 0.5)
 
     def saturated(self, codes: np.ndarray) -> np.ndarray:
@@ -65,10 +76,13 @@ class Tensor:
         return np.reshape(codes, (-1, *self.shape)) / 2.0**self.fraction
 
     def _scaled(self, values: np.ndarray) -> np.ndarray:
-        if self.word.bits <= _FLOAT32_BITS:  # Keras takes float32, which can make or break a tie
-            with np.errstate(over="ignore"):
-                values = np.asarray(values, np.float32)
-        return np.asarray(values, np.float64) * 2.0**self.fraction
+        if self.word.bits > _FLOAT32_BITS:
+            return np.asarray(values, np.float64) * 2.0**self.fraction
+        # Keras takes float32, which can make or break a tie. Scaling that is exact on most grids.
+        exact = self.word.bits < _FLOAT32_BITS and 0 <= self.fraction < 100
+        with np.errstate(over="ignore"):
+            values = np.asarray(values, np.float32)
+            return np.multiply(values, 2.0**self.fraction, dtype=np.float32 if exact else float)
 
 
 @dataclass(frozen=True)

@@ -49,10 +49,10 @@ def each_array(data: Any) -> list[Any]:
     return list(data) if several else [data]
 
 
-def input_codes(network: Graph, values: Sequence[np.ndarray]) -> list[np.ndarray]:
-    if any(np.isnan(array).any() for array in values):
-        raise PulsegateError("the input holds NaN")
-    return [tensor.codes(array) for tensor, array in zip(network.inputs, values, strict=True)]
+def input_codes(
+    network: Graph, values: Sequence[np.ndarray], *, narrow: bool = False
+) -> list[np.ndarray]:
+    return [t.codes(x, narrow=narrow) for t, x in zip(network.inputs, values, strict=True)]
 
 
 def wrongly_clipped(network: Graph, values: Sequence[np.ndarray]) -> str | None:

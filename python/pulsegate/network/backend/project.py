@@ -96,7 +96,7 @@ class Project:
         return Stimulus(beats, core.item_samples)
 
     def _codes(self, x: Any) -> Sequence[np.ndarray]:
-        return input_codes(self.network, input_arrays(self.network, x, "x"))
+        return input_codes(self.network, input_arrays(self.network, x, "x"), narrow=True)
 
     def _streams(self, x: Any, taps: bool) -> Mapping[str, np.ndarray]:
         if clipped := wrongly_clipped(self.network, input_arrays(self.network, x, "x")):
