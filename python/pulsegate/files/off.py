@@ -1,14 +1,18 @@
 """Writing OFF 0.3.0, the files of per-record coefficients that Dastard writes and mass2 reads."""
 
 import json
+import re
 import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
-from .output import atomic_file
+from .inputs import Source
+from .output import atomic_file, atomic_files
 
 SUFFIX = ".off"
 _STATE_FILES = "*experiment_state.txt"
@@ -77,6 +81,29 @@ class OffModel:
         rows["times"] = np.c_[frames, posix_ns]
         rows["values"] = np.c_[pretrigger_mean, pretrigger_delta, residual_rms, coefficients]
         return rows.tobytes()
+
+
+@contextmanager
+def channel_files(
+    out: Path, models: Sequence[OffModel], inputs: Sequence[Source]
+) -> Iterator[Callable[[int, bytes], None]]:
+    """NAME.off stands for NAME_chanN.off. Yields what adds records to the file of one model."""
+    names = [f"{out.stem}_chan{model.channel}{out.suffix}" for model in models]
+
+    def add(place: int, records: bytes) -> None:
+        with files[place].open("ab") as file:
+            file.write(records)
+
+    with atomic_files(out, names, files_of_run(out), inputs=inputs) as files:
+        for file, model in zip(files, models, strict=True):
+            file.write_bytes(model.header())
+        yield add
+
+
+def files_of_run(out: Path) -> list[Path]:
+    """The NAME_chanN.off that are there. Readers open them all as one run."""
+    name = re.compile(rf"{re.escape(out.stem)}_chan\d+{re.escape(out.suffix)}")
+    return [file for file in out.parent.glob("*_chan*") if name.fullmatch(file.name)]
 
 
 def copy_experiment_states(source: Path, results: Path) -> None:

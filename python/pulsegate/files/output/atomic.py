@@ -5,7 +5,7 @@ import fcntl
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -44,22 +44,58 @@ def atomic_file(
             with writing(path), temporary.open("rb") as source, path.open("ab") as sink:
                 shutil.copyfileobj(source, sink)
         return
-    saving = checkpoints.active.get()
-    with writing(path):
-        refuse_inputs([path], inputs)
-        if not (saving and known_marks(target) and path.is_file()):  # a killed run's has changed
-            refuse_foreign(path, known_marks(target))
+    _require_replaceable(path, target, inputs)
     with _staging(target.parent, target.name, path) as staging:
         temporary = staging / target.name
-        if saving:
+        if saving := checkpoints.active.get():
             with saving.keeping(checkpoints.File(temporary, target, ending, so_far)):
                 yield temporary
             return
         yield temporary
-        require_whole_files()
-        with writing(path):
+        _install({temporary: target}, path)
+
+
+@contextmanager
+def atomic_files(
+    path: Path, names: Sequence[str], earlier: Iterable[Path], *, inputs: Sequence[Source] = ()
+) -> Iterator[list[Path]]:
+    """As `atomic_file`, for the files with these `names` that `path` stands for, in its folder.
+
+    They share one lock, so there may be more than a process can hold open. The `earlier` files
+    would be taken for some of them, and go if the block succeeds.
+    """
+    targets = [path.with_name(name) for name in names]
+    stale = sorted(set(earlier) - set(targets))
+    for target in (*targets, *stale):
+        _require_replaceable(target, target, inputs)
+    with _staging(path.absolute().parent, path.name, path) as staging, ExitStack() as stack:
+        moves = {staging / target.name: target.absolute() for target in targets}
+        for file in stale:
+            stack.enter_context(outdating(file))
+        if saving := checkpoints.active.get():
+            for temporary, target in moves.items():
+                stack.enter_context(saving.keeping(checkpoints.File(temporary, target, b"", None)))
+        yield list(moves)
+        if not saving:
+            _install(moves, path)
+
+
+def _require_replaceable(path: Path, target: Path, inputs: Iterable[str | Source]) -> None:
+    with writing(path):
+        refuse_inputs([path], inputs)
+        # The file of a killed measurement has changed since it was marked.
+        if not (checkpoints.active.get() and known_marks(target) and path.is_file()):
             refuse_foreign(path, known_marks(target))
-            ownership.mark_as_ours(flushed(temporary), target)
+
+
+def _install(moves: Mapping[Path, Path], shown: Path) -> None:
+    require_whole_files()
+    with writing(shown):
+        for temporary, target in moves.items():
+            refuse_foreign(target, known_marks(target))
+            flushed(temporary)
+        for temporary, target in moves.items():
+            ownership.mark_as_ours(temporary, target)
             if target.exists():
                 shutil.copymode(target, temporary)
             temporary.replace(target)
