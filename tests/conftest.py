@@ -14,7 +14,12 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session", autouse=True)
 def interruptible():
-    """A shell's background job ignores SIGINT, and the tests of Ctrl-C would wait for ever."""
+    """A background job ignores SIGINT, and nohup SIGHUP, so their tests would wait for ever.
+
+    A child process inherits an ignored signal, but not a handler.
+    """
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
