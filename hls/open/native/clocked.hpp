@@ -23,7 +23,7 @@ template <int Streams, int Kernels> struct clocked : machine<Streams, Kernels> {
   bool starved[Kernels] = {};
 
   // Feeds zeros at full rate. Returns false if beats are left that nothing will ever take.
-  bool measure(int64 most_items) {
+  PG_NOT_UNROLLED __attribute__((noinline)) bool measure(int64 most_items) {
     int64 items = most_items;
     for (int64 clock = 0, quiet = 0; quiet <= LATENCY && !this->broken.kind; ++clock, ++quiet) {
       const int slot = clock % LATENCY;
@@ -51,7 +51,7 @@ template <int Streams, int Kernels> struct clocked : machine<Streams, Kernels> {
     return true;
   }
 
-  bool step(int index, int slot) {
+  PG_NOT_UNROLLED bool step(int index, int slot) {
     const kernel_entry& k = this->kernels[index];
     const int* outputs = k.streams + k.inputs;
     bool woken = !starved[index];

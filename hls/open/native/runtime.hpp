@@ -5,6 +5,9 @@
 #include <ap_axi_sdata.h>
 #include <hls_stream.h>
 
+// For loops over a core's streams and kernels. Unrolled, they take half of its compile time.
+#define PG_NOT_UNROLLED __attribute__((minsize))
+
 namespace pg {
 namespace native {
 
@@ -208,7 +211,7 @@ template <int Streams, int Kernels> struct machine {
   // Far more than a sweep of any RAM that an FPGA holds.
   static const int64 MOST_STEPS_UNFED = 1 << 23;
 
-  machine(const stream_entry* s, const kernel_entry* k, tap* taps, int64* r, fault* f)
+  PG_NOT_UNROLLED machine(const stream_entry* s, const kernel_entry* k, tap* taps, int64* r, fault* f)
       : streams(s), kernels(k), registers(r), broken(*f), channels(), steps_unfed() {
     for (int i = 0; i < Streams; ++i) {
       channel& c = channels[i];
@@ -220,13 +223,13 @@ template <int Streams, int Kernels> struct machine {
     }
     for (int i = 0; i < Kernels; ++i) states[i] = k[i].create();
   }
-  ~machine() {
+  PG_NOT_UNROLLED ~machine() {
     for (channel& c : channels) __builtin_free(c.bytes);
     for (void* state : states) __builtin_free(state);
   }
 
   // Runs a kernel for at most so many steps, and returns whether it made one.
-  bool advance(int index, int64 most_steps) {
+  PG_NOT_UNROLLED bool advance(int index, int64 most_steps) {
     const kernel_entry& k = kernels[index];
 #ifdef PG_GUARDED
     if (__builtin_setjmp(guard.escape)) {
@@ -256,14 +259,14 @@ template <int Streams, int Kernels> struct machine {
 
   // Steps every kernel until all are starved. A buffer grows only if nothing else can move.
   // The taps' codes are new on each call; those that no kernel took wait for the next.
-  void run() {
+  PG_NOT_UNROLLED __attribute__((noinline)) void run() {
     for (channel& c : channels) c.fed = c.seen_capacity = 0;
     do {
       while (sweep() && !broken.kind) {}
     } while (!broken.kind && grow_full_buffers());
   }
 
-  bool sweep() {
+  PG_NOT_UNROLLED bool sweep() {
     bool moved = false;
     for (int i = 0; i < Streams; ++i) {
       channel& c = channels[i];
@@ -286,7 +289,7 @@ template <int Streams, int Kernels> struct machine {
     return moved;
   }
 
-  bool grow_full_buffers() {
+  PG_NOT_UNROLLED bool grow_full_buffers() {
     bool grown = false;
     for (int i = 0; i < Streams; ++i) {
       channel& c = channels[i];
