@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pulsegate.instruments import open_design
-from pulsegate.instruments.gamma.filter_settings import filters_of
+from pulsegate.instruments.gamma.config import filters_of
 
 # dspeed is fastest on float64 records that stay in the cache.
 BLOCK = 8, 8000

@@ -36,7 +36,8 @@ template <class T, int Beats, int N> struct beat_delay<T, Beats, N, true> {
 
   lanes<T, N> filter(const lanes<T, N>& x) {
 #pragma HLS INLINE
-    const lanes<T, N> stored = ring.exchange(place.index, x);
+    const lanes<T, N> stored = ring.read(place.index);
+    ring.write(place.index, x);
     const lanes<T, N> oldest = filled ? stored : zeros<T, N>();
     filled |= place.advance();
     return oldest;
@@ -65,6 +66,21 @@ template <class T, int Samples, int N = 1> struct delay {
     if (in.empty()) return false;
     out.write(filter(spread<1>(in.read()))[0]);
     return true;
+  }
+};
+
+// The same for flags, none of which is set before the first.
+template <int Samples, int N> struct flag_line {
+  static const int odd = Samples % N;
+  beat_delay<flags<N>, Samples / N, 1, (Samples / N > 4)> line;
+  flags<N> previous = 0;
+
+  flags<N> filter(flags<N> x) {
+#pragma HLS INLINE
+    const flags<N> late = line.filter(spread<1>(x))[0];
+    const flags<N> y = odd ? flags<N>(flags<N>(late << odd) | flags<N>(previous >> (N - odd))) : late;
+    if (odd) previous = late;
+    return y;
   }
 };
 

@@ -15,25 +15,34 @@
 
 namespace pg {
 
-template <class T, class C, int N = 1> struct discriminator {
+// The first block has `FirstThreshold`, since a setting takes effect only at a block's end. With 0,
+// nothing is busy there.
+template <class T, class C, int N = 1, int FirstThreshold = 0> struct discriminator {
   static_assert(C::follow_shift >= 0 && C::follow_shift <= 20, "`follow_shift` is from 0 to 20");
   static_assert(2 * N <= block_samples, "a discriminator takes at most 16 samples a beat");
   typedef ap_uint<24> threshold_t;
-  typedef ap_int<larger(T::width, threshold_t::width + 1) + 1> level_t;
+  typedef ap_int<larger(T::width, threshold_t::width + 4) + 1> level_t;
 
   cycle<block_samples / N> beat;
   bool first_beat = false;  // of a block that has one before it
   flags<N> below = 0;       // the last beat's, which keeps their count out of the comparison's clock
   ap_int<bits_for(block_samples) + 1> lacking = block_samples / 4, lacked = 0;
   ap_int<level_t::width + 4> fine = 16LL * C::first;
-  level_t upper = (1LL << (level_t::width - 1)) - 1, lower = 0;  // nothing is busy in the first block
+  level_t upper = FirstThreshold ? C::first + FirstThreshold : (1LL << (level_t::width - 1)) - 1;
+  level_t lower = FirstThreshold ? C::first + FirstThreshold / 2 : 0;
   flag_latch<N> tripped;
   stretch<C::hold, N> holding;
 
-  // Each sample must also clear its `margin`, which is for noise that comes and goes.
-  flags<N> filter(const lanes<T, N>& x, threshold_t threshold, const lanes<T, N>& margin = (zeros<T, N>())) {
+  level_t quartile() const {
 #pragma HLS INLINE
-    const level_t quartile = known<level_t>(fine >> 4);
+    return known<level_t>(fine >> 4);
+  }
+
+  // Each sample must also clear its `margin`, which is for noise that comes and goes.
+  template <class Threshold>
+  flags<N> filter(const lanes<T, N>& x, Threshold threshold, const lanes<T, N>& margin = (zeros<T, N>())) {
+#pragma HLS INLINE
+    const level_t quartile = this->quartile();
     const auto clear = x - margin;
     const flags<N> above = clear > upper, sustained = clear > lower;
     const bool ends = beat.advance();
@@ -47,7 +56,7 @@ template <class T, class C, int N = 1> struct discriminator {
       lacked = lacking;
       lacking = block_samples / 4;
     }
-    below = x < quartile;
+    below = x + (margin >> 2) < quartile;  // rough samples would drag the quartile down
     first_beat = ends;
     return holding.filter(tripped.filter(above, sustained));
   }

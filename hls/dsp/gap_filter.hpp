@@ -34,6 +34,11 @@ template <class C, int N = 1> struct gap_filter {
     bool present;
     height_t height;
     length_t after;  // the samples in the second mean
+    mean_t before;   // the first mean
+  };
+  // Lane l holds what came before sample l.
+  struct integrals {
+    lanes<stair_t, N> stair, area;
   };
 
   running_sum<ap_int<stair_t::width + current_fraction - stair_fraction>, N> charge;
@@ -49,10 +54,19 @@ template <class C, int N = 1> struct gap_filter {
 
   result filter(const lanes<current_t, N>& current, flags<N> busy) {
 #pragma HLS INLINE
+    return measure(integrate(current), busy);
+  }
+
+  integrals integrate(const lanes<current_t, N>& current) {
+#pragma HLS INLINE
     const auto charges = charge.filter(current) >> (current_fraction - stair_fraction);
-    // From here on, lane l holds what came before sample l.
     const lanes<stair_t, N> stair = earlier.filter(known<stair_t>(charges));
-    const lanes<stair_t, N> areas = area.filter(stair);
+    return {stair, area.filter(stair)};
+  }
+
+  result measure(const integrals& sums, flags<N> busy) {
+#pragma HLS INLINE
+    const lanes<stair_t, N> stair = sums.stair, areas = sums.area;
     const lanes<stair_t, N> near_areas = near.filter(areas), far_areas = far.filter(areas);
 
     // No run is shorter than a beat, so a beat has at most one edge of each kind, the end first.
@@ -60,7 +74,7 @@ template <class C, int N = 1> struct gap_filter {
     const flags<N> ending = busy_before & ~busy, beginning = busy & ~busy_before;
     const length_t so_far = gap;
     gap += N;
-    if (ending == 0 && beginning == 0 && !(waiting && so_far > C::longest - N)) return {false, 0, 0};
+    if (ending == 0 && beginning == 0 && !(waiting && so_far > C::longest - N)) return {false, 0, 0, 0};
 
     const bool ends = ending != 0, begins = beginning != 0;
     const lane_t<N> end = lane_of<N>(ending), begin = lane_of<N>(beginning), full = C::longest - so_far;
@@ -83,8 +97,9 @@ template <class C, int N = 1> struct gap_filter {
     if (N > 1 && fills)
       after = mean(areas.select(full) - far_areas.select(full), C::longest, stair.select(full));
     const height_t height = saturate<height_t>(mean_t(after - before));
+    const result found = {fills || cut_short, height, fills ? length_t(C::longest) : length, before};
     before = next_before;
-    return {fills || cut_short, height, fills ? length_t(C::longest) : length};
+    return found;
   }
 
   // Taken about the last value, which makes the wrapped sum small and the division's error with it.

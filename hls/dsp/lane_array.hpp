@@ -77,18 +77,19 @@ template <class R, class T, int N> R sum(const lanes<T, N>& x) {
   return total;
 }
 
-template <class T, int N, int Depth> struct lane_ram {
-  ram<T, Depth, 1> banks[N];
+template <class T, int N, int Depth, int Lag = 1> struct lane_ram {
+  ram<T, Depth, Lag> banks[N];
 
-  lanes<T, N> exchange(unsigned at, const lanes<T, N>& x) {
+  lanes<T, N> read(unsigned at) const {
 #pragma HLS INLINE
 #pragma HLS ARRAY_PARTITION variable=banks complete
-    lanes<T, N> old;
-    for (int l = 0; l < N; ++l) {
-      old.set(l, banks[l].read(at));
-      banks[l].write(at, x[l]);
-    }
-    return old;
+    lanes<T, N> stored;
+    for (int l = 0; l < N; ++l) stored.set(l, banks[l].read(at));
+    return stored;
+  }
+  void write(unsigned at, const lanes<T, N>& x) {
+#pragma HLS INLINE
+    for (int l = 0; l < N; ++l) banks[l].write(at, x[l]);
   }
 };
 

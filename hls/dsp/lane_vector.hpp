@@ -79,14 +79,11 @@ template <class R, class T, int N> R sum(const lanes<T, N>& x) {
   return __builtin_reduce_add(known<R>(x).v);
 }
 
-template <class T, int N, int Depth> struct lane_ram {
+template <class T, int N, int Depth, int Lag = 1> struct lane_ram {
   lanes<T, N> cells[Depth];
 
-  lanes<T, N> exchange(unsigned at, const lanes<T, N>& x) {
-    const lanes<T, N> old = cells[at];
-    cells[at] = x;
-    return old;
-  }
+  lanes<T, N> read(unsigned at) const { return cells[at]; }
+  void write(unsigned at, const lanes<T, N>& x) { cells[at] = x; }
 };
 
 }  // namespace pg

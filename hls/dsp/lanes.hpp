@@ -11,7 +11,7 @@
 //   sum<R>(x)               of all lanes, modulo R's range
 //   partial_sums<R>(x)      likewise, of each lane and those before it
 //   codes_in<T, N>(beat)    from 16 bits a sample, the oldest in the low bits
-//   lane_ram<T, N, Depth>   whose exchange(at, x) stores a beat and returns the one that was there
+//   lane_ram<T, N, Depth>   with read(at) and write(at, x) of whole beats; a fourth argument is the lag of `ram`
 #ifndef PG_DSP_LANES_HPP
 #define PG_DSP_LANES_HPP
 #include "flags.hpp"

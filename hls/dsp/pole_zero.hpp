@@ -20,10 +20,12 @@ template <int N = 1> struct pole_zero {
   typedef ap_int<17> code_t;  // holds a 16-bit code of either kind, or its negative
   typedef ap_uint<leak_fraction> leak_t;
   delay<code_t, 1, N> earlier;
+  flags<N> changed = 0;  // of the last beat: the samples that differ from the one before
 
   lanes<current_t, N> filter(const lanes<code_t, N>& x, leak_t leak, code_t baseline) {
 #pragma HLS INLINE
     const lanes<code_t, N> before = earlier.filter(x);
+    changed = (x < before) | (before < x);
     const auto lost = ((before - baseline) * leak) >> (leak_fraction - current_fraction);
     return known<current_t>((known<current_t>(x - before) << current_fraction) + lost);
   }

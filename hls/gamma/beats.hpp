@@ -8,6 +8,16 @@ namespace pg {
 typedef ap_uint<24> count_t;    // of samples or segments: a frame has fewer than 2^24
 typedef ap_uint<40> counter_t;  // holds any of a frame's counters
 
+// Why a frame cannot be trusted: a bit for each reason. FLAGS in frames.py says what they mean.
+typedef ap_uint<10> status_t;
+enum status_bit { baseline_lost, decay_out_of_range, noise_too_high, rate_too_high, rate_unsteady,
+                  pulses_rejected, overloaded, stuck_input, inverted, gain_lost };
+
+inline status_t flag(bool raised, status_bit which) {
+#pragma HLS INLINE
+  return int(raised) << int(which);
+}
+
 static const int spectrum_bins = 1024;
 static const int weight_fraction = 6, variance_fraction = 5, share_fraction = 22;
 static const int chance_fraction = 34;

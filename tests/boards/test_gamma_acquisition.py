@@ -12,7 +12,7 @@ from pulsegate.files.output import Checkpoints
 from pulsegate.files.spectra import read_spectrum
 from pulsegate.firmware.emulator import Emulator
 from pulsegate.firmware.packets import decode
-from pulsegate.instruments.gamma.commands import acquisition, filter_running
+from pulsegate.instruments.gamma.commands import acquisition, running
 from support.spectrometer import builtin, changed, stream
 
 FRAME, LINK = 50_000, {"port": "none"}
@@ -82,7 +82,7 @@ def test_a_design_with_filters_and_four_samples_a_beat_gives_the_events_of_run(t
     for name in ("run", "board"):
         files[name] = [tmp_path / f"{name}{end}.csv" for end in ("", ".frames", "-events")]
     out, _, events = files["run"]
-    ran = filter_running.run(design, codes, out, frame_samples=FRAME, events=events)
+    ran = running.run(design, codes, out, frame_samples=FRAME, events=events)
     out, _, events = files["board"]
     got = acquisition.acquire(design, codes, out, LINK, frame_samples=FRAME, events=events)
     assert ran["events"] > 100
@@ -107,11 +107,13 @@ def test_frames_that_are_all_flagged_are_shown_and_kept_with_their_flags(
     monkeypatch.setattr(
         acquisition,
         "frames_in",
-        lambda *given: [replace(frame, flags=("decay_lost",)) for frame in frames_in(*given)],
+        lambda *given: [
+            replace(frame, flags=("decay_out_of_range",)) for frame in frames_in(*given)
+        ],
     )
     given = (builtin(), source_of("replay", codes))
     got = acquisition.acquire(*given, tmp_path / "s.n42", LINK, **options)
-    assert (got["flags"], got["passed"]) == ({"decay_lost": 2}, False)
+    assert (got["flags"], got["passed"]) == ({"decay_out_of_range": 2}, False)
     assert read_spectrum(got["flagged_file"]).counts.sum() == pytest.approx(ran["counts"], abs=1)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["s.flagged.n42", "s.frames.csv"]
     returned = acquisition.acquire(*given, None, LINK, **options)["flagged_columns"]

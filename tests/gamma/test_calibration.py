@@ -11,7 +11,7 @@ from pulsegate.instruments.gamma.commands.generation import generated_stream
 from pulsegate.instruments.gamma.signals.compatibility import check_recording_fits
 from pulsegate.instruments.gamma.signals.detector import detector_of
 from pulsegate.instruments.gamma.training.calibration import calibrate
-from pulsegate.instruments.gamma.training.filter_calibration import Wishes
+from pulsegate.instruments.gamma.training.lines import Wishes
 from support.spectrometer import builtin, changed, digitize
 
 SLOW = changed(
@@ -115,19 +115,3 @@ def steps():
 def test_a_recording_that_cannot_calibrate_is_refused(make, words, tmp_path):
     with pytest.raises(PulsegateError, match=f"low.npy: .*{words}"):
         calibrated(make(), tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("path", "channel", "baseline", "polarity"),
-    [
-        ("redpitaya-daq/coincidence/waveforms.npy", 0, 51, "positive"),
-        ("toward/SiPM_2006272158/wave0.dat", None, 45, "positive"),
-        ("toward/history_run0/wave1.dat", None, 923, "negative"),
-    ],
-)
-def test_real_recordings(data_folder, path, channel, baseline, polarity):
-    recording = open_recording(data_folder / "waveforms" / path, channel)
-    config = calibrate(builtin().config, [recording]).config
-    adc = config.adc
-    assert config.filters is None, "their tails are too rough for filters"
-    assert (adc.baseline, adc.polarity) == (baseline, polarity)

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from pulsegate.instruments.gamma.firmware.filter_emulation import Processor
+from pulsegate.instruments.gamma.firmware.processor import Processor
 from pulsegate.instruments.gamma.signals.readout import Emission, Simulation
 from pulsegate.instruments.gamma.signals.readouts import SETUPS
 from support.spectrometer import builtin, changed

@@ -1,10 +1,10 @@
-"""The input on which the stored gamma designs of format 2 were run. It uses nothing of pulsegate."""
+"""The input on which the stored gamma designs of format 2 were run, from NumPy alone."""
 
 import numpy as np
 from scipy.signal import lfilter
 
 # Each design's decay and rise in samples, its codes a keV, and the rate of its stored spectrum.
-SIGNALS = {"views": (4.0, 1, 3.0, 0.03), "filters": (2000.0, 12, 1.5, 0.002)}
+SIGNALS = {"views": (4.0, 1, 3.0, 0.03), "filters": (2000.0, 12, 1.0, 0.0012)}
 
 
 def stream(kind, rate=None, samples=2_000_000):

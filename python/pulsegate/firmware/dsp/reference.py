@@ -68,13 +68,13 @@ def discriminator(
 ) -> np.ndarray:
     """Whether each sample is busy."""
     upper, lower = np.full((2, len(x) + 2 * BLOCK_SAMPLES), np.iinfo(np.int64).max)
-    fine, lacked = 16 * first, 0
+    fine, lacked, lifted = 16 * first, 0, x + (margin >> 2)
     for start in range(0, len(x), BLOCK_SAMPLES):
         stop, quartile = start + BLOCK_SAMPLES, fine >> 4
         upper[stop : stop + BLOCK_SAMPLES] = quartile + threshold
         lower[stop : stop + BLOCK_SAMPLES] = quartile + threshold // 2
         fine += lacked << follow_shift
-        lacked = BLOCK_SAMPLES // 4 - int(np.count_nonzero(x[start:stop] < quartile))
+        lacked = BLOCK_SAMPLES // 4 - int(np.count_nonzero(lifted[start:stop] < quartile))
     index = np.arange(len(x))
     tripped = np.maximum.accumulate(np.where(x - margin > upper[index], index, -1))
     released = np.maximum.accumulate(np.where(x - margin <= lower[index], index, -1))

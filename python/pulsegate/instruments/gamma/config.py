@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from pulsegate.designs import BaseConfig, Section
 from pulsegate.designs.config import Keys
+from pulsegate.errors import PulsegateError
 
 from .detector_config import Filters, Readout
 
@@ -55,6 +56,11 @@ class Adc(Section):
     def float_scale(self) -> float:
         """A floating-point sample x is the code round(x * float_scale + float_offset)."""
         return self.sign * self.codes_per_unit * self.units_per_float
+
+    @property
+    def maps_floats(self) -> bool:
+        """Whether `train` has learned the units of a floating-point recording."""
+        return (self.float_baseline, self.units_per_float) != (0, 1)
 
     @property
     def float_offset(self) -> float:
@@ -208,6 +214,7 @@ class Config(BaseConfig):
         1666 / 1024, gt=0, description="width of a spectrum's bin; null if it is not calibrated"
     )
     kev_offset: float = Field(0.0, description="the energy at the lower edge of the first bin")
+    kev_curvature: float = Field(0.0, description="bin k starts this times k^2 keV higher")
     adc: Adc = Adc()
     energy_bins: Literal[1024, 2048, 4096] = Field(
         1024, description="each matrix's size along energy; the spectrum is the lowest 1024"
@@ -258,9 +265,26 @@ class Config(BaseConfig):
 
     @property
     def edges_kev(self) -> np.ndarray | None:
+        return None if self.kev_per_bin is None else self.kev(np.arange(self.channels + 1))
+
+    def kev(self, channel: np.ndarray) -> np.ndarray:
+        """The energy at each place in the spectrum, or that place if there is no calibration."""
+        return self.kev_offset + channel * (
+            (self.kev_per_bin or 1.0) + self.kev_curvature * channel
+        )
+
+    @property
+    def calibration_note(self) -> list[str]:
         if self.kev_per_bin is None:
-            return None
-        return self.kev_offset + np.arange(self.channels + 1) * self.kev_per_bin
+            return []
+        bend = f" {self.kev_curvature:+.6g} k^2" if self.kev_curvature else ""
+        return [f"Channel k starts at {self.kev_offset:.6g} + {self.kev_per_bin:.6g} k{bend} keV."]
+
+    def with_frame(self, samples: int | None) -> Self:
+        """With frames of that length, if one is given."""
+        if samples is not None and not 2 <= samples <= MAX_FRAME_SAMPLES:
+            raise PulsegateError(f"a frame has 2 to {MAX_FRAME_SAMPLES:,} samples")
+        return self.model_copy(update={"frame_samples": samples or self.frame_samples})
 
     @property
     def samples_per_beat(self) -> int:
@@ -292,6 +316,12 @@ class Config(BaseConfig):
         return self
 
     @model_validator(mode="after")
+    def _energies_rise(self) -> Self:
+        if (self.kev_per_bin or 1) + 2 * self.kev_curvature * self.channels <= 0:
+            raise ValueError("kev_curvature makes the energy fall before the last bin")
+        return self
+
+    @model_validator(mode="after")
     def _filters_fit(self) -> Self:
         if (filters := self.filters) is None:
             return self
@@ -301,3 +331,8 @@ class Config(BaseConfig):
         if self.views[0].min_duration <= filters.single_samples:
             raise ValueError("the view's min_duration must be over filters.single_samples")
         return self
+
+
+def filters_of(config: Config) -> Filters:
+    assert config.filters
+    return config.filters

@@ -111,20 +111,18 @@ class Gamma:
         return Config
 
     def build_core(self, design: "Design[Config]", options: HlsOptions) -> "Core":
-        from .firmware import core, filter_core
+        from .firmware.core import PARTS, build_core
 
-        kind = filter_core if design.config.filters else core
         if (only := options.get("only")) is None:
-            return kind.build_core(design)
-        if only not in kind.PARTS:
-            parts = ", ".join(kind.PARTS)
-            raise PulsegateError(f"--only takes {parts} for {design.name}; not {only}")
-        return kind.PARTS[only](design)
+            return build_core(design)
+        if only not in PARTS:
+            raise PulsegateError(f"--only takes {', '.join(PARTS)} for {design.name}; not {only}")
+        return PARTS[only](design)
 
     def prepare_emulator(self, design: "Design[Config]") -> None:
-        from .firmware import core, filter_core
+        from .firmware.core import build_core
 
-        (filter_core if design.config.filters else core).build_core(design, emulation=True)
+        build_core(design, emulation=True)
 
     def train(
         self, design: "Design[Config]", data: "Sequence[Source]", out: Path, options: TrainOptions
@@ -136,9 +134,9 @@ class Gamma:
     def sim(
         self, design: "Design[Config]", files: Sequence[Path], options: SimOptions
     ) -> "list[Bench] | Summary":
-        from .verification import benches, filter_benches
+        from .verification import benches, processor_benches
 
-        kind = filter_benches if design.config.filters else benches
+        kind = processor_benches if design.config.filters else benches
         if "soak" in options:
             return kind.soak(design, options["soak"], options.get("seed", 0))
         if "full_frames" in options:
@@ -155,16 +153,9 @@ class Gamma:
     def run(
         self, design: "Design[Config]", data: "Source", out: Path | None, options: RunOptions
     ) -> Summary:
-        from .commands import filter_running, running
+        from .commands.running import run
 
-        if design.config.filters:
-            return filter_running.run(design, data, out, **options)
-        if "events" in options:
-            raise PulsegateError(
-                f"--events needs a design with filters, and {design.name} has views: its pulses "
-                "overlap too much to be listed"
-            )
-        return running.run(design, data, out, **options)  # type: ignore[misc]
+        return run(design, data, out, **options)
 
     def folder_run(self, out: Path, options: RunOptions) -> FolderRun:
         if "events" in options:

@@ -1,9 +1,8 @@
 """`acquire`: the spectrometer on a board, with the files that `run` writes."""
 
 import logging
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,26 +10,23 @@ from typing import Any
 import numpy as np
 
 from pulsegate.boards import Acquisition
-from pulsegate.boards.acquisition import Packets
 from pulsegate.boards.catalogue import ADC_BITS
 from pulsegate.designs import Design
 from pulsegate.designs.store import QUANTIZED_FILE
 from pulsegate.errors import PulsegateError
 from pulsegate.files.inputs import Source
 from pulsegate.files.spectra import flagged_file
-from pulsegate.firmware.core import Core
 from pulsegate.firmware.packets import decode
 
-from ..config import MAX_FRAME_SAMPLES, Config
-from ..firmware import filter_core
+from ..config import Config
 from ..firmware.core import build_core
 from ..firmware.emulation import rate_code
-from ..firmware.filter_emulation import as_beats
 from ..firmware.frames import Frame, frames_in
+from ..firmware.processor import as_beats
 from ..signals.streams import SampleStream, open_stream
 from ..signals.tuning import tuning_of
-from . import filter_running
-from .running import record
+from .listing import Listing, event_table
+from .running import checked_method, record
 
 _DROPPED = "the link was too slow for the result"
 _CHUNK_SAMPLES = 1 << 18
@@ -52,7 +48,11 @@ def acquire(
 ) -> dict[str, object]:
     config, inputs = design.config, [] if replay is None else [replay]
     length = frame_samples or config.frame_samples
-    settings = _settings(design, length, known_rate, events)
+    method, settings = (
+        checked_method(config, None, known_rate),
+        _settings(design, length, known_rate),
+    )
+    table_of_events = event_table(config, events, out, inputs, kept=False)
     stream = None if replay is None else open_stream(design, replay, channel, force)
     if stream is None and config.adc.bits != ADC_BITS:
         raise PulsegateError(
@@ -61,12 +61,15 @@ def acquire(
         )
     name = stream.name if stream else link["port"]
     period_s = stream.sample_period_s if stream else config.sample_period_s
-    core = (filter_core.build_core if config.filters else build_core)(design)
-    lanes, numbers = core.stream("samples").word.bits // 16, deque[int]()
+    core = build_core(design)
+    lanes, tuning = (
+        core.stream("samples").word.bits // 16,
+        None if config.filters else tuning_of(design),
+    )
     with (
         Acquisition(core, outputs=["results", *["events"] * bool(events)], **link) as board,
         board.saving(),
-        filter_running.event_table(events, out, inputs) if events else nullcontext() as table,
+        table_of_events as table,
     ):
         board.driver.set(**settings)
         if stream is None:
@@ -74,23 +77,19 @@ def acquire(
         else:
             run = board.replay(_chunks(stream, length, lanes), stream.samples // lanes)
 
-        def pieces() -> Iterator[tuple[int, Packets]]:
-            for beats in run:
-                numbers.extend(decode(core.stream("results"), beats["results"])["frame"].tolist())
-                yield lanes * board.samples, beats
+        listing = Listing(config, period_s, table)
 
-        totals: Counter[str] = Counter()
-        if config.filters:
-            frames = filter_running.listed_frames(config, core, pieces(), period_s, table, totals)
-        else:
-            frames = _view_frames(design, core, pieces())
-        numbered = ((numbers.popleft(), frame) for frame in frames)
-        shown = _shown(_with_gaps(numbered), board, config, force)
+        def numbered() -> Iterator[tuple[int, Frame]]:
+            for beats in run:
+                packets = decode(core.stream("results"), beats["results"])
+                frames = frames_in(config, tuning, packets)
+                listing.add(beats, lanes * board.samples, frames)
+                yield from zip(packets["frame"].tolist(), frames, strict=True)
+
+        shown = _shown(_with_gaps(numbered()), board, config, force)
         options = {"summed": summed, "force": force, "keep_flagged": True}
         summary = record(design, shown, out, name, period_s, inputs, **options)
-    if config.filters:
-        summary |= {"method": config.filters.method}
-        summary |= filter_running.concluded(config, totals, name)
+    summary |= {"method": method, **listing.summary(name)}
     summary |= {"overridden_misfit": stream.misfit} if stream and stream.misfit else {}
     summary |= board.summary
     if out and flagged_file(out).exists():
@@ -102,23 +101,16 @@ def acquire(
     return summary
 
 
-def _settings(
-    design: Design[Config], length: int, known_rate: float | None, events: Path | None
-) -> dict[str, int]:
+def _settings(design: Design[Config], length: int, known_rate: float | None) -> dict[str, int]:
     """The registers to write, once the options are known to suit the design."""
     config = design.config
-    framed = replace(design, config=config.model_copy(update={"frame_samples": length}))
+    framed = replace(design, config=config.with_frame(length))
     framed.trained_file(QUANTIZED_FILE)  # refuses too long a frame
-    if length % config.samples_per_beat or length > MAX_FRAME_SAMPLES:
-        raise PulsegateError(
-            f"a frame has up to {MAX_FRAME_SAMPLES:,} samples, {config.samples_per_beat} to a beat"
-        )
-    if config.filters:
-        filter_running.refuse_known_rate(known_rate)
-        return {"frame_samples": length}
-    if events:
-        raise PulsegateError(f"--events needs a design with filters, and {design.name} has views")
-    return {"frame_samples": length, "known_rate": rate_code(known_rate)}
+    if length % config.samples_per_beat:
+        raise PulsegateError(f"a frame is whole beats, of {config.samples_per_beat} samples")
+    return {"frame_samples": length} | (
+        {} if config.filters else {"known_rate": rate_code(known_rate)}
+    )
 
 
 def _chunks(stream: SampleStream, frame_samples: int, lanes: int) -> Iterator[dict[str, Any]]:
@@ -135,14 +127,6 @@ def _chunks(stream: SampleStream, frame_samples: int, lanes: int) -> Iterator[di
     if rest:
         yield {"frame_samples": rest}
         yield from between(whole, whole + rest)
-
-
-def _view_frames(
-    design: Design[Config], core: Core, pieces: Iterable[tuple[int, Packets]]
-) -> Iterator[Frame]:
-    tuning, port = tuning_of(design), core.stream("results")
-    for _, beats in pieces:
-        yield from frames_in(design.config, tuning, decode(port, beats["results"]))
 
 
 def _with_gaps(numbered: Iterable[tuple[int, Frame]]) -> Iterator[Frame]:

@@ -1,7 +1,7 @@
 """`compare`: the firmware's spectra beside the float model's, and the truth where it is known."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from itertools import islice
 from pathlib import Path
@@ -13,22 +13,27 @@ from pulsegate.designs import Design
 from pulsegate.files.inputs import Source
 from pulsegate.files.output import atomic_folder
 from pulsegate.files.reports import REPORT_FILES
+from pulsegate.firmware.packets import decode
 
 from .. import metrics, reference
-from ..config import Config
+from ..config import Config, filters_of
 from ..firmware.emulation import Spectrometer, first_difference
-from ..firmware.frames import Frame
+from ..firmware.frames import Frame, frames_in
+from ..firmware.front_end import COUNTERS
+from ..firmware.list_mode import events_in
+from ..firmware.processor import Processor
+from ..reference import Histogram
+from ..reference.agreement import disagreement, in_regions
+from ..reference.sums import network_inputs
 from ..settings import Tuning
-from ..signals.streams import SampleStream, open_stream
+from ..signals.streams import open_stream
 from .baselines import METHODS
-from .filter_comparison import compare_streams
-from .generation import Truth, generated_stream, read_truth
+from .generation import generated_inputs, read_truth
 from .report import FIXED, FLOAT, UNCORRECTED, Comparison, bin_width, report_page
-from .running import describe_flags
+from .running import CLASSICAL, NETWORK, checked_method, describe_flags
 
-# Sources, and rates as shares of the highest that the design was trained for.
-GENERATED = (("Cs-137+Co-60", 0.055 / 0.3), ("Eu-152", 0.5), ("Ba-133+Na-22", 0.295 / 0.3))
 _BATCH_FRAMES = 256  # for the float model; bounds the memory
+_FEW_EVENTS = 400  # one that the two judge differently is no gap in the rate
 _FEW_PULSES = 16  # with fewer, rounding decides a frame's KL and rate
 
 log = logging.getLogger(__name__)
@@ -46,17 +51,18 @@ def compare(
 ) -> dict[str, Any]:
     """Write index.html and summary.json, which is also returned."""
     config = design.config
-    methods = list(METHODS) if baselines else [UNCORRECTED]
+    checked_method(config, None, known_rate)
     with atomic_folder(out, "compare", writes=REPORT_FILES, inputs=files) as folder:
         inputs = [(open_stream(design, f, channel, force), read_truth(f, config)) for f in files]
-        if config.filters:
-            comparisons = compare_streams(design, inputs, baselines, known_rate, force)
-        else:
-            spectrometer = Spectrometer(design)
-            comparisons = [
-                _compare_stream(design, spectrometer, stream, truth, methods, known_rate, force)
-                for stream, truth in inputs or generated_inputs(design)
-            ]
+        comparisons = []
+        for stream, truth in inputs or generated_inputs(design):
+            comparisons.append(result := Comparison(stream, truth))
+            both = _processed if config.filters else _metered
+            for frame, spectra in both(design, result, baselines, known_rate):
+                result.add(frame, spectra, left_out=bool(frame.flags) and not force)
+            if result.flagged:
+                fate = "--force kept flagged frames" if force else "flagged frames are left out"
+                log.warning(f"{stream.name}: {fate}: {describe_flags(result.flagged)}")
         summary = _summary(config, comparisons)
         report_page(design, comparisons, summary).write(folder, summary)
     return summary
@@ -110,43 +116,76 @@ def numpy_fault(config: Config, tuning: Tuning, codes: np.ndarray, frame: Frame)
     return None
 
 
-def generated_inputs(design: Design[Config]) -> list[tuple[SampleStream, Truth | None]]:
-    inputs: list[tuple[SampleStream, Truth | None]] = []
-    for seed, (source, share) in enumerate(GENERATED):
-        rate = share * design.config.training.highest_rate
-        codes, spectrum = generated_stream(design, source=source, rate=rate, frames=1, seed=seed)
-        name = f"Generated {source} at {rate:.3g} pulses a sample"
-        inputs.append((SampleStream.of_codes(name, codes, design.config), Truth(spectrum, rate)))
-    return inputs
+Spectra = Iterator[tuple[Frame, dict[str, np.ndarray]]]
 
 
-def _compare_stream(
-    design: Design[Config],
-    spectrometer: Spectrometer,
-    stream: SampleStream,
-    truth: Truth | None,
-    methods: Sequence[str],
-    known_rate: float | None,
-    force: bool,
-) -> Comparison:
-    config, tuning, result = design.config, spectrometer.tuning, Comparison(stream, truth)
+def _metered(
+    design: Design[Config], result: Comparison, baselines: bool, known_rate: float | None
+) -> Spectra:
+    """Each frame of a design with views. `result` gains how far it is from float."""
+    config, spectrometer, stream = design.config, Spectrometer(design), result.stream
     frames = stream.map_frames(lambda c: spectrometer.frame(c, known_rate), config.frame_samples)
     while batch := list(islice(frames, _BATCH_FRAMES)):
         if not result.kl:  # NumPy takes ten times as long as the firmware, so one frame has to do
             codes = stream.codes(slice(config.frame_samples))
-            result.front_end_fault = numpy_fault(config, tuning, codes, batch[0])
-        floats = float_results(design, tuning, batch, known_rate)
+            result.front_end_fault = numpy_fault(config, spectrometer.tuning, codes, batch[0])
+        floats = float_results(design, spectrometer.tuning, batch, known_rate)
         for fixed, floating in zip(batch, floats, strict=True):
-            spectra = {FIXED: fixed.counts, FLOAT: floating.counts}
-            spectra |= {method: METHODS[method](fixed.views, config) for method in methods}
-            result.add(fixed, spectra, left_out=bool(fixed.flags) and not force)
             kl, rate_gap = differences(fixed, floating)
             result.kl.append(kl)
             result.rate_gaps.append(rate_gap)
-    if result.flagged:
-        fate = "--force kept flagged frames" if force else "flagged frames are left out"
-        log.warning(f"{stream.name}: {fate}: {describe_flags(result.flagged)}")
-    return result
+            others = {
+                m: METHODS[m](fixed.views, config)
+                for m in (METHODS if baselines else [UNCORRECTED])
+            }
+            yield fixed, {FIXED: fixed.counts, FLOAT: floating.counts, **others}
+
+
+def _processed(
+    design: Design[Config], result: Comparison, baselines: bool, _: float | None
+) -> Spectra:
+    """Likewise with filters, where the reference goes all the way from the codes by itself."""
+    from ..reference.processor import Reference
+
+    config, filters, processor = design.config, filters_of(design.config), Processor.whole(design)
+    feed, floats, end = processor.start(["piled_bins"]), Reference(config), 0
+    for codes in result.stream.map_frames(lambda codes: codes, config.frame_samples, 1):
+        if not len(codes := codes[: len(codes) - len(codes) % processor.lanes]):
+            break
+        beats, expected, end = feed(codes), floats.frame(codes), end + len(codes)
+        [frame] = frames_in(
+            config, None, decode(processor.core.stream("results"), beats["results"])
+        )
+        methods = {CLASSICAL: expected.sums.counts()}
+        if baselines or filters.method == NETWORK:
+            from ..training.model import predict_from
+
+            inputs = [network_inputs(expected.matrix, expected.counters)]
+            methods[NETWORK] = expected.sums.counts(
+                *(x[0] for x in predict_from(design.float_model, inputs))
+            )
+        floating, events = methods[filters.method], events_in(beats["events"], end)
+        kl = rate_gap = 0.0
+        if not frame.flags:  # the reference has none of the limits that flag a frame
+            fault = disagreement(filters, expected, events, frame.counts, floating)
+            result.front_end_fault = result.front_end_fault or fault
+            kl = metrics.kl(
+                *(in_regions(counts) + _FEW_PULSES for counts in (floating, frame.counts))
+            )
+            rate_gap = abs(frame.counts.sum() - floating.sum()) / max(floating.sum(), _FEW_EVENTS)
+        result.kl.append(kl)
+        result.rate_gaps.append(rate_gap)
+        plain = np.histogram(
+            events.channel[events.reasons == 0], config.channels, (0, config.channels)
+        )[0]
+        matrix = beats["piled_bins"].reshape(config.energy_bins, -1)
+        counted = {
+            "clipped": frame.columns["clipped"],
+            "isolated": frame.columns["isolated_pulses"],
+        }
+        view = Histogram(matrix, **dict.fromkeys(COUNTERS, 0) | counted)  # type: ignore[arg-type]
+        spectra = {FIXED: frame.counts, FLOAT: floating, UNCORRECTED: 1.0 * plain}
+        yield replace(frame, views=[view]), spectra | (methods if baselines else {})
 
 
 def _summary(config: Config, comparisons: Sequence[Comparison]) -> dict[str, Any]:
@@ -188,7 +227,11 @@ def _stream_summary(config: Config, comparison: Comparison) -> dict[str, Any]:
                 "mse_1e-7": metrics.mse(standard, counts),
                 "peaks": [
                     asdict(peak)
-                    | {"energy_kev": config.kev_offset + peak.energy_kev}
+                    | {
+                        "energy_kev": float(
+                            config.kev(np.array(peak.energy_kev / bin_width(config)))
+                        )
+                    }
                     | _area(comparison, name, peak, bin_width(config))
                     for peak in metrics.peaks(standard, counts, bin_width(config))
                 ],

@@ -17,9 +17,12 @@ from pulsegate.files.recordings.reading import sidecar_path
 from ..config import SPECTRUM_BINS, Adc, Config
 from ..signals.detector import detector_of
 from ..signals.readouts import SETUPS, Setup
+from ..signals.streams import SampleStream
 
 DEFAULT_SOURCE = "Cs-137+Ba-133"
 MAX_FRAMES = 100_000
+# For `compare` and `sim` with views: sources, and rates as shares of the highest trained for.
+GENERATED = (("Cs-137+Co-60", 0.055 / 0.3), ("Eu-152", 0.5), ("Ba-133+Na-22", 0.295 / 0.3))
 
 
 @dataclass(frozen=True)
@@ -125,6 +128,25 @@ def generated_stream(
     return np.concatenate(list(_frames(plan, frames))), truth.spectrum
 
 
+def generated_inputs(design: Design[Config]) -> list[tuple[SampleStream, Truth | None]]:
+    """A frame at each of a few rates, up to the highest that the detector's range still holds."""
+    config, high = design.config, design.config.training.highest_rate
+    wanted: list[tuple[str | None, float]] = [(source, share * high) for source, share in GENERATED]
+    if (filters := config.filters) and config.readout:
+        high = 0.8 * filters.highest_rate if filters.highest_rate else high / 4
+        if config.readout.kind == "rc" and filters.decay_samples:
+            room = abs(filters.ceiling - config.adc.baseline)
+            high = min(high, 2 * room / filters.full_scale_codes / filters.decay_samples)
+        wanted = [(None, high / 10), (None, high)]
+    inputs: list[tuple[SampleStream, Truth | None]] = []
+    for seed, (source, rate) in enumerate(wanted):
+        codes, spectrum = generated_stream(design, source=source, rate=rate, seed=seed)
+        name = f"Generated at {rate / config.sample_period_s:,.0f} counts a second"
+        name = f"Generated {source} at {rate:.3g} pulses a sample" if source else name
+        inputs.append((SampleStream.of_codes(name, codes, config), Truth(spectrum, rate)))
+    return inputs
+
+
 def read_truth(stream: Source, config: Config | None = None) -> Truth | None:
     """What `generate` wrote beside this stream; None if it is another file, or has changed."""
     if isinstance(stream, Arrays) or not (path := _truth_path(stream)).is_file():
@@ -167,6 +189,7 @@ def _plan(
     seed: int,
 ) -> _Plan:
     from ..signals import sources
+    from ..signals.library import library_of
     from ..signals.readout import Emission, Simulation
     from ..signals.simulator import simulate
 
@@ -193,7 +216,8 @@ def _plan(
         emission = Emission(sources.named_spectrum(source, config, spectra), width)
     else:
         emission = Emission(*sources.emitted_spectrum(source, setup.readout))
-    simulation = Simulation(setup.readout, setup.adc, rng)
+    pulses_of = library_of(design) if setup.readout is config.readout else None
+    simulation = Simulation(setup.readout, setup.adc, rng, pulses_of)
     return _Plan(
         source,
         Truth(emission.shares, pulses, emission.kev_per_bin * setup.readout.codes_per_kev),

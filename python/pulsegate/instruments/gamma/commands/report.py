@@ -176,7 +176,9 @@ def _plot_peaks(page: Page, config: Config, comparison: Comparison, peaks: Seque
     caption = "The same spectra around the peaks of highest energy."
     with page.figure(caption, columns=len(shown), height=2.4, squeeze=False) as (row,):
         for axes, peak in zip(row, shown, strict=True):
-            centre = int((peak["energy_kev"] - config.kev_offset) / bin_width(config))
+            centre = int(
+                np.searchsorted(config.kev(np.arange(1, config.channels)), peak["energy_kev"])
+            )
             reach = max(6, round(2 * peak["true_fwhm_bins"]))
             _draw(axes, config, comparison, slice(max(0, centre - reach), centre + reach + 1))
             axes.set_xlabel(f"Energy ({_unit(config)})")
@@ -185,7 +187,7 @@ def _plot_peaks(page: Page, config: Config, comparison: Comparison, peaks: Seque
 
 def _draw(axes: Any, config: Config, comparison: Comparison, bins: slice) -> None:
     # Each bin's two corners, as a line: `Axes.stairs` takes several times as long.
-    edges = config.kev_offset + np.arange(len(comparison.variance) + 1) * bin_width(config)
+    edges = config.kev(np.arange(len(comparison.variance) + 1))
     edges = np.repeat(edges[bins.start : bins.stop + 1], 2)[1:-1]
     colours = cycle(_OTHER_COLOURS)
     if (truth := comparison.true_counts) is not None:

@@ -12,19 +12,24 @@ from pulsegate.designs import Design
 from pulsegate.designs.store import QUANTIZED_FILE
 from pulsegate.errors import PulsegateError
 from pulsegate.files.inputs import Source
+from pulsegate.files.recordings import open_recording
 from pulsegate.files.spectra import Spectrum, spectra_columns, write_spectra
+from pulsegate.firmware.packets import decode
+from pulsegate.parallel import in_order
 
-from .. import filter_settings
 from ..config import Config
-from ..firmware.back_end import FLAGS
 from ..firmware.emulation import Spectrometer, front_end, rate_code
-from ..firmware.frames import Frame
+from ..firmware.frames import FLAGS, Frame, frames_in
 from ..firmware.front_end import COUNTERS, counter_name
-from ..signals.streams import open_stream
+from ..firmware.processor import Processor
+from ..signals.compatibility import check_rails
+from ..signals.streams import SampleStream, stream_of
 from ..signals.tuning import tuning_of
 from .baselines import METHODS
+from .listing import Listing, event_table
+from .triggered import run_records
 
-NETWORK = "network"
+NETWORK, CLASSICAL = "network", "classical"
 _NAMED_FRAMES = 8  # in a message; the summary has them all
 
 log = logging.getLogger(__name__)
@@ -37,21 +42,73 @@ def run(
     *,
     channel: str | None = None,
     jobs: int | None = None,
-    method: str = NETWORK,
+    method: str | None = None,
     known_rate: float | None = None,
     frame_samples: int | None = None,
     summed: bool = False,
     force: bool = False,
+    events: Path | None = None,
 ) -> dict[str, object]:
-    """Write each frame's spectrum to `out`, and its counters and rate to a table beside it."""
-    length = design.config.frame_samples if frame_samples is None else frame_samples
-    stream = open_stream(design, file, channel, force)
-    frames = stream.map_frames(_estimator(design, method, known_rate, length), length, jobs)
-    options = {"summed": summed, "force": force}
-    summary = record(design, frames, out, stream.name, stream.sample_period_s, [file], **options)
-    if rest := stream.samples % length:
-        log.warning(f"{stream.name}: the last frame is short, {rest:,} samples of {length:,}")
-    return summary | ({"overridden_misfit": stream.misfit} if stream.misfit else {})
+    """Write each frame's spectrum to `out`, its counters beside it, and the events to `events`."""
+    config, method = design.config, checked_method(design.config, method, known_rate)
+    framed = replace(design, config=config.with_frame(frame_samples))
+    length, recording = framed.config.frame_samples, open_recording(file, channel=channel)
+    with event_table(config, events, out, [file], kept=not out) as table:
+        if config.filters and recording.triggered and len(recording.samples) > 1:
+            summary = run_records(design, recording, file, out, table, force)
+        else:
+            stream = stream_of(design, recording, file, force)
+            listing = Listing(config, stream.sample_period_s, table)
+            if config.filters:
+                frames = _in_order(framed, stream, method, listing)
+            else:
+                frames = stream.map_frames(
+                    _estimator(design, method, known_rate, length), length, jobs
+                )
+            options = {"summed": summed, "force": force}
+            summary = record(
+                design, frames, out, stream.name, stream.sample_period_s, [file], **options
+            )
+            summary |= {"method": method, **listing.summary(stream.name)}
+            summary |= {"overridden_misfit": stream.misfit} if stream.misfit else {}
+            if (rest := stream.samples % length) and not config.filters:
+                log.warning(
+                    f"{stream.name}: the last frame is short, {rest:,} samples of {length:,}"
+                )
+        return summary | (
+            {"event_columns": table.summary["columns"]} if table and not events else {}
+        )
+
+
+def checked_method(config: Config, method: str | None, known_rate: float | None) -> str:
+    choices = [NETWORK, CLASSICAL] if config.filters else [NETWORK, *METHODS]
+    method = method or (config.filters.method if config.filters else NETWORK)
+    if method not in choices:
+        raise PulsegateError(f"no method {method}: choose from {', '.join(choices)}")
+    if known_rate is not None and config.filters:
+        raise PulsegateError(
+            "a design with filters measures its live time, and takes no known rate"
+        )
+    if known_rate is not None and method != NETWORK:
+        raise PulsegateError(f"the {method} method takes no known rate")
+    rate_code(known_rate)  # refuses a bad rate before the build
+    return method
+
+
+def _in_order(
+    design: Design[Config], stream: SampleStream, method: str, listing: Listing
+) -> Iterator[Frame]:
+    """Filters run on from frame to frame. They have a thread, so that writing goes on meanwhile."""
+    config, processor, end = design.config, Processor.whole(design), 0
+    feed, port = processor.start(corrected=int(method == NETWORK)), processor.core.stream("results")
+    pieces = stream.map_frames(
+        lambda codes: check_rails(codes, config, stream.name), config.frame_samples, 1
+    )
+    whole = (codes for codes in pieces if len(codes) >= processor.lanes)
+    for samples, beats in in_order(lambda codes: (len(codes), feed(codes)), whole, jobs=1):
+        frames, end = frames_in(config, None, decode(port, beats["results"])), end + samples
+        listing.add(beats, end, frames)
+        yield from frames
 
 
 def record(
@@ -130,8 +187,7 @@ def describe_flags(flagged: dict[str, list[int]]) -> str:
         numbers = ", ".join(map(str, frames[:_NAMED_FRAMES]))
         return f"frame{'s' * (len(frames) > 1)} {numbers}{f' and {more:,} more' * (more > 0)}"
 
-    meanings = FLAGS | filter_settings.FLAGS
-    return "; ".join(f"in {named(at)}, {meanings.get(flag, flag)}" for flag, at in flagged.items())
+    return "; ".join(f"in {named(at)}, {FLAGS.get(flag, flag)}" for flag, at in flagged.items())
 
 
 def _counted(frame: Frame, left_out: bool) -> dict[str, float]:
@@ -159,15 +215,10 @@ def _estimator(
 ) -> Callable[[np.ndarray], Frame]:
     config = design.config
     if method == NETWORK:
-        rate_code(known_rate)  # refuses a bad rate before the build
-        framed = config.model_copy(update={"frame_samples": frame_samples})
+        framed = config.with_frame(frame_samples)
         replace(design, config=framed).trained_file(QUANTIZED_FILE)  # refuses too long a frame
         spectrometer = Spectrometer(design)
         return lambda codes: spectrometer.results(codes, known_rate)
-    if method not in METHODS:
-        raise PulsegateError(f"no method {method}: choose from {', '.join([NETWORK, *METHODS])}")
-    if known_rate is not None:
-        raise PulsegateError(f"the {method} method takes no known rate")
     histograms = front_end(config, tuning_of(design))
 
     def classical(codes: np.ndarray) -> Frame:

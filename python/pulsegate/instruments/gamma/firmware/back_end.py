@@ -12,13 +12,13 @@ from pulsegate.firmware.core import Core, Field, Kernel, Stream, Word
 from ..config import SPECTRUM_BINS, Config, View
 from ..reference import LOG2_TYPICAL_SAMPLES, LOG_SCALE
 from ..settings import STRETCH_FRACTION, Tuning
+from .frames import COUNT_FRACTION, FLAGS_MEANING
 from .front_end import COUNTER, RATE_FRACTION, Counters, MeterFeed
 from .meter import TALLIED, add_meter
 
 if TYPE_CHECKING:
     from pulsegate.network import Tensor
 
-COUNT_FRACTION = 16  # fractional bits of a spectrum's counts
 SHARE_FRACTION = 22  # these are `share_fraction` and `chance_fraction` in beats.hpp
 _CHANCE_FRACTION = 34
 _SPREAD_FRACTION = 28  # as in sharpener.hpp
@@ -29,15 +29,6 @@ _CHORDS = 64
 MOST_STRETCH = 0.3
 MOST_NOISE = 3  # times the design's
 TRAINED_NOISE = 1.6  # likewise, for weights of format 1; past this their line shapes count half
-# From the lowest bit up, as judge.hpp raises them.
-FLAGS = {
-    "baseline_lost": "the baseline was lost for over an eighth of the frame",
-    "decay_out_of_range": "the decay time is a third or more from the design's",
-    "noise_too_high": f"the noise is over {MOST_NOISE} times the design's",
-    "rate_too_high": "hardly any pulse is alone",
-    "rate_unsteady": "the rate changes faster than the live time can follow",
-    "pulses_rejected": "more pulses were rejected than a steady rate explains",
-}
 RESULT_FIELDS = (
     Field("estimated_rate", "pulses a live sample, of any energy", scale=2**-RATE_FRACTION),
     *(
@@ -49,7 +40,7 @@ RESULT_FIELDS = (
         )
     ),
     Field("live_samples", "the frame's samples, less those in which the baseline was lost"),
-    Field("flags", f"0 in a frame to trust; from the lowest bit up: {', '.join(FLAGS)}"),
+    Field("flags", FLAGS_MEANING),
     Field("baseline_shift", "codes from `baseline`, in the direction of a pulse", signed=True),
     Field("stretch", "nearly the decay time's change", signed=True, scale=2**-STRETCH_FRACTION),
     Field("noise", "the median of the noise after two pole-zero filters, in codes", scale=2**-3),

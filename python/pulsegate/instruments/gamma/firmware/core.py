@@ -12,7 +12,7 @@ from pulsegate.firmware.plumbing import fork
 from ..config import MAX_DURATION, Config
 from ..settings import MOST_LANES, Tuning
 from ..signals.tuning import tuning_of
-from . import back_end
+from . import back_end, processor_core
 from .front_end import (
     SEGMENT,
     Counters,
@@ -40,6 +40,8 @@ _HEADER_CLOCKS = 272  # for a packet's counters, and the pipelines on its way
 def build_core(design: Design[Config], *, emulation: bool = False) -> Core:
     from pulsegate.network import load_network
 
+    if design.config.filters:
+        return processor_core.build_core(design, emulation=emulation)
     config, network = design.config, _only_logits(load_network(design.quantized_model))
     core = _empty_core(config, "gamma", "Gamma spectrometer that corrects pile-up", emulation)
     tuning, meter = tuning_of(design), MeterFeed.of(core, config)
@@ -58,10 +60,7 @@ def build_core(design: Design[Config], *, emulation: bool = False) -> Core:
     clocks, fraction = frame_clocks(config), network.outputs[0].fraction
     [logits] = network.attach(core, scaled, clocks=int(NETWORK_SHARE * clocks))
     spectrum = back_end.add_spectrum(core, tuning, meter, logits, fraction, clocks)
-    if config.kev_per_bin:
-        core.notes.append(
-            f"Bin k of `counts` starts at {config.kev_offset:.6g} + {config.kev_per_bin:.6g} k keV."
-        )
+    core.notes += config.calibration_note
     add_port(core, "results", 64, for_results, spectrum, back_end.RESULT_FIELDS)
     return core
 
@@ -104,8 +103,14 @@ def histogram_core(config: Config) -> Core:
 
 
 PARTS: dict[str, Callable[[Design[Config]], Core]] = {
-    "front-end": lambda design: front_end_core(design.config, tuning_of(design)),
-    "segmenter": lambda design: segmenter_core(design.config, tuning_of(design)),
+    "front-end": lambda design: (
+        processor_core.front_end_core(design.config)
+        if design.config.filters
+        else front_end_core(design.config, tuning_of(design))
+    ),
+    "segmenter": lambda design: segmenter_core(
+        design.config, None if design.config.filters else tuning_of(design)
+    ),
     "histogram": lambda design: histogram_core(design.config),
 }
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..config import Adc
 from ..detector_config import Readout
+from .library import Library
 from .simulator import normal_quantiles
 
 
@@ -41,13 +42,20 @@ class Piece:
 
 
 class Simulation:
-    """One stream, made a piece at a time. It starts with no charge on the preamplifier."""
+    """One stream, made a piece at a time. It starts with no charge on the preamplifier.
 
-    def __init__(self, readout: Readout, adc: Adc, rng: np.random.Generator) -> None:
-        self.readout, self.adc, self.rng = readout, adc, rng
+    Its pulses are those of `library` if there is one, and else those that the readout describes.
+    """
+
+    def __init__(
+        self, readout: Readout, adc: Adc, rng: np.random.Generator, library: Library | None = None
+    ) -> None:
+        self.readout, self.adc, self.rng, self.library = readout, adc, rng, library
         self.samples = 0
         self._state = np.zeros(4)
-        self._spill = np.zeros(int(readout.longest_rise_samples) + 2, np.float32)
+        self._spill = np.zeros(
+            (library.samples if library else int(readout.longest_rise_samples)) + 2, np.float32
+        )
 
     def next(self, samples: int, rate: float, emission: Emission) -> Piece:
         """The next `samples`, with `rate` pulses a sample."""
@@ -57,21 +65,24 @@ class Simulation:
 
     def of_pulses(self, samples: int, times: np.ndarray, energies_kev: np.ndarray) -> Piece:
         """The next `samples`, with pulses at these times from the first of them."""
-        keys, rng, count = self.readout, self.rng, len(times)
+        keys, rng = self.readout, self.rng
         current = np.zeros(samples + len(self._spill), np.float32)
         current[: len(self._spill)] = self._spill
         heights = energies_kev * keys.codes_per_kev
-        rises = rng.uniform(keys.shortest_rise_samples, keys.longest_rise_samples, count)
-        if keys.kind != "photomultiplier":  # electrons and holes arrive over different times
-            quick = heights * rng.uniform(0.2, 0.8, count)
-            _collect(current, times, rises * rng.uniform(0.3, 1, count), quick)
-            heights = heights - quick
-        _collect(current, times, rises, heights)
+        if self.library:
+            self.library.add(current, times.astype(np.int64), heights, rng)
+            times = times // 1 + self.library.lead
+        else:
+            self._collect(current, times, heights)
         self._spill = current[samples:].copy()
 
         adc, codes = self.adc, np.empty(samples, np.int16 if self.adc.signed else np.uint16)
         draws = rng.bit_generator.random_raw(samples // 2 + 1).view(np.uint16)
-        memories = (keys.smoothing_samples, keys.decay_samples, keys.coupling_samples)
+        memories = (
+            keys.smoothing_samples,
+            keys.decay_samples,
+            None if self.library else keys.coupling_samples,
+        )
         smoothing, decay, coupling = (
             1.0 if time is None else float(np.exp(-1 / time)) if time else 0.0 for time in memories
         )
@@ -87,6 +98,15 @@ class Simulation:
         )
         self.samples += samples
         return Piece(codes, times + (self.samples - samples), energies_kev)
+
+    def _collect(self, current: np.ndarray, times: np.ndarray, heights: np.ndarray) -> None:
+        keys, rng, count = self.readout, self.rng, len(times)
+        rises = rng.uniform(keys.shortest_rise_samples, keys.longest_rise_samples, count)
+        if keys.kind != "photomultiplier":  # electrons and holes arrive over different times
+            quick = heights * rng.uniform(0.2, 0.8, count)
+            _collect(current, times, rises * rng.uniform(0.3, 1, count), quick)
+            heights = heights - quick
+        _collect(current, times, rises, heights)
 
 
 @numba.njit(cache=True, nogil=True)

@@ -51,9 +51,13 @@ class SampleStream:
 def open_stream(
     design: Design[Config], path: Source, channel: str | int | None = None, force: bool = False
 ) -> SampleStream:
+    return stream_of(design, open_recording(path, channel=channel), path, force)
+
+
+def stream_of(
+    design: Design[Config], recording: Recording, path: Source, force: bool
+) -> SampleStream:
     """Refuses triggered records and, unless forced, a signal that the design was not made for."""
-    config = design.config
-    recording = open_recording(path, channel=channel)
     if recording.triggered:
         records, length = recording.samples.shape
         if records > 1:
@@ -63,25 +67,53 @@ def open_stream(
                 f"rate. `pulsegate train {design.name} --data` can learn the detector from them"
             )
         recording = replace(recording, samples=recording.samples[0])
-    if recording.samples.dtype.kind == "f" and not config.filters:
-        check_units(design, recording.samples[:CHECKED_SAMPLES], str(path))
-    stream = SampleStream(
-        path.name,
-        len(recording.samples),
-        recording.sample_period_s or config.sample_period_s,
-        lambda rows: adc_codes(recording, rows, config.adc),
-    )
-    head = stream.codes(slice(CHECKED_SAMPLES))
+    codes, period = code_reader(design, recording), recording.sample_period_s
+    fault = overridden_misfit(design, codes(slice(CHECKED_SAMPLES)), str(path), period, force)
+    period = period or design.config.sample_period_s
+    return SampleStream(path.name, len(recording.samples), period, codes, fault)
+
+
+def overridden_misfit(
+    design: Design[Config], head: np.ndarray, name: str, sample_period_s: float | None, force: bool
+) -> str | None:
+    """Raises if a recording that starts like this does not fit the design, unless it is forced."""
     if not force:
-        check_recording_fits(design, head, str(path), recording.sample_period_s)
-    elif fault := misfit(design, head, recording.sample_period_s):
-        log.warning(f"{path}: --force took it, though it does not fit {design.name}: {fault}")
-        return replace(stream, misfit=fault)
-    return stream
+        check_recording_fits(design, head, name, sample_period_s)
+    elif fault := misfit(design, head, sample_period_s):
+        log.warning(f"{name}: --force took it, though it does not fit {design.name}: {fault}")
+        return fault
+    return None
 
 
-def adc_codes(recording: Recording, rows: slice, adc: Adc) -> np.ndarray:
-    if recording.samples.dtype.kind == "f":
+def holds_codes(recording: Recording) -> bool:
+    """Integers are ADC codes, and so are floats that hold the same."""
+    if recording.samples.dtype.kind != "f":
+        return True
+    head = recording.samples[next(recording.slices())].ravel()[:CHECKED_SAMPLES]
+    return bool((head == np.rint(head)).all() and np.ptp(head) > 0 and np.abs(head).max() < 1 << 16)
+
+
+def code_reader(design: Design[Config], recording: Recording) -> Callable[[slice], np.ndarray]:
+    """A function from the recording's rows to the design's codes. Refuses floats in other units."""
+    adc, scaled = design.config.adc, not holds_codes(recording)
+    if scaled:
+        head = recording.samples[next(recording.slices())].ravel()[:CHECKED_SAMPLES]
+        check_units(design, head, str(recording.path))
+        if design.config.filters and not adc.maps_floats:
+            # Codes that were averaged or scaled lie nearer to the baseline than to zero.
+            level = float(np.quantile(head, 0.5 - 0.45 * adc.sign))
+            if abs(level - adc.baseline) < abs(level):
+                adc = adc.model_copy(
+                    update={
+                        "float_baseline": adc.baseline,
+                        "units_per_float": adc.sign / adc.codes_per_unit,
+                    }
+                )
+    return lambda rows: adc_codes(recording, rows, adc, scaled)
+
+
+def adc_codes(recording: Recording, rows: slice, adc: Adc, scaled: bool) -> np.ndarray:
+    if scaled:
         codes = recording.codes(
             rows, signed=adc.signed, scale=adc.float_scale, offset=adc.float_offset, clip=True
         )

@@ -1,42 +1,54 @@
 """`train --data`: a config and a simulated detector to match a user's low-rate recording."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar, get_args
 
 import numpy as np
+from pydantic import ValidationError
 
+from pulsegate.designs import Section
 from pulsegate.errors import PulsegateError
 from pulsegate.files.recordings import Recording
 
-from .. import reference
-from ..config import GAIN_FRACTION, MAX_DURATION, SPECTRUM_BINS, Adc, Config, View
-from ..detector_config import Filters
-from ..filter_settings import filters_of
+from ..config import MAX_DURATION, Config, Network, View, filters_of
+from ..detector_config import LONGEST_SEGMENT, Channels, Filters, Line
+from ..firmware.processor import Processor
 from ..signals.detector import Detector
-from ..signals.readout_survey import survey
-from ..signals.simulator import pile_up
-from .filter_calibration import Wishes, filter_config
-from .filter_choice import Traces
-from .lines import LineError, fit_lines
-from .pulses import Measured, measure
+from ..signals.library import Library
+from ..signals.survey import Survey, survey
+from .lines import Scale, Wishes, calibration_keys, fit_lines
+from .own_pulses import own_pulses
+from .recorded import Recorded, require_sound
+from .self_check import Check, normalised, self_check
+from .shaping import Choice, channels_for, choose_filters
+from .traces import Traces
+from .view_choice import with_views
 
-READ_SAMPLES = 1 << 27  # of each recording
-VIEW_SAMPLES = 1 << 23  # of those, for a design with views
 FRONT_ENDS = ("filters", "views")
-DICTIONARY_SHAPES = 512
-HEADROOM = 1.15  # full scale, over the largest pulses
-HIGHEST_DUTY = 4.0  # rate times pulse length, trained up to
-FLOAT_SPAN_CODES = 8000  # a float recording's range, which leaves room for pile-up
-TRIAL_PULSES = 200
+FASTEST_CLOCK_MHZ = 125
+# The correction is small and smooth, and so are its network and its training.
+NETWORK = Network(channels=(4, 8, 8), head_channels=(8, 8))
+TRAINING = {"frames": 400, "float_steps": 1000, "quantized_steps": 50}
+_LONGEST_BRIEF_DECAY = 12  # samples
+_NAMES = {
+    "rc": "an RC preamplifier",
+    "reset": "a reset preamplifier",
+    "photomultiplier": "a photomultiplier, SiPM or shaping amplifier",
+}
+
+S = TypeVar("S", bound=Section)
 
 
 @dataclass(frozen=True)
 class Calibration:
     config: Config
-    detector: Detector | None  # a design with filters has its own in `config.readout`
     pulses: int  # that were measured
     findings: str
+    detector: Detector | None = None  # of a design with views
+    library: Library | None = None  # of one with filters
+    check: Check | None = None
 
 
 def calibrate(
@@ -44,41 +56,19 @@ def calibrate(
     recordings: Sequence[Recording],
     wishes: Wishes | None = None,
     front_end: str | None = None,
+    seed: int = 0,
 ) -> Calibration:
-    """`config` with the ADC, the front end and the training rates that suit these recordings."""
+    """`config` with the ADC, the filters and the training rates that suit these recordings."""
     if front_end not in (None, *FRONT_ENDS):
         raise PulsegateError(f"--front-end takes {' or '.join(FRONT_ENDS)}, not {front_end}")
-    floats = {recording.samples.dtype.kind == "f" for recording in recordings}
     names = ", ".join(str(recording.path) for recording in recordings)
-    if len(floats) > 1:
-        raise PulsegateError(f"{names}: some hold ADC codes and some floats; give one kind")
-    heads = [slice(max(1, READ_SAMPLES // r.samples[0].size)) for r in recordings]
-    bits = config.adc.bits
-    half_range = 1 << bits - 1
-    signed = all(r.samples.dtype.kind != "u" and r.value_range[1] < half_range for r in recordings)
-    scale, offset = None, 0.0
-    if floats == {True}:
-        lows, highs = zip(*(recording.value_range for recording in recordings), strict=True)
-        signed, scale = True, FLOAT_SPAN_CODES / (max(highs) - min(lows) or 1)
-        offset = -scale * (max(highs) + min(lows)) / 2
-    traces = [
-        trace
-        for recording, head in zip(recordings, heads, strict=True)
-        for trace in np.atleast_2d(recording.codes(head, signed=signed, scale=scale, offset=offset))
-    ]
-    period, triggered = recordings[0].sample_period_s, len(traces) > len(recordings)
-    data = Traces(traces, Adc(bits=bits, signed=signed), period, triggered)
     try:
-        found = _calibrate_traces(config, data, wishes or Wishes(), front_end)
+        data = Traces.of(recordings, config.adc.bits)
+        found = _learned(config, data, wishes or Wishes(), front_end, seed)
     except PulsegateError as error:
         raise PulsegateError(f"{names}: {error}") from error
 
-    adc = found.config.adc
-    if scale is not None:
-        units_per_float = adc.sign * scale / adc.codes_per_unit
-        mapping = {"float_baseline": (adc.baseline - offset) / scale}
-        adc = adc.model_copy(update=mapping | {"units_per_float": units_per_float})
-    notes = [found.findings]
+    notes, period = [found.findings], data.sample_period_s
     if found.config.kev_per_bin is None:
         notes.append("Spectra are in channels: --line calibrates them")
     if not period:
@@ -86,167 +76,163 @@ def calibrate(
             f"The file gives no sample rate, so a sample stays {config.sample_period_s:g} s"
         )
     logging.getLogger("pulsegate").warning("%s: %s", names, ". ".join(notes))
-    changes = {"adc": adc, "sample_period_s": period or config.sample_period_s}
-    return replace(found, config=found.config.model_copy(update=changes))
+    adc, period = data.in_file_units(found.config.adc), period or config.sample_period_s
+    return replace(
+        found, config=found.config.model_copy(update={"adc": adc, "sample_period_s": period})
+    )
 
 
-def _calibrate_traces(
-    config: Config, data: Traces, wishes: Wishes, front_end: str | None
+def _learned(
+    config: Config, data: Traces, wishes: Wishes, front_end: str | None, seed: int
 ) -> Calibration:
-    """Filters for whatever has an edge and an exponential tail, and views for other pulses."""
-    limits = data.limits
-    if (
-        min(map(np.min, data.codes)) < limits.lowest
-        or max(map(np.max, data.codes)) > limits.highest
-    ):
-        raise PulsegateError(f"the samples do not fit an ADC of {limits.bits} bits (adc.bits)")
+    """Views only for pulses that rise within a sample and are gone in a few, as the paper's are."""
     if config.filters and front_end == "views":
         raise PulsegateError("this design has filters: train `gamma` for one with views")
-    refusal, insist = None, front_end == "filters" or config.filters is not None
     if front_end != "views":
-        try:
-            found = survey(data.codes, (limits.lowest, limits.highest))
-            insist |= found.kind(data.sample_period_s) != "photomultiplier"
-            # Where a pulse rises within a sample, as the paper's does, the views go faster.
-            if insist or (found.exponential and found.rise > 1):
-                learned, pulses, findings = filter_config(config, found, data, wishes)
-                if insist or _tails_are_cancelled(filters_of(learned)):
-                    return Calibration(learned, None, pulses, findings)
-        except PulsegateError as error:
-            if insist or isinstance(error, LineError):
-                raise
-            refusal = error
-    try:
-        return _with_views(config, data, wishes)
-    except LineError:
-        raise
-    except PulsegateError as error:
-        raise refusal or error from None
+        found = survey(data, (data.limits.lowest, data.limits.highest), data.triggered)
+        brief = found.rise <= 1 and 0 < (found.decay_samples or 0) < _LONGEST_BRIEF_DECAY
+        if front_end or config.filters or not brief:
+            return _with_filters(config, found, data, wishes, seed)
+    config, detector, pulses, findings = with_views(config, data, wishes)
+    return Calibration(config, pulses, findings, detector)
 
 
-def _tails_are_cancelled(filters: Filters) -> bool:
-    """If not, a lone pulse's length varies by so much that most pairs pass for one."""
-    return filters.single_samples - filters.typical_samples <= 3 * (filters.decay_samples or np.inf)
-
-
-def _with_views(config: Config, data: Traces, wishes: Wishes) -> Calibration:
-    if wishes.channels not in (None, SPECTRUM_BINS) or wishes.hold_kev or wishes.full_scale_kev:
-        raise LineError(
-            "these pulses get a design with views, which has 1024 channels and cannot take --hold "
-            "or --full-scale; --front-end filters insists on the other kind"
-        )
-    limits, signed = data.limits, data.limits.signed
-    traces = [
-        trace[:VIEW_SAMPLES] for trace in data.codes[: -(-VIEW_SAMPLES // len(data.codes[0])) + 16]
-    ]
-    measured = measure(traces, (limits.lowest, limits.highest))
-    full_scale = HEADROOM * np.quantile(measured.areas, 0.995)
-    unit = max(float(full_scale) / SPECTRUM_BINS, 1.01)  # a gain register holds less than 1
-    adc = Adc(
-        bits=limits.bits,
-        signed=signed,
-        baseline=round(measured.baseline),
-        polarity="positive" if measured.sign > 0 else "negative",
-        codes_per_unit=unit,
+def _with_filters(
+    config: Config, found: Survey, data: Traces, wishes: Wishes, seed: int
+) -> Calibration:
+    config = _paced(config, data.sample_period_s)
+    choice = choose_filters(found, data, config.samples_per_beat)
+    # A design with filters has as many channels as its part and its link were found to take.
+    most_channels = config.channels if config.filters else max(get_args(Channels))
+    fresh = (
+        {}
+        if config.filters
+        else {"network": NETWORK, "training": _updated(config.training, TRAINING)}
     )
-    chosen = np.argsort(measured.areas[:DICTIONARY_SHAPES])
-    detector = Detector(
-        shapes=measured.pulses[chosen] / measured.areas[chosen, None],
-        noise=measured.noise / unit,
-        noise_filter=measured.noise_filter,
-        offset=measured.sign * (measured.baseline - adc.baseline) / unit,
-        areas=measured.areas[chosen] / unit,
-    )
-    scale = fit_lines(measured.areas, wishes.lines_kev) if wishes.lines_kev else None
-    width = scale.kev_per_height * unit if scale else None
-    # A view rounds a pulse to the nearest bin, so bin 0 starts half a bin below zero.
-    offset = scale.offset_kev - scale.kev_per_height * unit / 2 if scale else 0.0
-    config = config.model_copy(update={"adc": adc, "kev_per_bin": width, "kev_offset": offset})
-    highest = min(HIGHEST_DUTY / measured.lobe_samples, 0.3)
-    training = {"highest_rate": highest, "lowest_rate": highest / 300}
-    changes = {
-        "views": _choose_views(config, detector, measured),
-        "training": config.training.model_copy(update=training),
+    config = _with(config, choice.filters, adc=choice.adc, readout=choice.readout, **fresh)
+    first = Recorded.of(Processor.front_end(config), data)
+    single = first.longest_lone()
+    lone = first.durations <= single
+    keys: dict[str, object] = {
+        "single_samples": single,
+        "typical_samples": round(first.durations[lone].mean(), 2),
     }
-    findings = (
-        f"{len(measured.pulses)} {adc.polarity} pulses of {detector.shapes.shape[1]} samples, on "
-        f"a baseline of {adc.baseline} codes" + (f". It puts {scale.describe()}" if scale else "")
+    if 3 * choice.slow.get("slow_samples", 0) + 3 * single <= LONGEST_SEGMENT:
+        keys |= choice.slow
+
+    heights = first.heights[lone]
+    scale = fit_lines(heights, wishes.lines_kev) if wishes.lines_kev else None
+    filters = _updated(
+        choice.filters, keys | _range(choice, scale, wishes, most_channels, len(heights))
     )
-    return Calibration(config.model_copy(update=changes), detector, len(measured.pulses), findings)
+    changes: dict[str, object] = {**calibration_keys(scale, filters.codes_per_channel)}
+    if scale:
+        line, peak = max(scale.peaks.items())
+        own = np.sqrt(max(peak.fwhm**2 - (2.355 * choice.noise_codes) ** 2, 0) * 1000 / line)
+        simulated = {
+            "codes_per_kev": peak.height / line,
+            "fwhm_at_1_mev_kev": float(own * line / peak.height),
+        }
+        changes["readout"] = _updated(choice.readout, simulated)
+    frame = -(-max(config.frame_samples, 250 * filters.channels) // 16) * 16
+    config = _with(config, filters, frame_samples=frame, **changes)
+
+    processor = Processor.front_end(config)
+    require_sound(processor, data, round(choice.rough.decay_samples))
+    rough = round(choice.rough.decay_samples)
+    library = own_pulses(first.lone_pulses(single), choice.mean, choice.response, filters, rough)
+    library = normalised(processor, library, heights)
+    check = self_check(processor, library, heights, seed)
+    check["highest_rate"] = highest = max(check["highest_rate"], first.rate)
+    rates = {"highest_rate": min(highest, 0.3), "lowest_rate": min(highest, 0.3) / 100}
+    filters = _updated(filters, {"highest_rate": float(f"{highest:.3g}")})
+    config = _with(config, filters, training=_updated(config.training, rates))
+    findings = _description(config, choice, len(first.heights), scale, data.sample_period_s)
+    return Calibration(config, len(first.heights), findings, None, library, check)
 
 
-@dataclass(frozen=True)
-class _Trial:
-    """A view's settings, and what they make of lone pulses."""
-
-    view: View
-    durations: np.ndarray
-    error_bins: float  # nine pulses in ten get their energy to within this
-
-
-def _choose_views(config: Config, detector: Detector, measured: Measured) -> tuple[View, ...]:
-    """The raw signal, the shortest segments, and the shortest that keep the energy."""
-    none = np.zeros(0, np.int32)
-    noise = pile_up(config, detector, none, none, 1 << 17, np.random.default_rng(0))
-    length = measured.lobe_samples
-    # The larger pulses show the shape with the least noise.
-    template = detector.shapes[len(detector.shapes) // 2 :].mean(axis=0)[:length]
-    tail = template[template.argmax() :]
-    tail = tail[(tail < 0.7 * tail[0]) | (length < 40)]
-    decay = float(np.clip(tail[1:] @ tail[:-1] / (tail[:-1] @ tail[:-1] or 1), 0, 0.999))
-    # The dictionary's pulses end here, and real ones go on: no segment may depend on that part.
-    cut_off = template[-1] * SPECTRUM_BINS * config.adc.codes_per_unit
-
-    def trial(pole_zero: float, sigmas: float, hold: int, twice: bool = False) -> _Trial | None:
-        hold = min(hold, 255)
-        view = View(name="trial", pole_zero=pole_zero, cancel_twice=twice, hold_samples=hold)
-        y = reference.shape(noise, config.adc, view)
-        threshold = int(np.ceil(max(1, y.mean() + sigmas * y.std(), (1 - pole_zero) * cut_off)))
-        return _try(config.adc, view.model_copy(update={"threshold": threshold}), measured, y.std())
-
-    raw = trial(0, 3, max(1, length // 32))
-    if raw is None:
-        raise PulsegateError("the pulses are too small, in codes, to fill 1024 bins")
-    holds = sorted({max(1, length // part) for part in (32, 16, 8, 4)})
-    options = [trial(a, 4.5, hold) for a in (0, decay**2, decay) for hold in holds]
-    trials = [option for option in options if option] or [raw]
-    allowed = max(10, 1.25 * min(option.error_bins for option in trials))
-    fast = min((t for t in trials if t.error_bins <= allowed), key=lambda t: t.durations.mean())
-    trials += filter(None, (trial(decay, 4.5, 1, twice) for twice in (False, True)))
-    short = min(trials, key=lambda t: (t.durations.mean(), t.error_bins))
-    views = _binned(raw, "raw", 16), _binned(short, "short", 8), _binned(fast, "fast", 8)
-    return {1: views[:1], 2: views[::2]}.get(len(config.views), views)
+def _paced(config: Config, sample_period_s: float | None) -> Config:
+    """With a target that keeps up with the recording, if eight samples a clock can."""
+    if not sample_period_s:
+        return config
+    rate_hz, target = round(1 / sample_period_s), config.target
+    fastest_hz = max(target.clock_mhz, FASTEST_CLOCK_MHZ) * 1e6
+    lanes = next((n for n in (1, 2, 4, 8) if rate_hz <= n * fastest_hz), None)
+    if lanes and rate_hz > target.clock_mhz * 1e6:
+        target = _updated(
+            target,
+            {"sample_rate_hz": rate_hz, "clock_mhz": max(rate_hz / lanes / 1e6, target.clock_mhz)},
+        )
+    return config.model_copy(update={"sample_period_s": sample_period_s, "target": target})
 
 
-def _try(adc: Adc, view: View, measured: Measured, noise: float) -> _Trial | None:
-    """None if most pulses miss the threshold, or need more gain than the register holds."""
-    energies = measured.areas[:TRIAL_PULSES] / adc.codes_per_unit
-    sums, durations = np.zeros(len(energies)), np.zeros(len(energies), int)
-    for i, pulse in enumerate(measured.pulses[:TRIAL_PULSES]):
-        padded = np.pad(pulse, (1, view.hold_samples + 2))
-        found = reference.segment(np.rint(adc.baseline + adc.sign * padded), adc, view)
-        if len(found.energy):
-            largest = found.energy.argmax()
-            sums[i], durations[i] = found.energy[largest], found.duration[largest]
-    seen = sums > 0
-    if seen.mean() < 0.5:
-        return None
-    bright = seen & (energies >= np.median(energies[seen]))
-    gain = float(np.median(energies[bright] / sums[bright]))
-    if not 2**-GAIN_FRACTION <= gain < 1 - 2**-GAIN_FRACTION:
-        return None
-    blip = view.threshold * 2 + noise * (view.hold_samples + 1)  # the most that noise sums to
-    changes = {"gain": gain, "noise_bins": int(np.clip(3 * np.ceil(gain * blip), 6, 255))}
-    error = float(np.quantile(np.abs(gain * sums - energies), 0.9))
-    return _Trial(view.model_copy(update=changes), durations[seen], error)
+def _with(config: Config, filters: Filters, **changes: object) -> Config:
+    """The view takes the segments from just too long for one pulse to four times that."""
+    shift = int(np.clip(np.ceil(np.log2(3 * filters.single_samples / 8)), 0, 8))
+    shortest = min(filters.single_samples + 1, MAX_DURATION - (8 << shift))
+    view = View(name="piled", min_duration=shortest, duration_bins=8, duration_shift=shift)
+    return _updated(config, {"filters": filters, "views": (view,), "energy_bins": 1024, **changes})
 
 
-def _binned(trial: _Trial, name: str, columns: int) -> View:
-    """Durations from a small pulse's to half as much again as a large one's."""
-    single = int(np.ceil(np.quantile(trial.durations, 0.95)))
-    shortest = max(trial.view.hold_samples + 1, int(np.quantile(trial.durations, 0.02)) // 2)
-    shift = max(0, int(np.ceil(np.log2((1.5 * single - shortest + 1) / columns))))
-    while shortest + (columns << shift) - 1 > MAX_DURATION:
-        shift -= 1
-    binning = {"min_duration": shortest, "duration_bins": columns, "duration_shift": shift}
-    return trial.view.model_copy(update=binning | {"name": name, "single_samples": single})
+def _updated(section: S, changes: Mapping[str, object]) -> S:
+    """Unlike `model_copy`, this checks the result."""
+    try:
+        return type(section).model_validate(dict(section) | dict(changes))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise PulsegateError(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from error
+
+
+def _range(
+    choice: Choice, scale: Scale | None, wishes: Wishes, most_channels: int, pulses: int
+) -> dict[str, object]:
+    """The channels, the ceiling that leaves room for the last of them, and the line to hold."""
+    full_scale = choice.filters.full_scale_codes
+    if scale and wishes.full_scale_kev:
+        full_scale = scale.height(wishes.full_scale_kev)
+    resolving = channels_for(full_scale, 0 if choice.scintillates else choice.noise_codes)
+    channels = wishes.channels or min(resolving, most_channels)
+    keys: dict[str, object] = {"channels": channels}
+    if scale and wishes.hold_kev:
+        peak = scale.peaks[wishes.hold_kev]
+        share = float(f"{np.clip(peak.counts / pulses, 1e-4, 1):.3g}")
+        keys["held_line"] = Line(height_codes=peak.height, fwhm_codes=peak.fwhm, share=share)
+    sign = choice.adc.sign
+    headroom = min(
+        full_scale * choice.peak_per_step, 0.75 * (choice.limit - sign * choice.adc.baseline)
+    )
+    ceiling = sign * round(choice.limit - headroom)
+    return keys | {"codes_per_channel": float(f"{full_scale / channels:.6g}"), "ceiling": ceiling}
+
+
+def _description(
+    config: Config, choice: Choice, pulses: int, scale: Scale | None, sample_period_s: float | None
+) -> str:
+    filters, readout = filters_of(config), choice.readout
+
+    def time(samples: float) -> str:
+        if not sample_period_s:
+            return f"{samples:.4g} samples"
+        ns = samples * sample_period_s * 1e9
+        return f"{ns:.3g} ns" if ns < 999 else f"{ns / 1000:.4g} us"
+
+    facts = [f"{pulses:,} {config.adc.polarity} pulses of {_NAMES[readout.kind]}"]
+    if readout.kind == "photomultiplier":
+        coupling = readout.coupling_samples
+        facts.append(f"AC coupled with {time(coupling)}" if coupling else "DC coupled")
+    else:
+        rises = map(time, (readout.shortest_rise_samples, readout.longest_rise_samples))
+        facts.append(f"collected in {' to '.join(rises)}")
+    if filters.decay_samples:
+        facts.append(f"decaying in {time(filters.decay_samples)} to code {config.adc.baseline}")
+    else:
+        facts.append(f"leaking {filters.leakage_codes:.2g} codes a sample")
+    if filters.sections:
+        facts.append(f"with {len(filters.sections)} more terms in the response")
+    unit, per_code = ("keV", scale.kev_per_height) if scale else ("codes", 1)
+    chosen = (
+        f"The shaping time is up to {time(filters.mean_samples)}, where the noise is "
+        f"{2.355 * choice.noise_codes * per_code:.3g} {unit} FWHM. The spectrum has "
+        f"{filters.channels:,} channels, up to {filters.full_scale_codes * per_code:.4g} {unit}"
+    )
+    return f"{', '.join(facts)}. {chosen}" + (f". It puts {scale.describe()}" if scale else "")

@@ -17,7 +17,7 @@ from pulsegate.network.keras_models import load_model
 
 from .. import reference
 from ..config import SPECTRUM_BINS, Config
-from ..filter_reference import RATIOS
+from ..reference.sums import RATIOS
 
 COLUMNS = 2  # what the stems leave of each matrix's duration axis
 ENERGY_STRIDE = 4  # from one level to the next

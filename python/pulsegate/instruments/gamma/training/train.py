@@ -16,20 +16,31 @@ from pulsegate.errors import PulsegateError
 from pulsegate.files.inputs import Source
 from pulsegate.files.output import atomic_folder, work_folder
 from pulsegate.files.recordings import open_recording
+from pulsegate.files.reports import REPORT_FILES
 
 from ..config import MAX_FRAMES, MIN_FRAMES, Adc, Config
 from ..firmware import emulation
 from ..signals.detector import DETECTOR_FILE, detector_of
+from ..signals.library import LIBRARY_FILE, library_of
 from ..signals.sources import load_library
 from ..signals.tuning import tune
 from . import correction
 from .calibration import calibrate
+from .check_report import check_summary, check_text, write_check
 from .dataset import Frames, make_frames
-from .filter_calibration import Wishes
+from .lines import Wishes
 
 QUANTIZED_LEARNING_RATE = 0.02  # of the float stage's
 RANGE_FRAMES = 256  # these set each activation's integer bits
-_FILES = (CONFIG_FILE, TRAINED_FILE, FLOAT_FILE, QUANTIZED_FILE, DETECTOR_FILE)
+_FILES = (
+    CONFIG_FILE,
+    TRAINED_FILE,
+    FLOAT_FILE,
+    QUANTIZED_FILE,
+    DETECTOR_FILE,
+    LIBRARY_FILE,
+    *REPORT_FILES,
+)
 
 _log = logging.getLogger("pulsegate")
 
@@ -55,6 +66,7 @@ def train(
     """Train, from the design's weights where they fit. Run again after an interrupt to resume."""
     started = time.process_time()
     config, learned = design.config, dict(design.learned)
+    learned.pop("steady_training", None)  # that is said of the old weights
     _with_budget(config, frames, steps)  # refuses a bad one before any work
     wishes = Wishes(tuple(line), hold, channels, full_scale)
     summary: dict[str, object] = {}
@@ -64,26 +76,32 @@ def train(
             if not 8 <= adc_bits <= 16:
                 raise PulsegateError(f"--adc-bits must be from 8 to 16, not {adc_bits}")
             config = config.model_copy(update={"adc": Adc(bits=adc_bits)})
-        calibration = calibrate(config, recordings, wishes, front_end)
+        calibration = calibrate(config, recordings, wishes, front_end, seed)
         config, detector, learned["findings"] = (
             calibration.config,
             calibration.detector,
             calibration.findings,
         )
-        learned["measured_pulses"] = calibration.pulses
+        learned["measured_pulses"], pulses = calibration.pulses, calibration.library
+        learned["own_pulses"] = pulses is not None
+        if calibration.check:
+            summary = learned["self_check"] = check_summary(config, calibration.check)
+            _log.warning("%s", check_text(config, summary))
     elif front_end or adc_bits or wishes != Wishes():
         raise PulsegateError(
             "--adc-bits, --front-end, --line, --hold, --channels and --full-scale need --data"
         )
     else:
-        detector = None if config.filters else detector_of(design)
+        detector, pulses = None if config.filters else detector_of(design), library_of(design)
     config = _with_budget(config, frames, steps)
     fits = design.folder and not design.weights_fault and _shape(config) == _shape(design.config)
     start = design.float_model if fits and not fresh else None
     spectra = load_library(library, config) if library else {}
 
     with atomic_folder(out, "train", writes=_FILES, inputs=data) as folder:
-        shapes = detector.shapes.tobytes() if detector else b""
+        shapes = (
+            detector.shapes.tobytes() if detector else pulses.heads.tobytes() if pulses else b""
+        )
         job = [config.model_dump_json(), str(seed), start or "", shapes]
         work = work_folder(out, "train") / digest([*job, *(s.tobytes() for s in spectra.values())])
         work.mkdir(exist_ok=True)
@@ -95,7 +113,7 @@ def train(
                 views = emulation.front_end(config, tune(config, detector))
                 simulated = make_frames(config, detector, views, spectra, seed)
             else:
-                simulated = correction.make_frames(config, spectra, seed)
+                simulated = correction.make_frames(config, pulses, spectra, seed)
             simulated.save(work / "partial.npz")
             (work / "partial.npz").replace(work / "frames.npz")
 
@@ -106,15 +124,11 @@ def train(
             "started_from": dict(design.provenance) if start else None,
             **_fit_models(config, simulated, start, seed, work, folder),
         }
-        if config.filters:
-            learned["held_out_error"] = errors = correction.held_out_errors(
-                config, folder / QUANTIZED_FILE, spectra, seed
-            )
-            method = correction.better_method(errors)
-            filters = config.filters.model_copy(update={"method": method})
-            config = config.model_copy(update={"filters": filters})
-            summary |= {"held_out_error_sigmas": errors, "method": method}
-        elif detector and detector.measured:
+        if pulses:
+            pulses.save(folder)
+        if "self_check" in learned:
+            write_check(folder, config, learned["self_check"], learned["findings"])
+        if detector and detector.measured:
             detector.save(folder)
         provenance["cpu_seconds"] = round(time.process_time() - started)
         save_design(folder, config, learned, provenance)
@@ -147,8 +161,7 @@ def _fit_models(
     from pulsegate.network.keras_models import load_model
 
     from . import fitting, model
-    from .filter_losses import lost_loss, pairs_loss
-    from .losses import rate_loss, spectrum_loss
+    from .losses import lost_loss, pairs_loss, rate_loss, spectrum_loss
 
     keys, (kind, count) = config.training, fitting.devices()
     model.keras.utils.set_random_seed(seed)

@@ -13,7 +13,8 @@ from pulsegate.firmware.packets import decode
 from pulsegate.flows.harness import Harness
 from pulsegate.flows.simulation import Bench, emulator_bench
 
-from ..commands.comparison import differences, float_results, generated_inputs, numpy_fault
+from ..commands.comparison import differences, float_results, numpy_fault
+from ..commands.generation import generated_inputs
 from ..config import Config
 from ..firmware.core import build_core, front_end_core, histogram_core, segmenter_core
 from ..firmware.emulation import Spectrometer

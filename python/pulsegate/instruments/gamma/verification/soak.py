@@ -12,7 +12,7 @@ from pulsegate.firmware.depths import size_fifos
 from pulsegate.firmware.emulator import Emulator
 from pulsegate.flows.harness import Harness
 
-from ..commands.comparison import generated_inputs
+from ..commands.generation import generated_inputs
 from ..config import Config
 from ..firmware.core import build_core
 from ..firmware.front_end import frame_clocks, settings, startup_clocks

@@ -1,0 +1,97 @@
+"""A design with filters on a CPU. Its state runs on from frame to frame, so frames go in order."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+import numpy as np
+
+from pulsegate.designs import Design
+from pulsegate.firmware.beats import bit_field, side_by_side
+from pulsegate.firmware.core import Core, Word
+from pulsegate.firmware.dsp.reference import HEIGHT_BITS, HEIGHT_FRACTION
+from pulsegate.firmware.emulator import Emulator
+
+from ..config import Config
+from ..events import Events
+from ..reference.sums import Evidence, Sums
+from . import constants as fixed
+from .list_mode import events_in
+from .processor_core import build_core, front_end_core, lanes_of
+
+Beats = Mapping[str, np.ndarray]
+Segments = tuple[Events, np.ndarray, np.ndarray]  # with their heights in codes, and durations
+EVIDENCE = ("tallies", "counter_values", "piled_bins")  # the streams that `evidence_in` reads
+
+
+class Processor:
+    """The whole core or its front end, compiled for this CPU."""
+
+    def __init__(self, config: Config, core: Core) -> None:
+        self.config, self.core, self.emulator = config, core, Emulator(core)
+        self.lanes = lanes_of(config, core.emulation)
+
+    @classmethod
+    def whole(cls, design: Design[Config]) -> "Processor":
+        return cls(design.config, build_core(design, emulation=True))
+
+    @classmethod
+    def front_end(cls, config: Config) -> "Processor":
+        return cls(config, front_end_core(config, emulation=True))
+
+    def start(self, taps: Iterable[str] = (), **settings: int) -> Callable[[np.ndarray], Beats]:
+        """From a reset: a function from each next frame to the ports' beats.
+
+        A frame has any length of a beat or more. Samples that do not fill a last beat are left out.
+        """
+        session = self.emulator.start(list(taps))
+
+        def feed(codes: np.ndarray) -> Beats:
+            registers = settings | {"frame_samples": len(codes)}
+            return session.feed(
+                {"samples": as_beats(codes, self.lanes)}, settings=registers
+            ).streams
+
+        return feed
+
+    def evidence(self, frames: Iterable[np.ndarray], **settings: int) -> Iterator[Evidence]:
+        feed, end = self.start(EVIDENCE, **settings), 0
+        for codes in frames:
+            end += len(codes)
+            yield self.evidence_in(feed(codes), end)
+
+    def evidence_in(self, beats: Beats, end: int) -> Evidence:
+        """From the beats, with those of `EVIDENCE`, of the frame that ends at that sample."""
+        config, tallies, one = self.config, beats["tallies"], 2**fixed.TALLY_FRACTION
+        channel, pair_channel = (bit_field(tallies, low, Word(14)) for low in (0, 14))
+        weight = bit_field(tallies, 28, Word(10))
+        parts = (
+            (channel, weight),
+            (channel, (weight**2 + one // 2) // one),
+            (pair_channel, bit_field(tallies, 38, Word(11, signed=True))),
+        )
+        weights, squares, pairs = (
+            np.bincount(at, part / one, config.channels)[: config.channels] for at, part in parts
+        )
+        sums = Sums.of(weights, squares, pairs, bit_field(tallies, 51, Word(8))[-1] / one)
+        names = (field.name for field in self.core.stream("counter_values").fields)
+        counters = dict(zip(names, beats["counter_values"].tolist(), strict=True))
+        matrix = beats["piled_bins"].reshape(config.energy_bins, -1)
+        return Evidence(counters, matrix, sums, events_in(beats["events"], end))
+
+    def segment_feed(self, **settings: int) -> Callable[[np.ndarray], Segments]:
+        """From a reset: a function from each next piece to its events, heights and durations."""
+        feed, end = self.start(["pulses"], hold_gain=0, **settings), 0
+
+        def segments(codes: np.ndarray) -> Segments:
+            nonlocal end
+            beats, end = feed(codes), end + len(codes)
+            events = events_in(beats["events"], end)
+            pulses = beats["pulses"][: len(events)]
+            height = bit_field(pulses, 0, Word(HEIGHT_BITS, signed=True)) / 2**HEIGHT_FRACTION
+            return events, height, bit_field(pulses, HEIGHT_BITS, Word(12))
+
+        return segments
+
+
+def as_beats(codes: np.ndarray, lanes: int) -> np.ndarray:
+    """The beats of a `samples` port that takes so many codes at a time."""
+    return side_by_side(codes[: len(codes) - len(codes) % lanes], lanes)
