@@ -26,6 +26,7 @@ template <class T, class C, int N = 1, int FirstThreshold = 0> struct discrimina
   cycle<block_samples / N> beat;
   bool first_beat = false;  // of a block that has one before it
   flags<N> below = 0;       // the last beat's, which keeps their count out of the comparison's clock
+  flags<N> above = 0;       // the last beat's samples that passed the threshold
   ap_int<bits_for(block_samples) + 1> lacking = block_samples / 4, lacked = 0;
   ap_int<level_t::width + 4> fine = 16LL * C::first;
   level_t upper = FirstThreshold ? C::first + FirstThreshold : (1LL << (level_t::width - 1)) - 1;
@@ -44,7 +45,8 @@ template <class T, class C, int N = 1, int FirstThreshold = 0> struct discrimina
 #pragma HLS INLINE
     const level_t quartile = this->quartile();
     const auto clear = x - margin;
-    const flags<N> above = clear > upper, sustained = clear > lower;
+    const flags<N> sustained = clear > lower;
+    above = clear > upper;
     const bool ends = beat.advance();
     if (ends) {
       upper = quartile + threshold;

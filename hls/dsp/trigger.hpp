@@ -6,10 +6,11 @@
 // not count, so at the design's noise the threshold is the design's.
 //
 // In:   a current in sixteenths of a code, and a margin that each sample must also clear. After
-//       `filter`, `watch` must be told which of the samples are calm enough to show the noise.
+//       `filter`, `watch` must be told which samples are disturbed. Those and the C::settling after
+//       them show no noise.
 // Rate: N samples a clock.
 // Cost: no multiplier.
-// C:    samples, the trapezoid's rise; threshold, the design's; and what the discriminator needs.
+// C:    samples, the trapezoid's rise; threshold, the design's; settling; and what the discriminator needs.
 #ifndef PG_DSP_TRIGGER_HPP
 #define PG_DSP_TRIGGER_HPP
 #include "discriminator.hpp"
@@ -27,7 +28,7 @@ template <class T, class C, int N> struct trigger {
   struct result {
     lanes<signal_t, N> signal;
     level_t zero;  // the signal's mean between pulses, nearly
-    flags<N> busy;
+    flags<N> busy, above;  // `above` the threshold, which starts or renews a busy spell
     flags<N> fallen;  // far below the noise, as a pulse of the other polarity is
   };
 
@@ -37,7 +38,9 @@ template <class T, class C, int N> struct trigger {
   flag_delay<N> was_dipping;
   cycle<block_samples / N> beat;
   cycle<256> patience;
-  flags<N> last_dips = 0, last_calm = 0;  // a beat old, which keeps them out of the comparison's clock
+  stretch<C::settling, N> settling;
+  bool begun = false;
+  flags<N> last_dips = 0, last_disturbed = 0;  // a beat old, which keeps the threshold's loop short
   bool first_beat = false, dipped = false, watched = false, raises = false, lowers = false;
   ap_uint<bits_for(most_steps)> steps = 0;
   ap_uint<bits_for(most_steps * step)> added = 0;
@@ -50,22 +53,25 @@ template <class T, class C, int N> struct trigger {
 
   result filter(const lanes<T, N>& current, threshold_t threshold, const lanes<signal_t, N>& margin) {
 #pragma HLS INLINE
+    const flags<N> in_dip = dipping.filter(last_dips, discriminating.below);
+    const flags<N> calm = ~settling.filter(last_disturbed) & flags<N>(-int(begun));
+    begun = true;
+    dipped = (in_dip & ~was_dipping.filter(in_dip) & calm) != 0 || dipped;
+    watched = calm != 0 || watched;
+
     const lanes<signal_t, N> x = shaping.filter(current);
     const level_t quartile = discriminating.quartile();
     const auto raised = threshold + added;
-    const flags<N> busy = discriminating.filter(x, raised, margin), low = discriminating.below;
+    const flags<N> busy = discriminating.filter(x, raised, margin);
     const auto lifted = x + margin;
-    const flags<N> in_dip = dipping.filter(lifted < dip, low);
-    const result found = {x, zero, busy, falling.filter(lifted < depth, low)};
-
-    dipped = dipped || (last_dips & last_calm) != 0;
-    watched = watched || last_calm != 0;
+    const result found = {x, zero, busy, discriminating.above,
+                          falling.filter(lifted < depth, discriminating.below)};
+    last_dips = lifted < dip;
     if (first_beat) {
       raises = dipped;
       lowers = !dipped && watched && patience.advance();
       dipped = watched = false;
     }
-    last_dips = in_dip & ~was_dipping.filter(in_dip);
     first_beat = beat.advance();
     if (first_beat) {
       zero = quartile + (raised >> 3);
@@ -76,9 +82,9 @@ template <class T, class C, int N> struct trigger {
     return found;
   }
 
-  void watch(flags<N> calm) {
+  void watch(flags<N> disturbed) {
 #pragma HLS INLINE
-    last_calm = calm;
+    last_disturbed = disturbed;
   }
 
   void adapt() {

@@ -86,27 +86,22 @@ template <class C, class T> struct judge {
     return any_products && log_burst > octave / 2 ? 3 : 4;
   }
 
-  // FLAGS in back_end.py names these bits. The slack keeps a few pulses from raising one by chance.
-  ap_uint<6> flags() const {
+  // The slack keeps a few pulses from raising one by chance.
+  status_t flags() const {
 #pragma HLS INLINE
     const int slack = 64;
     const ap_int<28> pulses = saturate<ap_int<28> >(held[quick] >> weight_fraction);
     const ap_int<29> gap = pulses - saturate<ap_int<28> >(held[slow] >> weight_fraction);
     const ap_int<28> allowed = (pulses >> 3) + slack;
-    const bool raised[] = {
-        count(samples) - count(followed) > (count(samples) >> 3),
-        found.stretch > C::most_stretch || found.stretch < -C::most_stretch,
-        found.noise > C::most_noise,
-        count(live) < (count(followed) >> C::least_live_shift) ||
-            count(blind) > (count(samples) >> 8),
-        gap > allowed || gap < -allowed,
-        count(triggers) - pulses > allowed};
-    ap_uint<6> bits = 0;
-    for (int i = 0; i < 6; ++i) {
-#pragma HLS UNROLL
-      bits = bits | (ap_uint<6>(raised[i]) << i);
-    }
-    return bits;
+    const bool lost = count(samples) - count(followed) > (count(samples) >> 3);
+    const bool crowded = count(live) < (count(followed) >> C::least_live_shift) ||
+                         count(blind) > (count(samples) >> 8);
+    return flag(lost && !found.stuck, baseline_lost) |
+           flag(found.stretch > C::most_stretch || found.stretch < -C::most_stretch, decay_out_of_range) |
+           flag(found.noise > C::most_noise, noise_too_high) | flag(crowded, rate_too_high) |
+           flag(gap > allowed || gap < -allowed, rate_unsteady) |
+           flag(count(triggers) - pulses > allowed, pulses_rejected) |
+           flag(found.stuck, stuck_input) | flag(found.inverted, inverted);
   }
 };
 

@@ -11,8 +11,8 @@
 //
 // In:   `probes` for every beat, and a `metering` for every frame.
 // Out:  a `tick` for each pulse in range, to the tallies P in turn, and for some empty windows, to
-//       the tallies B. All of these streams end each frame. At a frame's end, the counters that
-//       `judge` and `publisher` take.
+//       the tallies B. All of these streams end each frame. An `event` for each pulse to a list L,
+//       if there is one. At a frame's end, the counters that `judge` and `publisher` take.
 // Rate: a beat a clock, and no tally gets a tick on every clock for long.
 // Cost: four multipliers, and three more for each tally that can get a tick in one beat; no RAM.
 // C:    lanes; before, rise and after; last_tail and earlier_tail, times 2^8; response_bins, and
@@ -22,6 +22,7 @@
 #include "../dsp/delay.hpp"
 #include "flag_history.hpp"
 #include "live_time.hpp"
+#include "window_lister.hpp"
 
 namespace pg {
 
@@ -77,11 +78,19 @@ template <class C> struct energy_filter {
     lanes<sum_t, N> sum;
     lanes<ap_int<18>, N> last, earlier;  // the window's last two samples, less the two before it
 
-    ap_int<12> energy(lane_t<N> lane, ap_uint<24> gain) const {
+    // A sum of y, with the tail that is foretold, times 2^4.
+    template <class X> area_t foretold(lane_t<N> lane, X samples) const {
 #pragma HLS INLINE
       const auto tail = last.select(lane) * C::last_tail + earlier.select(lane) * C::earlier_tail;
-      const area_t area = known<area_t>((shl<8>(sum.select(lane)) + tail) >> 4);
-      return saturate<ap_int<12> >(rounded<28>(area * gain));
+      return known<area_t>((shl<8>(samples) + tail) >> 4);
+    }
+    area_t area(lane_t<N> lane) const {
+#pragma HLS INLINE
+      return foretold(lane, sum.select(lane));
+    }
+    ap_int<12> energy(lane_t<N> lane, ap_uint<24> gain) const {
+#pragma HLS INLINE
+      return saturate<ap_int<12> >(rounded<28>(area(lane) * gain));
     }
   };
 
@@ -96,9 +105,10 @@ template <class C> struct energy_filter {
   }
 };
 
-template <class C, class Pulses, class Blanks> struct meter;
+template <class C, class Pulses, class Blanks, class Lists> struct meter;
 
-template <class C, int... P, int... B> struct meter<C, indices<P...>, indices<B...> > {
+template <class C, int... P, int... B, int... L>
+struct meter<C, indices<P...>, indices<B...>, indices<L...> > {
   static const int N = C::lanes, window = C::rise + C::after;
   static const int block_beats = (1 << C::burst_shift) / N, tallies = sizeof...(P);
   static const int ticks = larger(1, N / C::tick), tick_lanes = N / ticks;  // in a beat
@@ -129,6 +139,7 @@ template <class C, int... P, int... B> struct meter<C, indices<P...>, indices<B.
   metering given = {0, 0};
   window_finder<C> finder;
   energy_filter<C> energies;
+  window_lister<C> lister;
   quick_t quick;
   live_time<C::debt_shift + 1, C::tick> slow;
 
@@ -148,7 +159,7 @@ template <class C, int... P, int... B> struct meter<C, indices<P...>, indices<B.
 
   bool step(hls::stream<typename probes<N>::beat_t>& in, hls::stream<metering::beat_t>& settings_in,
             each<P, hls::stream<tick::beat_t>&>... pulses,
-            each<B, hls::stream<tick::beat_t>&>... blanks,
+            each<B, hls::stream<tick::beat_t>&>... blanks, each<L, hls::stream<event::beat_t>&>... events,
             hls::stream<ap_uint<32> >& known_rate_out, hls::stream<count_t>& samples_out,
             hls::stream<count_t>& followed_out, hls::stream<count_t>& live_out,
             hls::stream<count_t>& blind_out, hls::stream<count_t>& triggers_out,
@@ -176,6 +187,8 @@ template <class C, int... P, int... B> struct meter<C, indices<P...>, indices<B.
     weighed all = {too_tall, too_tall, too_tall};
     (void)in_order{(measure(dealt[P], terms, weight, last, all, pulses), 0)...};
     (void)in_order{(measure_nothing(B, found.live, terms, weight, last, blanks), 0)...};
+    (void)in_order{0, (lister.list(beat.y.value, found.opened, found.measured, terms, given.gain,
+                                   weight[0].used(), events), 0)...};
 
     accumulate(frame.quick_total, all.quick);
     accumulate(frame.slow_total, all.slow);

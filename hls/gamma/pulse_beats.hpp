@@ -1,6 +1,7 @@
 // The beats that pass between the kernels from the pulse processor on.
 #ifndef PG_GAMMA_PULSE_BEATS_HPP
 #define PG_GAMMA_PULSE_BEATS_HPP
+#include "../dsp/constant_fraction.hpp"
 #include "../dsp/gap_filter.hpp"
 #include "beats.hpp"
 
@@ -9,8 +10,7 @@ namespace pg {
 typedef ap_uint<12> duration_t;  // in samples, held at its greatest value
 typedef ap_uint<36> sample_time_t; // samples since reset; it wraps
 typedef ap_uint<28> gain_t;      // channels a code
-static const int gain_fraction = 22, position_fraction = 7, tally_fraction = 4, time_fraction = 5;
-typedef ap_uint<10 + time_fraction> fine_time_t;    // samples from a segment's start
+static const int gain_fraction = 22, position_fraction = 7, tally_fraction = 4;
 typedef ap_uint<15 + position_fraction> position_t; // a channel, with its fraction
 
 // Why a pulse is not in the spectrum: a bit for each reason.

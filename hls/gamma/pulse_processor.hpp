@@ -37,10 +37,29 @@ template <class C, class Fast, class Slow, class... Sections> struct pulse_proce
   typedef typename pole_zero<N>::code_t upright_t;
   typedef typename pole_zero<N>::leak_t leak_t;
   typedef typename decay_tracker<C, N>::level_t level_t;
-  typedef typename framer<C>::settings settings_t;
   typedef segment_finder<C, Fast, Slow> finder_t;
 
-  framer<C> framing;
+  struct settings {
+    code_t baseline = C::baseline;
+    leak_t leak = C::leak;
+    ap_uint<24> threshold = C::threshold;
+    gain_t gain = C::gain;
+    ap_uint<1> hold_gain = C::hold_gain, corrected = C::corrected;
+    ap_uint<20> most_starts = C::most_starts;
+
+    void copy(const settings& from) {
+#pragma HLS INLINE
+      baseline = from.baseline;
+      leak = from.leak;
+      threshold = from.threshold;
+      gain = from.gain;
+      hold_gain = from.hold_gain;
+      corrected = from.corrected;
+      most_starts = from.most_starts;
+    }
+  };
+
+  framer<C, settings> framing;
   bool fresh = true;  // no sample has come since reset
   pole_zero<N> cancelling;
   equaliser<N, C::boost, Sections...> equalising;
@@ -77,8 +96,7 @@ template <class C, class Fast, class Slow, class... Sections> struct pulse_proce
             code_t baseline, leak_t leak, ap_uint<24> threshold, gain_t gain, ap_uint<1> hold_gain,
             ap_uint<1> corrected, ap_uint<20> most_starts) {
 #pragma HLS INLINE
-    settings_t asked, set;
-    asked.set_length(frame_samples);
+    settings asked;
     asked.baseline = baseline;
     asked.leak = leak;
     asked.threshold = threshold;
@@ -86,8 +104,10 @@ template <class C, class Fast, class Slow, class... Sections> struct pulse_proce
     asked.hold_gain = hold_gain;
     asked.corrected = corrected;
     asked.most_starts = most_starts;
-    const auto at = framing.advance(!in.empty(), apply, asked, set);
+    typename framer<C, settings>::frame frame;
+    const auto at = framing.advance(!in.empty(), apply, frame_samples, asked, frame);
     if (!at.takes) return at.starting;
+    const settings& set = frame.settings;
     if (at.first) weighings.write(weighing{set.gain, set.hold_gain != 0, set.corrected != 0}.pack());
 
     const lanes<code_t, N> codes = codes_in<code_t, N>(in.read().data);
@@ -140,11 +160,11 @@ template <class C, class Fast, class Slow, class... Sections> struct pulse_proce
                             bit(slow ? length > C::delay : length > C::single_samples, long_bit);
       const duration_t duration = present ? saturate<duration_t>(length) : duration_t(0);
       const bool decay_lost = tracker.follower.too_low || tracker.follower.too_high;
-      const status_t raised = at.last ? status.flags_of(set.samples(), set.most_starts, decay_lost) : status_t(0);
+      const status_t raised = at.last ? status.flags_of(frame.samples, set.most_starts, decay_lost) : status_t(0);
       const fine_time_t guess = C::slow_time << time_fraction;
       pulses.write(pulse{measured.height, duration, all, at.last, raised}.pack());
       traffics.write(traffic_at_start);
-      timings.write(timing{start, slow ? guess : shape.time(start, 0)}.pack());
+      timings.write(timing{start, slow ? guess : shape.timer.time(start)}.pack());
       tails.write(slow ? height_t(0) : shape.tail(measured.height, measured.before));
     }
     real = real || measured.present;
@@ -164,7 +184,7 @@ template <class C, class Fast, class Slow, class... Sections> struct pulse_proce
 
     if (at.last) {
       frame_out.write(frames);
-      samples_out.write(set.samples());
+      samples_out.write(frame.samples);
       live_out.write(status.live);
       idle_out.write(status.idle);
       clipped_out.write(status.clipped);

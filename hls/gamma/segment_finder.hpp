@@ -43,7 +43,6 @@ template <class C, class Fast, class Slow> struct segment_finder {
   stretch<2 * Slow::samples, N> slow_blind;
   stretch<C::recovery_samples, N> after_clipping, after_reset, after_fall;
   stretch<C::single_samples, N> after_found;
-  stretch<C::single_samples + 2 * Slow::samples, N> long_after_found;
   stretch<C::shortest_samples - 1, N> lengthening;
   flag_delay<N> was_found, was_slow, was_fallen;
   moving_sum<coarse_t, C::light_samples, N> light_sum;
@@ -69,7 +68,7 @@ template <class C, class Fast, class Slow> struct segment_finder {
     const flags<N> raw = quick.busy | clipped | reset | blind;
     const flags<N> found = raw | lengthening.filter(raw & ~was_found.filter(raw));
     const flags<N> calm = ~after_found.filter(found);
-    fast.watch(calm);
+    fast.watch(quick.above | clipped | reset | blind);
 
     const flags<N> fallen = after_fall.filter(quick.fallen);
     segments late = {~idle_line.filter(~found),
@@ -83,7 +82,7 @@ template <class C, class Fast, class Slow> struct segment_finder {
     if (C::delay > 0) {
       const flags<N> small = slow.filter(coarse, Slow::threshold, zeros<typename slow_t::signal_t, N>()).busy;
       const flags<N> unsure = slow_blind.filter(fresh);
-      slow.watch(~(long_after_found.filter(found) | unsure));
+      slow.watch(found | unsure);
       const flags<N> edge = small & ~was_slow.filter(small) & ~unsure;
       late.slow = opening.filter(edge_line.filter(edge) & ~veto.filter(found));
       late.busy |= late.slow;

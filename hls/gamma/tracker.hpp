@@ -8,6 +8,9 @@
 //
 // The views get a finding, and the meter the stretch, only once it is past the tracker's own error.
 // So on the design's signal the network sees exactly what it was trained on, and no line moves.
+// A block of equal codes is stuck, and the next is lost to the meter. A fall to four times below minus
+// the threshold is a pulse of the other polarity.
+//
 // Every frame starts afresh from the design's values, so no frame can spoil the next.
 //
 // In:   `levels` for every beat.
@@ -18,7 +21,8 @@
 // C:    what `servo` needs; `pole`, which is a times 2^16; y_threshold and z_threshold, in codes;
 //       slope_shift, by which x raises the first; y_per_noise and z_per_noise, times 2^12, which
 //       raise both when the noise grows; `guard`, the samples after a hit in which a slow pulse is
-//       still rising, and which do not vote.
+//       still rising, and which do not vote; finds_stuck, unless the signal has too little noise
+//       for that; finds_inverted, unless its own pulses undershoot.
 #ifndef PG_GAMMA_TRACKER_HPP
 #define PG_GAMMA_TRACKER_HPP
 #include "flag_history.hpp"
@@ -45,7 +49,7 @@ template <class C, int... V, int... M> struct tracker<C, indices<V...>, indices<
   ap_uint<bits_for(block_beats - 1)> phase = 0;
   servo<C> feedback;
 
-  findings in_use = {0, 0, C::noise, false, false};
+  findings in_use = {0, 0, C::noise, false, false, false, false};
   threshold_t y_threshold = C::y_threshold, z_threshold = C::z_threshold;
   ap_uint<8> margin = 0;
 
@@ -54,6 +58,9 @@ template <class C, int... V, int... M> struct tracker<C, indices<V...>, indices<
     flag_delay<N> steady;
     lately<2, N> hit;
     lately<C::guard, N> rising;
+    flag_delay<N> fallen;
+    bool moved = false, stuck = false, ever_stuck = false;
+    ap_int<count_t::width + 8> surplus = -64 * 32;  // 64 for each fall, less the hits
   } earlier;
 
   bool step(hls::stream<typename levels<N>::beat_t>& in,
@@ -68,13 +75,18 @@ template <class C, int... V, int... M> struct tracker<C, indices<V...>, indices<
     follow(beat, views..., meters...);
     if (phase++ == block_beats - 1) {
       feedback.conclude();
+      earlier.stuck = C::finds_stuck && !earlier.moved;
+      earlier.ever_stuck = earlier.ever_stuck || earlier.stuck;
+      earlier.moved = false;
       mailbox.write(posted++, feedback.found().pack());
       if (blocks_to_wait != 0) --blocks_to_wait;
     }
 
     if (beat.last) {
-      (void)in_order{0, (findings_out.write(in_use.pack()), 0)...};
-      adopt(findings{0, 0, C::noise, false, false});
+      const findings found = {in_use.offset,    in_use.stretch,     in_use.noise,       in_use.shifted,
+                              in_use.stretched, earlier.ever_stuck, earlier.surplus >= 0};
+      (void)in_order{0, (findings_out.write(found.pack()), 0)...};
+      adopt(findings{0, 0, C::noise, false, false, false, false});
       feedback = servo<C>();
       earlier = memory();
       posted = collected = 0;
@@ -116,9 +128,17 @@ template <class C, int... V, int... M> struct tracker<C, indices<V...>, indices<
     corrected<N> viewed = {beat, in_use.stretched ? correction : zeros<level_t, N>(), margin};
     viewed.x.value = in_use.shifted ? x : beat.value;
     (void)in_order{0, (send(views, viewed), 0)...};
-    probes<N> probed = {beat, hit, calm, feedback.lost};
+    probes<N> probed = {beat, hit, calm, feedback.lost || earlier.stuck};
     probed.y.value = in_use.stretched ? y : as_levels(unstretched);
     (void)in_order{0, (send(meters, probed), 0)...};
+
+    const flags<N> changed = (beat.value < previous) | (previous < beat.value) | beat.clipped | beat.absent;
+    earlier.moved = earlier.moved || changed != 0;
+    if (C::finds_inverted) {
+      const flags<N> fallen = (y >> 2) + allowed < ap_int<1>(0);
+      const flags<N> inverted = fallen & ~earlier.fallen.filter(fallen) & ~beat.absent;
+      accumulate(earlier.surplus, shl<6>(count<N>(inverted)) - count<N>(hit & ~beat.absent));
+    }
 
     const flags<N> settled = earlier.steady.filter(steady) & ~earlier.rising.filter(hit);
     feedback.vote(y, z, height, in_use.noise, steady, settled, sunken, phase >= block_beats / 2);

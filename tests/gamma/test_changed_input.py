@@ -6,7 +6,7 @@ import pytest
 import pulsegate
 from pulsegate.errors import PulsegateError
 from support.hpge import pieces
-from support.spectrometer import builtin
+from support.spectrometer import builtin, stream
 
 DESIGN, FRAME, CPS = "gamma-labr3", 400_000, 1e6
 BASELINE = builtin(DESIGN).config.adc.baseline
@@ -47,6 +47,19 @@ def test_only_the_frame_with_a_flipped_or_stuck_signal_is_flagged(flag, change):
     assert frames["counts"][2] == pytest.approx(usual["counts"][2], rel=0.01)
     if flag == "stuck":
         assert frames["live_time_s"][1] == pytest.approx(0.75 * frames["real_time_s"][1], rel=0.01)
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.25])
+@pytest.mark.parametrize(("flag", "factor"), [("inverted", -1), ("stuck", 0)])
+def test_the_papers_signal_is_watched_likewise(flag, factor, rate):
+    samples = stream(rate=rate)[: 3 * FRAME].copy()
+    samples[FRAME + 100_000 : FRAME + 140_000] *= factor
+    summary = pulsegate.run("gamma", samples, frame_samples=FRAME, force=True)
+    assert summary["flagged_frames"][flag] == [1]
+    assert {frame for frames in summary["flagged_frames"].values() for frame in frames} == {1}
+    if flag == "stuck":
+        live = summary["frame_columns"]["live_time_s"]
+        assert live[1] == pytest.approx(0.9 * live[0], rel=0.005)
 
 
 def test_codes_that_are_stored_as_floats_are_codes_and_volts_are_refused():

@@ -61,7 +61,7 @@ def emulated(core, codes):
 
 
 def assert_same_ports(got, expected):
-    assert got.keys() == expected.keys()
+    assert got.keys() - {"events"} == expected.keys()  # the widest beats have no list mode
     for name, beats in expected.items():
         np.testing.assert_array_equal(got[name], beats, name)
 

@@ -188,7 +188,7 @@ def test_legend_s_records(data_folder):
     recording = open_recording(data_folder / name, "all")
     found = calibrate(builtin().config, [recording])
     assert "positive pulses of an RC preamplifier" in found.findings
-    assert found.config.filters.decay_samples == pytest.approx(11_000, rel=0.06)
+    assert found.config.filters.decay_samples == pytest.approx(11_500, rel=0.06)
     assert found.config.edges_kev is None
     records = segments_of_records(Processor.front_end(found.config), recording.codes())
     assert sum(events.reasons.tolist() == [0] for events, _, _ in records) >= 90

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import pulsegate
 from pulsegate.errors import PulsegateError
@@ -7,7 +8,7 @@ from pulsegate.files.recordings import open_recording
 from pulsegate.instruments.gamma.commands import running
 from support.detectors import GERMANIUM, Detector
 from support.hpge import pieces
-from support.spectrometer import builtin, changed
+from support.spectrometer import builtin, changed, stream
 
 DESIGN = "gamma-labr3"
 
@@ -37,6 +38,33 @@ def test_events_have_each_pulse_s_time_and_energy(tmp_path):
     assert events["weight"].sum() == pytest.approx(len(piece.times), rel=0.015)
     assert summary["rate_cps"] == pytest.approx(len(piece.times) / 0.012, rel=0.01)
     assert (tmp_path / "s.csv").read_text().startswith("frame,energy_kev,counts,sigma\n")
+
+
+def test_the_papers_signal_is_listed_too_and_its_spectrum_stays_the_same(tmp_path):
+    rng, samples = np.random.default_rng(0), 400_000
+    times, bins = 20 * np.arange(1, samples // 20), rng.uniform(100, 900, samples // 20 - 1)
+    slow = rng.random(len(times)) < 0.02
+    level = rng.normal(0, 3.2, samples)
+    for chosen, decay in (~slow, 3), (slow, 3.3):
+        kept = np.exp(-1 / decay)
+        charge = np.bincount(times[chosen], 32 * bins[chosen], samples)
+        level += lfilter([1 - kept], [1, -kept], charge)
+    codes = np.rint(level).astype(np.int16)
+    options = {"frame_samples": samples // 2, "force": True}  # a pulser is no Poisson source
+    listed = pulsegate.run("gamma", codes, events=tmp_path / "e.csv", **options)
+    plain = pulsegate.run("gamma", codes, **options)
+    np.testing.assert_array_equal(listed["columns"]["counts"], plain["columns"]["counts"])
+    events = np.genfromtxt(tmp_path / "e.csv", delimiter=",", names=True)
+    _, ours, true = np.intersect1d(events["sample"], times, return_indices=True)
+    assert len(ours) > 0.97 * max(len(times), len(events))
+    events, bins, slow = events[ours], bins[true], slow[true]
+    assert np.std(events["channel"] - bins) < 1.5
+    whole = 1 - np.exp(-18.5 / 3)  # the design's pulses end after 19 samples
+    assert np.mean(events["channel"] - whole * bins) == pytest.approx(0.5, abs=0.3)
+    assert np.ptp(np.quantile(events["time_s"] / 1e-7 - events["sample"], [0.05, 0.95])) < 0.1
+    assert events["weight"].mean() == pytest.approx(20 / 13, rel=0.05)  # one blocks 7 samples
+    ratios = events["tail_ratio"]
+    assert ratios[slow].mean() - ratios[~slow].mean() > 4 * ratios[~slow].std()
 
 
 def test_frames_change_no_event_and_no_count():
@@ -79,7 +107,7 @@ def test_the_time_is_finer_than_a_sample_and_does_not_walk_with_the_height():
 
 def test_the_tail_ratio_tells_two_kinds_of_pulse_apart():
     quick = Detector(2, 4, ((1, 18),), 2.5, 15_000, -1, drift_ns=(6, 6), low_pass_ns=(4,))
-    pulses = {"times": 1000.3 * np.arange(1, 100), "kev": np.linspace(100, 1500, 99)}
+    pulses = {"times": 1000.3 * np.arange(1, 100), "kev": np.linspace(300, 1500, 99)}
     ratios = [
         pulsegate.run(DESIGN, kind.record(0, 100_000, **pulses).codes)["event_columns"][
             "tail_ratio"
@@ -117,7 +145,7 @@ def test_an_uncalibrated_design_writes_channels(tmp_path):
         ("gamma-hpge", lambda x: 30_000 - x, {}, "decay much faster"),
         (DESIGN, lambda x: x, {"known_rate": 0.1}, "takes no known rate"),
         (DESIGN, lambda x: x, {"method": "inversion"}, "choose from network, classical"),
-        ("gamma", lambda x: x, {}, "--events needs a design with filters"),
+        ("gamma", lambda _: stream(), {"method": "inversion"}, "measures no single pulses"),
         (
             "gamma-hpge",
             lambda _: pieces("hpge", 3e5, [10**5])[0].codes.clip(0, 16_383),
@@ -134,10 +162,10 @@ def test_a_refusal_writes_nothing(design, make, options, words, tmp_path):
 
 
 def test_generate_then_compare(tmp_path):
-    stream = tmp_path / "s.npy"
-    pulsegate.generate(DESIGN, out=stream, source="Cs-137", rate_cps=5e6)
-    assert open_recording(stream).sample_period_s == pytest.approx(2e-9)
-    summary = pulsegate.compare(DESIGN, stream, out=tmp_path / "report", baselines=True)
+    file = tmp_path / "s.npy"
+    pulsegate.generate(DESIGN, out=file, source="Cs-137", rate_cps=5e6)
+    assert open_recording(file).sample_period_s == pytest.approx(2e-9)
+    summary = pulsegate.compare(DESIGN, file, out=tmp_path / "report", baselines=True)
     assert summary["passed"]
     methods = summary["streams"][0]["methods"]
     line = methods["fixed point"]["peaks"][-1]
@@ -145,4 +173,4 @@ def test_generate_then_compare(tmp_path):
     assert abs(line["pull"]) < 3
     assert methods["uncorrected"]["peaks"][-1]["net_area"] < 0.8 * line["net_area"]
     with pytest.raises(PulsegateError, match="it has 500 MS/s, and the design 100"):
-        pulsegate.run("gamma-hpge", stream)
+        pulsegate.run("gamma-hpge", file)

@@ -11,14 +11,16 @@ from pulsegate.flows.harness import Harness
 from pulsegate.flows.hls_project import run_test_bench, write_hls_project
 from pulsegate.flows.stimulus import Stimulus
 from pulsegate.instruments.gamma.firmware.frames import flags_in, frames_in
-from pulsegate.instruments.gamma.firmware.processor import EVIDENCE, Processor, as_beats
+from pulsegate.instruments.gamma.firmware.lanes import as_beats
+from pulsegate.instruments.gamma.firmware.processor import EVIDENCE, Processor
 from pulsegate.instruments.gamma.firmware.processor_core import build_core, front_end_core
 from pulsegate.instruments.gamma.reference import sums
 from pulsegate.instruments.gamma.reference.agreement import disagreement
 from pulsegate.instruments.gamma.reference.processor import Reference
 from pulsegate.instruments.gamma.signals.readouts import SETUPS
 from pulsegate.instruments.gamma.training.model import predict_from
-from pulsegate.instruments.gamma.verification.processor_benches import rough_stream, soak_core
+from pulsegate.instruments.gamma.verification.cases import rough_stream
+from pulsegate.instruments.gamma.verification.soak import soak_core
 from support.hpge import LINES, front_end, net, pieces, with_filters
 from support.spectrometer import builtin, changed
 
@@ -108,9 +110,11 @@ def test_it_agrees_with_the_float_reference_and_a_wrong_weight_or_pair_would_not
 def test_rtl_at_four_samples_a_clock_equals_the_cpp_at_one_under_stalls_resets_and_overloads():
     core, slow = front_end_core(RESETTING), changed(replace(builtin(), config=RESETTING), target={})
     size_fifos(core)
-    totals = soak_core(core, Processor(slow.config, front_end_core(slow.config)), 400_000, seed=0)
+    emulated = Processor(slow.config, front_end_core(slow.config))
+    signals = [rough_stream(RESETTING, RESETTING.frame_samples, np.random.default_rng(0))]
+    totals = soak_core(core, emulated, signals, 1_500_000, seed=0)
     assert min(totals[f"events_{name}"] for name in ("clipped", "reset", "no_headroom")) > 0
-    assert totals["core_resets"] > 1
+    assert totals["resets"] > 1
 
 
 def test_at_eight_samples_a_clock_the_densest_pulses_and_a_blocked_host_lose_nothing_uncounted():

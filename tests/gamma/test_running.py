@@ -76,7 +76,7 @@ def test_a_flagged_frame_is_named_and_left_out_unless_forced(run_on, caplog):
     summary, spectra, _ = run_on(codes, frame_samples=length, force=True)
     assert (len(spectra), summary["left_out_frames"]) == (3, 0)
     assert "--force kept flagged frames: in frame 1, " in caplog.text
-    with pytest.raises(PulsegateError, match=r"flagged every frame.*hardly any pulse is alone"):
+    with pytest.raises(PulsegateError, match=r"flagged every frame.*the rate is above the highest"):
         run_on(codes[length : 2 * length])
 
 
@@ -108,7 +108,7 @@ def test_floats_are_signal_units(run_on):
     assert np.array_equal(run_on(units)[1], run_on(stream())[1])
 
 
-@pytest.mark.parametrize("samples", [np.zeros(5000, np.int16), np.zeros(1), "noise"])
+@pytest.mark.parametrize("samples", [np.zeros(100, np.int16), np.zeros(1), "noise"])
 def test_a_stream_without_pulses_has_no_counts(run_on, samples):
     summary, spectra, _ = run_on(stream(rate=0) if isinstance(samples, str) else samples)
     assert not spectra.any()
@@ -167,8 +167,8 @@ def test_a_misfit_is_refused_unless_forced(run_on, caplog):
         (np.asarray, {"known_rate": 0.0}, "pulses a sample"),
         (np.asarray, {"known_rate": 0.1, "method": "inversion"}, "takes no known rate"),
         (np.asarray, {"method": "magic"}, "choose from network, uncorrected"),
-        (np.asarray, {"frame_samples": 0}, "a frame has 1 to"),
-        (np.asarray, {"frame_samples": 10 * FRAME}, "frame_samples is over"),
+        (np.asarray, {"frame_samples": 0}, "a frame has 2 to"),
+        (np.asarray, {"frame_samples": 3 * FRAME}, "frame_samples is over"),
     ],
 )
 def test_bad_input_is_refused_and_the_earlier_result_kept(

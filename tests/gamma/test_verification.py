@@ -5,7 +5,6 @@ import pytest
 
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.depths import size_fifos
-from pulsegate.firmware.emulator import Emulator
 from pulsegate.firmware.packets import decode
 from pulsegate.flows.harness import Harness
 from pulsegate.flows.simulation import run_benches
@@ -13,6 +12,7 @@ from pulsegate.instruments.gamma.config import Config, View
 from pulsegate.instruments.gamma.firmware.core import front_end_core, histogram_core
 from pulsegate.instruments.gamma.firmware.emulation import Spectrometer
 from pulsegate.instruments.gamma.firmware.front_end import startup_clocks
+from pulsegate.instruments.gamma.firmware.processor import Processor
 from pulsegate.instruments.gamma.signals.streams import SampleStream
 from pulsegate.instruments.gamma.verification import cases, processor_benches
 from pulsegate.instruments.gamma.verification.benches import benches, check_firmware
@@ -66,7 +66,7 @@ def miniature():
 
 def test_a_short_soak_accounts_for_every_sample(miniature):
     core, config, signals = miniature
-    totals = soak_core(core, Emulator(core), config, signals, 1_000_000, seed=0)
+    totals = soak_core(core, Processor(config, core), signals, 1_000_000, seed=0)
     assert totals["samples"] == totals["samples_in_frames"] + totals["samples_cut_by_reset"]
     assert totals["raw_matrix_sent"] + totals["raw_matrix_dropped"] == totals["frames"]
     assert min(totals["resets"], totals["settings_changes"], totals["raw_matrix_dropped"]) > 5
@@ -74,6 +74,6 @@ def test_a_short_soak_accounts_for_every_sample(miniature):
 
 def test_the_soak_notices_a_wrong_count(miniature):
     core, config, signals = miniature
-    other = Emulator(front_end_core(config.model_copy(update={"count_bits": 3})))
+    other = Processor(config, front_end_core(config.model_copy(update={"count_bits": 3})))
     with pytest.raises(PulsegateError, match=r"soak, at clock .* differs from the C\+\+"):
-        soak_core(core, other, config, signals, 1_000_000, seed=0)
+        soak_core(core, other, signals, 1_000_000, seed=0)

@@ -65,7 +65,7 @@ class RunOptions(TypedDict, total=False):
     known_rate: KnownRate
     frame_samples: Annotated[int, "samples in a frame"]
     summed: Annotated[bool, "write one spectrum, the sum of the frames"]
-    events: Annotated[Path, "with filters: also write each pulse's time, energy and flags as CSV"]
+    events: Annotated[Path, "also write each pulse's time, energy and flags as CSV"]
     force: Force
 
 
@@ -74,7 +74,7 @@ class AcquireOptions(TypedDict, total=False):
     known_rate: KnownRate
     frame_samples: Annotated[int, "samples in a frame"]
     summed: Annotated[bool, "write one spectrum, the sum of the frames"]
-    events: Annotated[Path, "with filters: also write each pulse's time, energy and flags as CSV"]
+    events: Annotated[Path, "also write each pulse's time, energy and flags as CSV"]
     force: Force
 
 
@@ -134,13 +134,13 @@ class Gamma:
     def sim(
         self, design: "Design[Config]", files: Sequence[Path], options: SimOptions
     ) -> "list[Bench] | Summary":
-        from .verification import benches, processor_benches
+        from .verification import benches, processor_benches, soak
 
-        kind = processor_benches if design.config.filters else benches
         if "soak" in options:
-            return kind.soak(design, options["soak"], options.get("seed", 0))
+            return soak.soak(design, options["soak"], options.get("seed", 0))
         if "full_frames" in options:
-            return kind.full_frames(design, options["full_frames"])
+            return soak.full_frames(design, options["full_frames"])
+        kind = processor_benches if design.config.filters else benches
         return kind.benches(design, files, channel=options.get("channel"))
 
     def compare(

@@ -33,6 +33,8 @@ class Tracking:
     load_shift: int
     stretch_slack: int
     guard: int
+    finds_stuck: int = 0
+    finds_inverted: int = 0
 
 
 @dataclass(frozen=True)

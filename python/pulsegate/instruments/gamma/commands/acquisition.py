@@ -22,10 +22,10 @@ from ..config import Config
 from ..firmware.core import build_core
 from ..firmware.emulation import rate_code
 from ..firmware.frames import Frame, frames_in
-from ..firmware.processor import as_beats
+from ..firmware.lanes import as_beats, lanes_of
 from ..signals.streams import SampleStream, open_stream
 from ..signals.tuning import tuning_of
-from .listing import Listing, event_table
+from .listing import Listing, event_table, require_list_mode
 from .running import checked_method, record
 
 _DROPPED = "the link was too slow for the result"
@@ -62,10 +62,9 @@ def acquire(
     name = stream.name if stream else link["port"]
     period_s = stream.sample_period_s if stream else config.sample_period_s
     core = build_core(design)
-    lanes, tuning = (
-        core.stream("samples").word.bits // 16,
-        None if config.filters else tuning_of(design),
-    )
+    lanes, tuning = lanes_of(core), None if config.filters else tuning_of(design)
+    if events:
+        require_list_mode(core)
     with (
         Acquisition(core, outputs=["results", *["events"] * bool(events)], **link) as board,
         board.saving(),

@@ -11,6 +11,7 @@ import numpy as np
 from pulsegate.errors import PulsegateError
 from pulsegate.files.inputs import Source
 from pulsegate.files.results import Columns, ResultTable, result_table
+from pulsegate.firmware.core import Core
 
 from ..config import Config
 from ..events import Events
@@ -26,16 +27,19 @@ def event_table(
     config: Config, events: Path | None, out: Path | None, inputs: Sequence[Source], kept: bool
 ) -> AbstractContextManager[ResultTable | None]:
     """The file `events`, or else a table in memory if it is to be `kept`."""
-    if events and not config.filters:
-        raise PulsegateError(
-            "--events needs a design with filters: the pulses of one with views overlap too much "
-            "to be listed"
-        )
     taken = (out.resolve(), out.resolve().with_suffix(".frames.csv")) if out else ()
     if events and events.resolve() in taken:
         raise PulsegateError(f"{events}: --events needs a file of its own")
     wanted = events or (kept and config.filters)
     return result_table(events, inputs, _DECIMALS) if wanted else nullcontext()
+
+
+def require_list_mode(core: Core) -> None:
+    if all(port.name != "events" for port in core.outputs):
+        raise PulsegateError(
+            "--events: a beat of this design can hold two pulses, and list mode takes one a "
+            "clock; lower target.sample_rate_hz"
+        )
 
 
 def event_columns(config: Config, events: Events, sample_period_s: float) -> Columns:

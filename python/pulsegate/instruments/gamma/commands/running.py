@@ -18,6 +18,7 @@ from pulsegate.firmware.packets import decode
 from pulsegate.parallel import in_order
 
 from ..config import Config
+from ..firmware.core import build_core
 from ..firmware.emulation import Spectrometer, front_end, rate_code
 from ..firmware.frames import FLAGS, Frame, frames_in
 from ..firmware.front_end import COUNTERS, counter_name
@@ -26,7 +27,7 @@ from ..signals.compatibility import check_rails
 from ..signals.streams import SampleStream, stream_of
 from ..signals.tuning import tuning_of
 from .baselines import METHODS
-from .listing import Listing, event_table
+from .listing import Listing, event_table, require_list_mode
 from .triggered import run_records
 
 NETWORK, CLASSICAL = "network", "classical"
@@ -59,8 +60,8 @@ def run(
         else:
             stream = stream_of(design, recording, file, force)
             listing = Listing(config, stream.sample_period_s, table)
-            if config.filters:
-                frames = _in_order(framed, stream, method, listing)
+            if config.filters or table:
+                frames = _in_order(framed, design, stream, method, known_rate, listing)
             else:
                 frames = stream.map_frames(
                     _estimator(design, method, known_rate, length), length, jobs
@@ -96,17 +97,32 @@ def checked_method(config: Config, method: str | None, known_rate: float | None)
 
 
 def _in_order(
-    design: Design[Config], stream: SampleStream, method: str, listing: Listing
+    framed: Design[Config],
+    design: Design[Config],
+    stream: SampleStream,
+    method: str,
+    known_rate: float | None,
+    listing: Listing,
 ) -> Iterator[Frame]:
-    """Filters run on from frame to frame. They have a thread, so that writing goes on meanwhile."""
-    config, processor, end = design.config, Processor.whole(design), 0
-    feed, port = processor.start(corrected=int(method == NETWORK)), processor.core.stream("results")
+    """Filters and times run on from frame to frame. They have a thread, and writing another."""
+    config, end = framed.config, 0
+    if config.filters:
+        processor, tuning = Processor.whole(framed), None
+        settings = {"corrected": int(method == NETWORK)}
+    else:
+        if method != NETWORK:
+            raise PulsegateError(f"the {method} method measures no single pulses for --events")
+        framed.trained_file(QUANTIZED_FILE)  # refuses too long a frame
+        require_list_mode(core := build_core(design))
+        processor, tuning = Processor(config, core), tuning_of(design)
+        settings = {"known_rate": rate_code(known_rate)}
+    feed, port = processor.start((), **settings), processor.core.stream("results")
     pieces = stream.map_frames(
         lambda codes: check_rails(codes, config, stream.name), config.frame_samples, 1
     )
     whole = (codes for codes in pieces if len(codes) >= processor.lanes)
     for samples, beats in in_order(lambda codes: (len(codes), feed(codes)), whole, jobs=1):
-        frames, end = frames_in(config, None, decode(port, beats["results"])), end + samples
+        frames, end = frames_in(config, tuning, decode(port, beats["results"])), end + samples
         listing.add(beats, end, frames)
         yield from frames
 

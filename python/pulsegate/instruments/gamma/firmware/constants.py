@@ -94,6 +94,7 @@ def trigger_constants(filters: Filters, slow: bool) -> dict[str, int]:
         "samples": keys.samples,
         "threshold": _threshold(keys.threshold_codes, keys.samples),
         "hold": keys.hold_samples,
+        "settling": keys.hold_samples + filters.single_samples + 2 * keys.samples * slow,
         "follow_shift": min(max(round(math.log2(keys.follow_codes * scale * 16)), 0), 20),
         "first": round(filters.leakage_codes * keys.samples * scale),
     }

@@ -51,7 +51,7 @@ class MeterFeed:
             beats,
             Stream("probes", beats.probes, item_beats=beats.in_frame(config)),
             Stream("metering", Word(56), depth=2, item_beats=1),
-            Stream("findings", Word(52), depth=2, item_beats=1),
+            Stream("findings", Word(54), depth=2, item_beats=1),
         )
 
 
@@ -262,6 +262,7 @@ def _add_intake(
     constants = core.config(
         "intake_config",
         lanes=beats.lanes,
+        whole_beats=int(not beats.for_cpu),
         startup_clocks=startup_clocks(config),
         code_t=code,
         lowest=config.adc.lowest,

@@ -55,13 +55,18 @@ def lanes_of(core: Core) -> int:
 
 
 def sample_beats(core: Core, frames: np.ndarray) -> np.ndarray:
+    return as_beats(frames, lanes_of(core))
+
+
+def as_beats(frames: np.ndarray, lanes: int) -> np.ndarray:
     """The beats of `samples` for a frame of codes, or for each row of them.
 
-    A core for the CPU ignores what fills up a frame's last beat.
+    Codes that do not fill a last beat are left out, except by the widest beats, whose core ignores
+    what fills that beat up.
     """
-    lanes, codes = lanes_of(core), np.asarray(frames)
+    codes = np.asarray(frames)
     if codes.itemsize != 2:
         codes = codes.astype(np.int16)
-    if core.emulation and (missing := -codes.shape[-1] % lanes):
+    if lanes == CPU_LANES and (missing := -codes.shape[-1] % lanes):
         codes = np.pad(codes, [(0, 0)] * (codes.ndim - 1) + [(0, missing)])
-    return side_by_side(codes, lanes)
+    return side_by_side(codes[..., : codes.shape[-1] // lanes * lanes], lanes)

@@ -7,6 +7,7 @@ from pulsegate.firmware.core import DEFAULT_DEPTH, Core, Kernel, Stream, Word
 from ..config import SPECTRUM_BINS
 from ..settings import Tuning
 from .front_end import COUNT, COUNTER, MeterFeed, add_collector, counter, indices
+from .list_mode import EVENT_WORD, add_events_port
 
 TALLIED, _TICK = Word(63), Word(30)  # `tallied` and `tick` in beats.hpp
 
@@ -25,11 +26,15 @@ def add_meter(core: Core, tuning: Tuning, feed: MeterFeed) -> tuple[Stream, Stre
         *(counter(f"meter_{name}", "", COUNTER) for name in _METER_SUMS),
     ]
     constants = core.config("meter_config", lanes=lanes, tick=metering.tick, **asdict(metering))
-    cpp_type = f"pg::meter<{constants}, {indices(pulses)}, {indices(blanks)} >"
-    outputs = [*pulses, *blanks, *(stream for _, stream in counted)]
-    multipliers = 4 + 3 * (tallies + (lanes > 1))
+    # The port takes an event a clock. Leaving it out is what lets `run` take wide beats.
+    lists = [Stream("listed", EVENT_WORD)] if tallies == 1 and not feed.beats.for_cpu else []
+    cpp_type = f"pg::meter<{constants}, {indices(pulses)}, {indices(blanks)}, {indices(lists)} >"
+    outputs = [*pulses, *blanks, *lists, *(stream for _, stream in counted)]
+    multipliers = 4 + 3 * (tallies + (lanes > 1)) + len(lists)
     kernel = "meter", cpp_type, "gamma/meter.hpp"
     core.add(Kernel(*kernel, [feed.probes, feed.settings], outputs, multipliers=multipliers))
+    for events in lists:
+        add_events_port(core, events)
     return (
         add_tallies(core, "measured", pulses, SPECTRUM_BINS, squares=True),
         add_tallies(core, "response", blanks, metering.response_bins, squares=False),

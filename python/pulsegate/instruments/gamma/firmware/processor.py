@@ -1,11 +1,11 @@
-"""A design with filters on a CPU. Its state runs on from frame to frame, so frames go in order."""
+"""A core on a CPU, fed frame after frame, so that its state runs on from one to the next."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
 from pulsegate.designs import Design
-from pulsegate.firmware.beats import bit_field, side_by_side
+from pulsegate.firmware.beats import bit_field
 from pulsegate.firmware.core import Core, Word
 from pulsegate.firmware.dsp.reference import HEIGHT_BITS, HEIGHT_FRACTION
 from pulsegate.firmware.emulator import Emulator
@@ -14,8 +14,9 @@ from ..config import Config
 from ..events import Events
 from ..reference.sums import Evidence, Sums
 from . import constants as fixed
+from .lanes import as_beats, lanes_of
 from .list_mode import events_in
-from .processor_core import build_core, front_end_core, lanes_of
+from .processor_core import build_core, front_end_core
 
 Beats = Mapping[str, np.ndarray]
 Segments = tuple[Events, np.ndarray, np.ndarray]  # with their heights in codes, and durations
@@ -27,7 +28,7 @@ class Processor:
 
     def __init__(self, config: Config, core: Core) -> None:
         self.config, self.core, self.emulator = config, core, Emulator(core)
-        self.lanes = lanes_of(config, core.emulation)
+        self.lanes = lanes_of(core)
 
     @classmethod
     def whole(cls, design: Design[Config]) -> "Processor":
@@ -37,15 +38,15 @@ class Processor:
     def front_end(cls, config: Config) -> "Processor":
         return cls(config, front_end_core(config, emulation=True))
 
-    def start(self, taps: Iterable[str] = (), **settings: int) -> Callable[[np.ndarray], Beats]:
-        """From a reset: a function from each next frame to the ports' beats.
+    def start(self, taps: Iterable[str] = (), **settings: int) -> Callable[..., Beats]:
+        """From a reset: a function from each next frame, and new settings, to the ports' beats.
 
         A frame has any length of a beat or more. Samples that do not fill a last beat are left out.
         """
         session = self.emulator.start(list(taps))
 
-        def feed(codes: np.ndarray) -> Beats:
-            registers = settings | {"frame_samples": len(codes)}
+        def feed(codes: np.ndarray, **changes: int) -> Beats:
+            registers = settings | changes | {"frame_samples": len(codes)}
             return session.feed(
                 {"samples": as_beats(codes, self.lanes)}, settings=registers
             ).streams
@@ -90,8 +91,3 @@ class Processor:
             return events, height, bit_field(pulses, HEIGHT_BITS, Word(12))
 
         return segments
-
-
-def as_beats(codes: np.ndarray, lanes: int) -> np.ndarray:
-    """The beats of a `samples` port that takes so many codes at a time."""
-    return side_by_side(codes[: len(codes) - len(codes) % lanes], lanes)

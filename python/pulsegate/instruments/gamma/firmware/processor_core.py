@@ -26,12 +26,14 @@ from .front_end import (
     add_packer,
     counter,
     frame_clocks,
+    samples_port,
 )
 from .list_mode import EVENT_WORD, add_events_port
 
 NETWORK_SHARE = 0.3  # of a frame's time for each layer, which leaves time to send the spectrum
 MOST_LANES = 8
 _IN_FLIGHT = 64  # more beats than any kernel's pipeline holds
+_SKEW = 16  # clocks by which one of a pulse's beats may be ready before its last
 _FLAG, _GAIN, _LEAKAGE, _SUMS = Word(1), Word(28), Word(CURRENT_BITS), Word(60)
 _WEIGHT = 2**-fixed.TALLY_FRACTION
 
@@ -128,7 +130,7 @@ def _lanes_fault(config: Config, lanes: int) -> str | None:
     return None
 
 
-def lanes_of(config: Config, emulation: bool) -> int:
+def _lanes(config: Config, emulation: bool) -> int:
     """Samples in a beat. They change no result, and a CPU is fastest with the most."""
     if emulation:
         return next(lanes for lanes in (16, 8, 4, 2, 1) if not _lanes_fault(config, lanes))
@@ -138,9 +140,9 @@ def lanes_of(config: Config, emulation: bool) -> int:
 def _add_front_end(core: Core, config: Config) -> tuple[list[Counter], Stream, Stream]:
     """Returns the counters, the matrix and the tallies."""
     measured = [
-        Stream("pulses", Word(60)),
-        Stream("traffic", Word(35)),
-        Stream("timings", Word(51)),
+        Stream("pulses", Word(60), _SKEW),
+        Stream("traffic", Word(35), _SKEW),
+        Stream("timings", Word(51), _SKEW),
         Stream("tails", Word(HEIGHT_BITS, signed=True)),
         Stream("weighings", Word(30), depth=4, item_beats=1),
     ]
@@ -199,11 +201,12 @@ def _buffer(name: str, word: Word, beats: int) -> Stream:
 
 
 def _add_processor(core: Core, config: Config, outputs: list[Stream]) -> list[Counter]:
-    lanes, code = lanes_of(config, core.emulation), Word(16, config.adc.signed)
+    lanes, code = _lanes(config, core.emulation), Word(16, config.adc.signed)
     designed, longest = asdict(fixed.settings(config)), filters_of(config).mean_samples
     constants = core.config(
         "processor_config",
         lanes=lanes,
+        whole_beats=1,
         startup_clocks=core.startup_clocks,
         code_t=code,
         reciprocal=reciprocals(longest),
@@ -238,10 +241,7 @@ def _add_processor(core: Core, config: Config, outputs: list[Stream]) -> list[Co
             "threshold_in_use", "the setting `threshold`, as the noise has raised it", Word(26)
         ),
     ]
-    samples = Stream("samples", Word(16 * lanes, code.signed and lanes == 1), framed=True)
-    samples.item_beats = config.frame_samples // lanes
-    codes = "an ADC code" if lanes == 1 else f"{lanes} ADC codes, the oldest in the low bits,"
-    samples.meaning = f"{codes} a beat; TLAST is ignored"
+    samples = samples_port(config, lanes)
     filters, parts = filters_of(config), [constants]
     for name in "fast", "slow":
         parts.append(

@@ -57,7 +57,7 @@ def _track(
 ) -> None:
     pole, least_y, least_z, slope_shift, usual_noise, y_per_noise, z_per_noise = constants[:7]
     block_shift, least_stride, fraction, tail_level, evidence_shift = constants[7:12]
-    offset_slack, load_shift, stretch_slack, guard = constants[12:]
+    offset_slack, load_shift, stretch_slack, guard, finds_stuck = constants[12:17]
     block, reach = 1 << block_shift, usual_noise // 4 + 1
     most_offset, most_noise = 65535 << fraction, 8 * usual_noise * block
     stale_blocks = max(0, -((block // 2 - DELAY) // block))
@@ -68,7 +68,7 @@ def _track(
     stride, lost, falling, searched = least_stride, False, False, False
     settled = evidence = load = load_change = waiting = 0
     balance = tilt = heights = roughness = steady_samples = below = previous = previous_y = 0
-    was_steady, last_hit = False, -3 - guard
+    was_steady, last_hit, moved, stuck = False, -3 - guard, False, False
     for n, level in enumerate(levels):
         phase = n % block
         if n >= DELAY and (n - DELAY) % block == 0:
@@ -88,7 +88,7 @@ def _track(
         values[0, n], values[1, n] = x if shifted else level, correction if stretched else 0
         values[2, n] = margin if margin > least_y // 4 else 0
         values[3, n] = _held(unstretched + values[1, n], -65536, 65535)
-        marks[0, n], marks[2, n] = hit, lost
+        marks[0, n], marks[2, n] = hit, lost or stuck
         marks[1, n] = not hit and not (z < -z_threshold and n - last_hit <= 2)
 
         was_steady = was_steady and n - last_hit > guard
@@ -100,10 +100,12 @@ def _track(
         if phase >= block // 2:
             steady_samples += steady
             below += y < -y_threshold - (height >> slope_shift)
+        moved = moved or level != previous or clipped[n]
         previous, previous_y, was_steady, last_hit = level, y, steady, n if hit else last_hit
         if phase < block - 1:
             continue
 
+        stuck, moved = finds_stuck > 0 and not moved, False
         searches, falls = steady_samples < block // 32, below > block // 8
         if not waiting:
             if searches and lost and falls == falling:

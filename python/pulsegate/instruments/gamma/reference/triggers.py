@@ -99,7 +99,8 @@ def _discriminate(
         below, dipped, watched = 0, False, False
         for n in range(first, min(first + BLOCK, len(x))):
             tripped = x[n] - margin[n] > quartile + (height / 2 if tripped else height)
-            since = 0 if disturbed[n] or (tripped and own_pulses_disturb) else since + 1
+            above = own_pulses_disturb and x[n] - margin[n] > quartile + height
+            since = 0 if disturbed[n] or above else since + 1
             low, lifted = x[n] + margin[n] / 4 < quartile, x[n] + margin[n] - quartile
             dips = lifted < -height / 2
             dipped |= dips and not dipping and since > calm_after

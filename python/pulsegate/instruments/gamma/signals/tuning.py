@@ -24,6 +24,7 @@ _NOISE_SLACK = 1.3  # the thresholds stay as they are until the noise has grown 
 # For formula and for measured pulses. Those are no pure exponentials, so the tracker's own error is
 # larger, and their sum peaks are known less well, so more of them must be alone.
 _STRETCH_SLACK, _MOST_LIVE_SHIFT = (0.012, 0.04), (8, 3)
+_RESTLESS_CODES = 0.9  # with this noise from sample to sample, a block of equal codes is a fault
 _TRIAL_SHAPES, _MODES = 256, 2
 _TRIAL_BINS = np.geomspace(1, SPECTRUM_BINS, 21)
 
@@ -59,6 +60,10 @@ def tune(config: Config, detector: Detector) -> Tuning:
     rise, before, after = pulses.window()
     window = rise + after
     tracking = tracking_for(before + window, pulses.span())
+    restless = noise(np.array([1, -1])) > _RESTLESS_CODES
+    tracking = replace(
+        tracking, finds_stuck=int(restless), finds_inverted=int(not pulses.undershoot)
+    )
 
     def blur(tail: tuple[float, float], bins: float) -> float:
         """The rms error, in bins, for pulses of this size."""
@@ -163,6 +168,8 @@ class _TrialPulses:
         x = np.pad(shapes, ((0, 0), (2, 2 * self.length + 4))).astype(np.float32)
         y = cancelled(x)
         z, raised = cancelled(y), y - np.roll(x, 1, axis=-1).clip(0) / 2**tracking.slope_shift
+        depth = -(2 * (y - raised) + y).min() * SPECTRUM_BINS
+        self.undershoot = depth > 3 * tracking.y_threshold  # it could pass for an inverted pulse
         found, calm = [], []
         for size in _TRIAL_BINS:
             y_threshold, z_threshold = tracking.y_threshold / size, tracking.z_threshold / size

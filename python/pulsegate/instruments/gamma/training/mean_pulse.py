@@ -1,6 +1,6 @@
 """A detector's mean pulse, measured far into its tail on a recording whose tails overlap."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.interpolate import LSQUnivariateSpline
@@ -98,6 +98,8 @@ def mean_pulse(found: Survey, steps: bool) -> MeanPulse:
     pulses = pulses[pulses.having(0, crest + found.rise + 2)]
     pulses = pulses[pulses.bright][:_MOST_ROWS]
     require(len(pulses.at), "of the larger pulses have room on both sides", FEWEST_PULSES // 4)
+    # The start of each next pulse would pass for a current in the tail.
+    pulses = replace(pulses, after=np.maximum(pulses.after - lead, crest + found.rise + 2))
 
     def measured(pulses: Pulses) -> tuple[np.ndarray, np.ndarray]:
         rows = staircases(pulses, found.leak, quiet, lead, length)

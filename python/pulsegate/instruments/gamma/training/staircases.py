@@ -59,11 +59,13 @@ def leak_between_pulses(found: Survey) -> float | None:
         fall = -np.polyfit(levels[usual], slopes[usual], 1)[0]
         misfit = slopes + fall * levels
     error = spread(misfit) / max(levels[usual].std() * np.sqrt(usual.sum()), 1e-9)
-    return (
-        float(-np.expm1(-fall))
-        if error < 0.004 * fall and abs(fall / found.leak - 1) < 0.3
-        else None
-    )
+    if not (error < 0.004 * fall and abs(fall / found.leak - 1) < 0.3 and fall * rows.shape[1] < 4):
+        return None
+    # A straight line through an exponential is less steep than the curve is at its mean level.
+    rate, half = fall, rows.shape[1] / 2
+    for _ in range(20):
+        rate *= fall * half / 3 / (1 / np.tanh(rate * half) - 1 / (rate * half))
+    return float(-np.expm1(-rate))
 
 
 class Staircases:

@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.depths import size_fifos
-from pulsegate.firmware.packets import decode
-from pulsegate.flows.harness import Harness
 from pulsegate.flows.simulation import Bench, emulator_bench
 
 from ..commands.comparison import differences, float_results, numpy_fault
@@ -18,13 +15,10 @@ from ..commands.generation import generated_inputs
 from ..config import Config
 from ..firmware.core import build_core, front_end_core, histogram_core, segmenter_core
 from ..firmware.emulation import Spectrometer
-from ..firmware.front_end import frame_clocks, settings, startup_clocks
+from ..firmware.front_end import settings
 from ..firmware.lanes import sample_beats
 from ..signals.streams import SampleStream, open_stream
 from .cases import disturbed, miniature
-from .soak import soak
-
-__all__ = ["benches", "full_frames", "soak"]
 
 BENCH_FRAME = 4096  # samples; cocotb is too slow for the design's own frames
 
@@ -86,60 +80,6 @@ def check_firmware(
                 f"of {kl:.3g} (tolerance.spectrum_kl is {tolerance.spectrum_kl:g}) and the rates "
                 f"by {rate_gap:.3g} (tolerance.rate_fraction is {tolerance.rate_fraction:g})"
             )
-
-
-def full_frames(design: Design[Config], frames: int = 3) -> dict[str, Any]:
-    """Run consecutive full frames through the RTL at the design's pace, and check every beat."""
-    if frames < 1:
-        raise PulsegateError("ask for one full frame or more")
-    config, spectrometer, core = design.config, Spectrometer(design), build_core(design)
-    size_fifos(core)
-    length, streams = config.frame_samples, _generated(design)
-    codes = [streams[index % len(streams)].codes(slice(length)) for index in range(frames)]
-    # An ADC is never late, so a design that is slower than its clock gets a pause after each frame.
-    pause = frame_clocks(config) - length // config.samples_per_beat
-
-    starts, ends = [], []
-    with Harness(core) as rtl:
-        rtl.run(startup_clocks(config) + 16)
-        for frame in codes:
-            rtl.send("samples", sample_beats(core, frame))
-            rtl.flush()
-            rtl.run(pause)
-            clocks = rtl.accepted("samples")
-            starts.append(int(clocks[0]))
-            ends.append(int(clocks[-1]))
-        stalls = rtl.stalls("samples")
-        outputs = {
-            port: rtl.receive(port.name, frames * port.packet_beats) for port in core.outputs
-        }
-
-    for index, frame in enumerate(codes):
-        expected = spectrometer.streams(frame)
-        for port, beats in outputs.items():
-            want = decode(port, expected[port.name]) | {"frame": np.array([index])}
-            for name, values in decode(port, beats.data).items():
-                if not np.array_equal(values[index], want[name][0]):
-                    raise PulsegateError(
-                        f"frame {index}, {port.name}: RTL and C++ differ in {name}"
-                    )
-    results = core.stream("results")
-    finished = outputs[results].clocks[results.packet_beats - 1 :: results.packet_beats]
-    latency = int((finished - ends).max())
-    if stalls:
-        raise PulsegateError(f"`samples` was stalled for {stalls:,} clocks")
-    if latency > frame_clocks(config):
-        raise PulsegateError(
-            f"a spectrum came {latency:,} clocks after its frame, over a frame late"
-        )
-    return {
-        "frames": frames,
-        "samples": frames * length,
-        "clocks_per_sample": (ends[-1] - starts[0] + 1 + pause) / (frames * length),
-        "stalled_clocks": stalls,
-        "beats_equal_to_cpp": sum(len(beats.data) for beats in outputs.values()),
-        "latency_clocks": latency,
-    }
 
 
 def _generated(design: Design[Config]) -> list[SampleStream]:

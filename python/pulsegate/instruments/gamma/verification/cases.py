@@ -1,12 +1,14 @@
-"""Inputs that are hard for a segmenter or a histogram, and a small design to try them on."""
+"""Inputs that are hard for the firmware, and a small design to try them on."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..config import Config, View
+from ..config import Config, View, filters_of
 from ..reference import levels
+from ..signals.readout import Emission, Simulation
 
+_PARTS = 8  # of a rough stream
 _PASS_CLOCKS = 2400  # just long enough to read out a miniature's matrix
 
 
@@ -56,6 +58,25 @@ def disturbed(codes: np.ndarray, config: Config) -> np.ndarray:
     level, time = levels(codes, config.adc).astype(float), np.arange(len(codes)) / len(codes)
     level[1:] = 0.9 * level[1:] + 0.1 * level[:-1]
     return as_codes(level * np.where(time > 0.9, 8, 1) - 700 * (time > 0.25), config)
+
+
+def rough_stream(config: Config, samples: int, rng: np.random.Generator) -> np.ndarray:
+    """Pulses at every rate, overloads, resets, both rails and a spell of random codes."""
+    filters, readout, adc = filters_of(config), config.readout, config.adc
+    assert readout
+    # Whatever the design, this preamplifier resets now and then.
+    trip = min(readout.reset_codes or np.inf, 1.05 * abs(filters.ceiling - adc.baseline))
+    resetting = {"reset_codes": trip, "reset_samples": 4 * filters.trigger_samples}
+    simulation = Simulation(readout.model_copy(update=resetting), adc, rng)
+    top_kev, length = filters.full_scale_codes / readout.codes_per_kev, -(-samples // _PARTS)
+    loads = rng.permutation(np.geomspace(0.02, 2, _PARTS)) / filters.typical_samples
+    emission = Emission.of(np.geomspace(100, 1, 64), top_kev / 56)
+    codes = np.concatenate([simulation.next(length, rate, emission).codes for rate in loads])
+    spell = min(3 * filters.single_samples, length // 4)
+    for fill in (adc.lowest, adc.highest, rng.integers(adc.lowest, adc.highest + 1, spell)):
+        start = rng.integers(samples - spell)
+        codes[start : start + spell] = fill
+    return codes[:samples]
 
 
 def as_codes(level: np.ndarray, config: Config) -> np.ndarray:
