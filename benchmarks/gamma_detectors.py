@@ -27,7 +27,7 @@ LEGEND = "waveforms/legend-testdata/LDQTA_r117_20200110T105115Z_cal_geds_raw.lh5
 SAMPLES, FRAME = 24_000_000, 2_000_000  # of a piece of a stream; its first frame is left out
 
 
-def trained(name: str, detector: Detector, cps: float, **options: int) -> Any:
+def trained(name: str, detector: Detector, cps: float, **options: Any) -> Any:
     """`train gamma --data` on a low-rate stream, with no edits. The folder is kept between runs."""
     folder, stream = WORK / f"gamma-{name.replace(' ', '-')}", WORK / "low-rate.npy"
     if not (folder / "trained.json").exists():
@@ -78,8 +78,9 @@ def measure(
     disturb: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> Measurement:
     config, edges = design.config, design.config.edges_kev
-    zeros = np.zeros((3, config.channels))
-    found = Measurement((edges[1:] + edges[:-1]) / 2, *zeros, np.zeros(0), 0, set(), {})
+    counts, variance, truth = np.zeros((3, config.channels))
+    kev = (edges[1:] + edges[:-1]) / 2
+    found = Measurement(kev, counts, variance, truth, np.zeros(0), 0, set(), {})
     for seed in range(pieces):
         signal = detector.record(cps, SAMPLES, seed)
         codes = (
