@@ -7,6 +7,8 @@ from .emulator import Emulator
 from .headers import is_own
 from .triggering import derandomisers, event_part
 
+_SPARSE_CLOCKS = 4096  # between a stream's beats, on average
+
 
 def size_fifos(core: Core) -> None:
     """Deepen each FIFO behind a fork, so that the core neither deadlocks nor slows down."""
@@ -17,6 +19,8 @@ def size_fifos(core: Core) -> None:
     for stream, peak in peaks.items():
         # The peak alone rules out deadlock; the rest covers pipelines deeper than modelled.
         margin = min(peak // 4, 128) + DEFAULT_DEPTH
+        if stream.item_beats and stream.item_beats * _SPARSE_CLOCKS <= core.item_samples:
+            margin = min(margin, -peak % stream.item_beats)  # the next item is far behind
         stream.depth = peak + margin if peak > DEFAULT_DEPTH else DEFAULT_DEPTH
     core.fifos_sized = True
 

@@ -38,7 +38,7 @@ def drop_false_dependences(step: Step) -> None:
     for value in reachable([x for effect in step.effects for x in (effect.enable, *effect.values)]):
         v.origin = value.origin
         new[value] = rebuilt = _rebuild(v, value, [new[arg] for arg in value.args])
-        if _is_gate(rebuilt) and (table := _tabulate([rebuilt])):
+        if is_gate(rebuilt) and (table := _tabulate([rebuilt])):
             fixed = {atom: v.zero for atom in table.atoms if not table.depends(rebuilt, atom)}
             for gate in table.gates:
                 fixed[gate] = _rebuild(v, gate, [fixed.get(arg, arg) for arg in gate.args])
@@ -53,10 +53,10 @@ def _rebuild(v: Values, value: Value, args: Sequence[Value]) -> Value:
         return value
     if value.op == "select":
         return v.select(args[0], args[1], args[2], value.detail)
-    return v.bitwise(value.op, *args) if _is_gate(value) else v.like(value, args)
+    return v.bitwise(value.op, *args) if is_gate(value) else v.like(value, args)
 
 
-def _is_gate(value: Value) -> bool:
+def is_gate(value: Value) -> bool:
     logic = value.op in ("and", "or", "xor", "select", "constant")
     return logic and all(x.low >= 0 and x.high <= 1 for x in (value, *value.args))
 
@@ -67,9 +67,9 @@ def _tabulate(conditions: Sequence[Value]) -> _Table | None:
     while waiting:
         if (value := waiting.pop()) not in found:
             found.add(value)
-            waiting += value.args if _is_gate(value) else ()
+            waiting += value.args if is_gate(value) else ()
     terms = sorted(found, key=lambda value: value.serial)
-    atoms = [value for value in terms if not _is_gate(value)]
+    atoms = [value for value in terms if not is_gate(value)]
     if len(atoms) > _MOST_ATOMS:
         return None
     columns: dict[Value, int] = {}
@@ -78,7 +78,7 @@ def _tabulate(conditions: Sequence[Value]) -> _Table | None:
         columns = {known: bits | bits << rows for known, bits in columns.items()}
         columns[atom] = (1 << rows) - 1 << rows
         rows *= 2
-    gates = [value for value in terms if _is_gate(value)]
+    gates = [value for value in terms if is_gate(value)]
     for gate in gates:
         x = [columns[arg] for arg in gate.args]
         match gate.op:

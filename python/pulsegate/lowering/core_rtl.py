@@ -10,7 +10,7 @@ from pulsegate.firmware.clang import build_key
 from pulsegate.firmware.core import Core, Stream
 from pulsegate.firmware.rendering import render
 
-from .fifos import Writer, beat_bits, fifos_for, is_rare
+from .fifos import LINK, Writer, beat_bits, is_rare
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _ADVICE = "vitis_advice.txt"
@@ -59,7 +59,8 @@ def _lower(core: Core, source: str, folder: Path) -> None:
     # LLVM and networkx are slow to import, and a warm cache needs neither.
     from .conditions import drop_false_dependences
     from .effects import Effect
-    from .kernel_rtl import write_kernel
+    from .joining import can_follow, choose_fifos
+    from .kernel_rtl import write_kernel, writers_of
     from .llvm import Module
     from .reshaping import reshape
     from .schedule import schedule
@@ -83,22 +84,26 @@ def _lower(core: Core, source: str, folder: Path) -> None:
     check_rules(module, core, steps)
 
     writers: dict[Stream, Writer] = {}
-    advice = list(mismatched_widths(module))
+    advice, plans = list(mismatched_widths(module)), []
+    followers = [k for k, step in zip(core.kernels, steps, strict=True) if can_follow(k, step)]
     for kernel, step in zip(core.kernels, steps, strict=True):
         reshape(step, parts.multiplier_bits(core.target.part))
         streams = [*kernel.inputs, *kernel.outputs]
         rare = {position for position, stream in enumerate(streams) if is_rare(core, stream)}
         plan = schedule(step, core.target.clock_mhz, rare, refusal)
         advice += slow_loops(module, step, plan, core.target)
-        rtl = write_kernel(core, kernel, step, plan, module.place)
+        writers |= writers_of(kernel, step, plan)
+        plans.append(plan)
+    fifos = choose_fifos(core, writers, followers)
+    for kernel, step, plan in zip(core.kernels, steps, plans, strict=True):
+        joined = any(fifos[stream] == [LINK] for stream in kernel.inputs)
+        rtl = write_kernel(core, kernel, step, plan, module.place, joined)
         write("kernel.v.j2", f"{core.top}_{kernel.name}", kernel=kernel, body=rtl.body)
         for file, text in rtl.memories.items():
             (folder / file).write_text(text)
-        writers |= rtl.writers
     sentences = "".join(f"{sentence}\n" for sentence in dict.fromkeys(advice))
     (folder / _ADVICE).write_text(sentences, encoding="utf-8")
 
-    fifos = {s: fifos_for(core, s, writers.get(s, Writer())) for s in core.streams}
     write("fifo.v.j2", f"{core.top}_fifo")
     write("control.v.j2", f"{core.top}_control")
     write("top.v.j2", core.top, fifos=fifos)

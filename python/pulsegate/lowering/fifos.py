@@ -7,6 +7,7 @@ from pulsegate.firmware.core import DEFAULT_DEPTH, Core, Stream
 _ROUND_TRIP = 6  # clocks from a put until its place can be claimed again
 _RARE_CLOCKS = 256  # between a stream's beats, on average: far more than any round trip
 _BLOCK_RAM_BITS = 18 * 1024
+_MOST_LUT_ADDRESS_BITS = 6
 
 
 @dataclass(frozen=True)
@@ -16,12 +17,21 @@ class Writer:
     claims: int = 0
     puts: int = 0
     asks_first: bool = False  # only a step that writes waits for room
+    inherited: int = 0  # the places of the FIFOs that joining took out in front of it
 
 
 @dataclass(frozen=True)
 class Fifo:
     address_bits: int
     slack: int
+    is_link: bool = False
+
+    @property
+    def is_block(self) -> bool:
+        return self.address_bits > _MOST_LUT_ADDRESS_BITS
+
+
+LINK = Fifo(0, 0, is_link=True)
 
 
 def beat_bits(stream: Stream) -> int:
@@ -42,10 +52,24 @@ def fifos_for(core: Core, stream: Stream, writer: Writer) -> list[Fifo]:
         return [Fifo(1, 2 - stream.depth)]
     # The default depth only has to keep a beat a clock going. A greater one is for storing.
     beside = writer.claims if stream.depth <= DEFAULT_DEPTH else writer.puts + _ROUND_TRIP
-    places = max(stream.depth + beside, writer.puts + _ROUND_TRIP)
+    places = max(stream.depth + writer.inherited + beside, writer.puts + _ROUND_TRIP)
     bits = (places - 1).bit_length()
     half = 1 << bits - 1
     rest_bits = (max(places - half, DEFAULT_DEPTH) - 1).bit_length()
     if (half - (1 << rest_bits)) * beat_bits(stream) < _BLOCK_RAM_BITS:
         return [Fifo(bits, writer.claims)]
     return [Fifo(bits - 1, writer.claims), Fifo(rest_bits, 0)]
+
+
+def fifo_luts(stream: Stream, fifos: list[Fifo]) -> int:
+    """An estimate for AMD's parts, where four LUTs hold 32 words of 6 bits or 64 of 3."""
+
+    def luts(fifo: Fifo) -> int:
+        bits, control = beat_bits(stream), 2 + 3 * fifo.address_bits
+        if fifo.address_bits <= 1:
+            return control
+        if fifo.is_block:
+            return control + bits
+        return control + 4 * -(-bits // (3 if fifo.address_bits == _MOST_LUT_ADDRESS_BITS else 6))
+
+    return sum(map(luts, fifos))

@@ -22,22 +22,33 @@ _OPERATORS = {"add": "+", "sub": "-", "and": "&", "or": "|", "xor": "^"}
 class KernelRtl:
     body: list[str]
     memories: dict[str, str]  # the text of each file that $readmemh loads
-    writers: dict[Stream, Writer]
 
 
 Place = Callable[[Instruction | None], str]  # its file and line
 
 
-def write_kernel(core: Core, kernel: Kernel, step: Step, plan: Schedule, place: Place) -> KernelRtl:
-    return _Writer(core, kernel, step, plan, place).write()
+def write_kernel(
+    core: Core, kernel: Kernel, step: Step, plan: Schedule, place: Place, joined: bool
+) -> KernelRtl:
+    return _Writer(core, kernel, step, plan, place, joined).write()
+
+
+def writers_of(kernel: Kernel, step: Step, plan: Schedule) -> dict[Stream, Writer]:
+    stage = {(effect.kind, effect.target): plan.stage[effect] for effect in step.effects}
+    return {
+        stream: Writer(stage["claim", at], stage["write", at], at in plan.guarded)
+        for at, stream in enumerate(kernel.outputs, len(kernel.inputs))
+        if ("write", at) in stage
+    }
 
 
 class _Writer:
     """templates/kernel.v.j2 says how the signals are named."""
 
     def __init__(
-        self, core: Core, kernel: Kernel, step: Step, plan: Schedule, place: Place
+        self, core: Core, kernel: Kernel, step: Step, plan: Schedule, place: Place, joined: bool
     ) -> None:
+        self.joined = joined
         self.part, self.block_rom_bits = core.target.part, block_rom_bits(core)
         self.place, self.members = place, _identifiers(step.names)
         self.kernel, self.module, self.step, self.plan = (
@@ -78,16 +89,7 @@ class _Writer:
         self.declarations += ["wire go0;", *(f"reg go{stage};" for stage in stages)]
         self.clocked += [f"go{stage} <= rst_n && go{stage - 1};" for stage in stages]
         clocked = ["always @(posedge clk) begin", *(f"  {line}" for line in self.clocked), "end"]
-        writers = {
-            self.streams[position]: Writer(
-                self.plan.stage[self.effects["claim", position]],
-                self.plan.stage[self.effects["write", position]],
-                position in self.plan.guarded,
-            )
-            for position in range(len(self.streams))
-            if ("write", position) in self.effects
-        }
-        return KernelRtl([*self.declarations, "", *logic, "", *clocked], self.memories, writers)
+        return KernelRtl([*self.declarations, "", *logic, "", *clocked], self.memories)
 
     def _name(self, value: Value) -> str:
         return f"{self.members[value.detail]}_q" if value.op == "state" else f"v{value.serial}"
@@ -226,6 +228,8 @@ class _Writer:
             return
         assert isinstance(target, int)
         when, cited = f"go{stage} && {texts[0]}", self._cited(effect.origin)
+        if effect.kind == "read" and self.joined:
+            return
         if effect.kind == "read":
             yield f"assign {self.streams[target].name}_take = {when};{cited}"
         elif effect.kind == "claim":
@@ -287,12 +291,16 @@ class _Writer:
                     yield f"assign {stream.name}_claim = 1'b0;"
                     yield f"assign {stream.name}_beat = {beat_bits(stream)}'h0;"
             elif reads:
-                blocked.append(f"({self._bits(effect.enable, 1, 0)} && !{stream.name}_valid)")
+                if not self.joined:
+                    blocked.append(f"({self._bits(effect.enable, 1, 0)} && !{stream.name}_valid)")
             elif position in self.plan.guarded:
                 blocked.append(f"({self._bits(effect.enable, 1, 0)} && {stream.name}_full)")
             else:
                 blocked.append(f"{stream.name}_full")
         stall = " || ".join(blocked) or "1'b0"
+        if self.joined:  # the kernel before it waits in its place
+            yield f"assign {self.streams[0].name}_take = !({stall});"
+            stall = "1'b0"
         yield f"assign go0 = !({stall});"
 
 

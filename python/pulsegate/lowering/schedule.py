@@ -11,7 +11,7 @@ from functools import partial
 
 import networkx as nx
 
-from .conditions import exclusive
+from .conditions import exclusive, is_gate
 from .delays import Delays
 from .effects import Effect, Item, Ram, Step, dependences
 from .retiming import Gap, retimed
@@ -55,13 +55,16 @@ def schedule(step: Step, clock_mhz: float, rare: set[int], refusal: Refusal) -> 
 
     rams = _read_and_written(step)
     placer = _place_early(partial(_Placer, graph, delays, first), groups, rams, refusal)
+    claims = [effect for effect in step.effects if effect.kind == "claim"]
+    if hastened := {x for c in claims if c.target in rare for x in _hastened(c, placer.stage)}:
+        first |= hastened
+        placer = _place_early(partial(_Placer, graph, delays, first), groups, rams, refusal)
     late = {value for value in order if value.op == "ram"} | placer.clocked_roms
     fixed = first | {value for value in order if value.op in _FROM_STREAMS}
     fixed |= {effect for effect in step.effects if effect.kind in ("claim", "write")}
     gaps = _gaps(order, graph, placer.clocked_roms, rams, placer.stage)
     stage = retimed([*order, *step.effects], placer.stage, fixed, gaps, late, delays)
 
-    claims = [effect for effect in step.effects if effect.kind == "claim"]
     guarded |= {claim.target for claim in claims if claim.target in rare and stage[claim] == 0}
     # A write from a later stage is an earlier step's, which the kernel forwards by itself.
     collision_free: set[object] = {
@@ -70,6 +73,14 @@ def schedule(step: Step, clock_mhz: float, rare: set[int], refusal: Refusal) -> 
         if stage[write] > stage[read] or exclusive(read.enable, write.enable)
     }
     return Schedule(order, stage, placer.clocked_roms, guarded, collision_free, graph)
+
+
+def _hastened(claim: Effect, stage: dict[Item, int]) -> list[Item]:
+    """The claim and what it needs, if a few gates are all that keep it out of stage 0."""
+    needed = reachable([claim.enable])
+    late = [value for value in needed if stage[value]]
+    near = stage[claim] == 1 and all(is_gate(value) or value.is_wiring for value in late)
+    return [claim, *needed] if near else []
 
 
 def _read_and_written(step: Step) -> Rams:
