@@ -3,7 +3,6 @@
 Name tables as arguments to measure only those.
 """
 
-import json
 import sys
 import tempfile
 import time
@@ -133,7 +132,7 @@ def our_mlp(name: str, interval: int) -> Row:
 
 def alkaids_mlp(name: str) -> Row:
     script = mapping_script(Core("mlp"), "synth_xilinx -family xc7")
-    script += ["tee -q -o cells.json stat -json", *yosys.time_logic("mlp")]
+    script += [yosys.WRITE_CELLS, *yosys.time_logic("mlp")]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         rtl = RTLModel(traced(name), folder / "rtl", "mlp", latency_cutoff=3, ternary_fuse=False)
@@ -141,9 +140,9 @@ def alkaids_mlp(name: str) -> Row:
         for file in (folder / "rtl" / "src").rglob("*.v"):
             file.rename(folder / file.name)
         done = yosys.run_on_folder("alkaid's MLP", folder, script)
-    cells = json.loads((done / "cells.json").read_text())["design"]["num_cells_by_type"]
     delay_ns = yosys.latest_arrival_ns(done / "timing.txt")
-    return {"Interval": 1, **figures(yosys.count_resources(cells), delay_ns, int(rtl.latency))}
+    used = yosys.count_resources(yosys.read_cells(done))
+    return {"Interval": 1, **figures(used, delay_ns, int(rtl.latency))}
 
 
 def parallel() -> Iterator[Row]:
@@ -151,6 +150,7 @@ def parallel() -> Iterator[Row]:
     gives the logic delay, with no routing. The weights are seeded, with 6 bits. The jet tagger is
     16-64-32-32-5 with 75% of them pruned, and the qubit read-out 100-8-4-1. Our RTL and alkaid's
     emulator give Keras's bits. Ours has AXI-Stream ports with back-pressure, and alkaid's has none.
+    Ours is scheduled for 70 MHz, and alkaid's with `latency_cutoff=3`.
     """
     for name in MLPS:
         yield {"Network": name, "Tool": "pulsegate", **our_mlp(name, 1)}

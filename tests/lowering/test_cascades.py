@@ -1,8 +1,9 @@
 """Sums of products in chains of DSP slices."""
 
 import numpy as np
+import pytest
 
-from pulsegate import Core, Kernel, Stream, assert_matches_emulator
+from pulsegate import Core, Kernel, Stream, assert_matches_emulator, counter
 from pulsegate.tools.yosys import measure_area
 
 TAPS = [-713, 1190, 2231, -3402, 640, 5811, 9127, 12003]
@@ -48,3 +49,37 @@ def test_a_sum_with_other_terms_and_feedback_equals_its_cpp(tmp_path):
     sum += x[18] * x[19] - x[3] * x[4] + (x[5] * 4096) + y * ap_int<16>(4673) - 77;"""
     core = core_of(tmp_path, statements)
     assert_matches_emulator(core, {"x": CODES}, idle=0.3, backpressure=0.3, optimise=False)
+
+
+RUNNING_SUM = """
+#include "base.hpp"
+struct filter {
+  ap_int<40> sum = 0, result = 0;
+  ap_int<16> before = 0;
+  ap_uint<32> counted = 0;
+  bool step(hls::stream<ap_int<16> >& in, hls::stream<ap_int<40> >& out, ap_uint<32>& sums) {
+    const bool works = !in.empty();
+    if (works) {
+      const ap_int<16> x = in.read();
+      out.write(result);
+      sum += x * before;
+      if ((before & 3) == 1) result = sum, sum = 0, ++counted;
+      before = x;
+    }
+    sums = counted;
+    return works;
+  }
+};
+"""
+
+
+@pytest.mark.parametrize("rtl", [None, pytest.param("netlist", marks=pytest.mark.slow)])
+def test_a_running_sum_stays_in_its_slice_and_a_counter_needs_no_logic(tmp_path, rtl):
+    (header := tmp_path / "filter.hpp").write_text(RUNNING_SUM)
+    core, sums = Core("running"), counter("sums", "how many have ended")
+    core.add(Kernel("sum", "filter", header, [Stream("x")], [Stream("y")], [sums]))
+    stalls = {"idle": 0.3, "backpressure": 0.3, "optimise": False, "trace": False}
+    run = assert_matches_emulator(core, {"x": CODES}, rtl=rtl, **stalls)
+    assert run.counters["sums"] == np.count_nonzero(CODES[:-1] % 4 == 1) > 50
+    used = measure_area(core).resources
+    assert used["dsp"] == 1 and used["lut"] < 150

@@ -6,7 +6,7 @@ from functools import reduce
 
 import networkx as nx
 
-from .effects import Item, Step, dependences
+from .effects import Item, Step, feedback_graph
 from .values import Value, Values, reachable, signed_digits
 
 Term = tuple[int, Value]  # a power of two or its negative, and what that multiplies
@@ -78,12 +78,7 @@ def _chained(v: Values, factors: list[tuple[Value, Value]], rest: list[Term]) ->
 
 def _ranks(step: Step, order: list[Value]) -> dict[Item, int]:
     """How late each item is in the flow of data. Those in a feedback loop are left out."""
-    graph = dependences(step, order)
-    accesses = {(effect.kind, effect.target): effect for effect in step.effects}
-    for (kind, ram), write in accesses.items():
-        if kind == "ram_write" and ("ram_read", ram) in accesses:
-            graph.add_edge(write, accesses["ram_read", ram])
-    condensed = nx.condensation(graph)
+    condensed = nx.condensation(feedback_graph(step, order))
     return {
         item: rank
         for rank, groups in enumerate(nx.topological_generations(condensed))

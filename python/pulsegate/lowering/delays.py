@@ -17,7 +17,7 @@ class Delays:
             if isinstance(ram := item.target, Ram):
                 return self.budget if ram.depth * ram.bits > _ONE_BLOCK_BITS else 2.5
             return {"state": 1.5, "claim": 2.0, "write": 2.0}.get(item.kind, 0.0)
-        if item.is_wiring or not item.args:
+        if item.is_wiring or not item.args or item.op == "updated":
             return 0.0
         if item.detail is ON_SLICE:
             return self.budget

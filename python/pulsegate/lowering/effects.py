@@ -77,3 +77,13 @@ def dependences(step: Step, order: list[Value]) -> nx.DiGraph:
         if value.op in ("state", "ram"):
             graph.add_edge(by_target[value.op.replace("ram", "ram_read"), value.detail], value)
     return graph
+
+
+def feedback_graph(step: Step, order: list[Value]) -> nx.DiGraph:
+    """As `dependences`, and a RAM closes a loop too."""
+    graph = dependences(step, order)
+    accesses = {(effect.kind, effect.target): effect for effect in step.effects}
+    for (kind, ram), write in accesses.items():
+        if kind == "ram_write" and ("ram_read", ram) in accesses:
+            graph.add_edge(write, accesses["ram_read", ram])
+    return graph

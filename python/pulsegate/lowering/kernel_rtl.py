@@ -150,6 +150,8 @@ class _Writer:
         stage, width = self.plan.stage[value], self.width[value]
         if not value.args:
             return self._source(value, width)
+        if value.op == "updated":
+            return self._bits(self.registers[value.detail], width, stage - 1)
         args = [
             self._bits(arg, bits, stage, value.detail if value.op == "shr" else 0)
             if bits > 0
@@ -244,6 +246,8 @@ class _Writer:
                 if is_state
                 else f"{self.kernel.registers[target].name}_value"
             )
+            if not is_state and effect.values[0].op == "state" and effect.enable.equals(1):
+                when = "1'b1"  # a copy of a register keeps up with it while the kernel is stalled
             reset = self.step.reset[target] % (1 << bits) if is_state else 0
             self.clocked.append(
                 f"if (!rst_n) {name} <= {bits}'h{reset:x}; else if ({when}) {name} <= {texts[1]};"

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from pulsegate.firmware.core import Word
 
+from .accumulators import accumulate_on_slices
 from .cascades import chain_products
 from .effects import Effect, Step
 from .values import ON_SLICE, Value, Values, reachable, signed_digits
@@ -45,6 +46,8 @@ def reshape(step: Step, multiplier_bits: tuple[int, int]) -> None:
     for effect in step.effects:
         effect.enable = new[effect.enable]
         effect.values = tuple(new[value] for value in effect.values)
+    if multiplier_bits != _LATTICE_PORTS:
+        accumulate_on_slices(step)
     writes = [effect for effect in step.effects if effect.kind == "write"]
     step.effects += [replace(effect, kind="claim", values=()) for effect in writes]
 

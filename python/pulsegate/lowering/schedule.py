@@ -59,7 +59,7 @@ def schedule(step: Step, clock_mhz: float, rare: set[int], refusal: Refusal) -> 
     if hastened := {x for c in claims if c.target in rare for x in _hastened(c, placer.stage)}:
         first |= hastened
         placer = _place_early(partial(_Placer, graph, delays, first), groups, rams, refusal)
-    late = {value for value in order if value.op == "ram"} | placer.clocked_roms
+    late = {value for value in order if value.op in ("ram", "updated")} | placer.clocked_roms
     fixed = first | {value for value in order if value.op in _FROM_STREAMS}
     fixed |= {effect for effect in step.effects if effect.kind in ("claim", "write")}
     gaps = _gaps(order, graph, placer.clocked_roms, rams, placer.stage)
@@ -127,7 +127,7 @@ def _gaps(
     for value in order:
         if _travels(value):
             yield from ((value, user, 2) for user in graph.succ[value])
-        if value.op in ("state", "ram"):
+        if value.op in ("state", "ram", "updated"):
             [partner] = graph.pred[value]
         elif value.op == "setting" or value in roms:
             partner = leaders.setdefault((value.args, stage[value]), value)
@@ -174,6 +174,8 @@ class _Placer:
             if item.op == "ram" or item in self.clocked_roms:
                 # Block RAM is slow to answer, so its data go straight to a register.
                 self.stage[item], self.arrival[item] = stage + 1, self.delays.budget
+            elif item.op == "updated":
+                self.stage[item], self.arrival[item] = stage + 1, 0.0
 
     def _settle(self, members: list[Item], stage: int) -> float:
         for item in members:

@@ -14,7 +14,7 @@ from .conditions import exclusive
 from .effects import Effect, Ram, Step
 from .llvm import Address, Argument, Block, Instruction, Module
 from .memory import STATE, Layout, Memory, Place, Pointer, Registers
-from .values import Value, Values
+from .values import Value, Values, reachable
 
 _HINTS = ("llvm.lifetime", "llvm.assume", "llvm.experimental.noalias", "llvm.invariant")
 _NAMES = dict.fromkeys(["udiv", "sdiv", "urem", "srem"], "division by a variable")
@@ -107,6 +107,8 @@ class _Pass:
         reset = {offset: self.layout.reset_value(offset) for offset in self.layout.cuts[:-1]}
         merged = [self._merge(sites) for sites in self.accesses.values()]
         accesses = [effect for effect in merged if effect.kind not in ("empty", "full")]
+        for counter in (e for e in accesses if e.kind == "counter" and e.enable.equals(1)):
+            counter.values = (self._holder(counter.values[0]),)
         offsets = [*reset, *(e.target.offset for e in accesses if isinstance(e.target, Ram))]
         paths = {offset: self.module.layouts.path(state, offset) for offset in offsets}
         names = {at: ".".join(path).removeprefix("kernel.") for at, path in paths.items()}
@@ -133,6 +135,18 @@ class _Pass:
                 ranges[offset] = max(min(reset, new[0]), low), min(max(reset, new[1]), high)
                 narrowing |= ranges[offset] != (low, high)
         return ranges
+
+    def _holder(self, value: Value) -> Value:
+        """The register that will hold `value` after this step, or else the value itself."""
+        for update in self.updates:
+            assert isinstance(update.target, int)
+            old = self.memory.register(update.target)
+            enable, new = self._change(value, old, {})
+            if new is update.values[0] and new.fits(old.word) and old in reachable([value]):
+                pairs = (enable, update.enable), (update.enable, enable)
+                if all(exclusive(a, self.values.negate(b)) for a, b in pairs):
+                    return old
+        return value
 
     def _change(
         self, new: Value, old: Value, seen: dict[Value, tuple[Value, Value]]

@@ -110,6 +110,10 @@ class Values:
     def rom(self, table: tuple[int, ...], address: Value) -> Value:
         return self._make("rom", [address], min(table), max(table), table)
 
+    def updated(self, register: Value, new: Value) -> Value:
+        """`new` as the register that takes it shows it, a stage later."""
+        return self._make("updated", [new], register.low, register.high, register.detail)
+
     def add(self, a: Value, b: Value) -> Value:
         a, b = _constant_last(a, b)
         if b.equals(0):
@@ -209,7 +213,7 @@ class Values:
         a, b = _constant_last(a, b)
         if a is b or a.high < b.low or b.high < a.low:
             return self.constant(int(a is b))
-        if common := min(_trailing_zeros(a), _trailing_zeros(b)):
+        if common := min(_trailing_zeros(a), _trailing_zeros(a if b.equals(0) else b)):
             return self.equal(self.shr(a, common), self.shr(b, common))
         if b.is_constant and a.fits(Word(1)):
             return a if b.low else self.negate(a)

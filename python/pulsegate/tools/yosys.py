@@ -21,6 +21,7 @@ from .processes import run_tool
 from .synth_xilinx import NO_PINS, mapping_script
 from .toolchain import package_folder
 
+WRITE_CELLS = "tee -q -o cells.json stat -json"
 _RUN_SCRIPT = "from pyosys import libyosys as y; y.run_pass('script run.ys', y.Design())"
 
 # What each cell takes. LUT RAM and shift registers are made of LUTs, and are counted as LUTs.
@@ -55,13 +56,18 @@ def measure_area(core: Core) -> Area:
     part = core.target.part
     synthesis = f"synth_xilinx -family {part_family(part)}"
     synthesis += " -uram" * ("uram" in part_resources(part))
-    script = [*mapping_script(core, synthesis), "tee -q -o cells.json stat -json"]
+    script = [*mapping_script(core, synthesis), WRITE_CELLS]
     timed = part_family(part) == "xc7"  # Yosys has no other family's delays
     folder = run_yosys(core, script + time_logic(core.top) * timed)
-    cells = json.loads((folder / "cells.json").read_text())["design"]["num_cells_by_type"]
+    cells = read_cells(folder)
     method = f"Yosys {metadata.version('pyosys')}, {synthesis}"
     delay = latest_arrival_ns(folder / "timing.txt") if timed else None
     return Area(count_resources(cells), cells, method, folder / "yosys.log", delay)
+
+
+def read_cells(folder: Path) -> dict[str, int]:
+    """What WRITE_CELLS counted."""
+    return dict(json.loads((folder / "cells.json").read_text())["design"]["num_cells_by_type"])
 
 
 def time_logic(top: str) -> list[str]:
