@@ -7,6 +7,7 @@ from pulsegate.lowering import vitis_advice
 
 
 @pytest.mark.parametrize("name", ["tes-redpitaya", "gamma", "gamma-redpitaya"])
+@pytest.mark.slow
 def test_vitis_has_no_slow_loop_no_warning_and_no_ram_to_reset(name):
     design = open_design(name)
     core = instrument_of(design).build_core(design, {})

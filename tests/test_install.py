@@ -15,6 +15,15 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 
 
+def listings(page, language):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.M | re.S
+    )
+
+
+TUTORIALS = sorted(page.name for page in (ROOT / "docs").glob("*.md") if listings(page, "sh"))
+
+
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
     """A folder with a fresh venv, into which the wheel is installed."""
@@ -43,6 +52,30 @@ def call(home, *words):
     return done.stdout
 
 
+def test_the_wheel_holds_the_kernels_the_benches_the_designs_and_the_templates(home):
+    [installed] = (home / "venv").glob("lib/*/site-packages/pulsegate")
+    places = {installed / "bundled" / name: name for name in ("hls", "sim", "firmware_configs")}
+    for place, name in (places | {installed: "python/pulsegate"}).items():
+        for file in (ROOT / name).rglob("*"):
+            if file.is_file() and "__pycache__" not in file.parts:
+                assert (place / file.relative_to(ROOT / name)).read_bytes() == file.read_bytes()
+    call(home, "pulsegate", "generate", "tes", "--records", "20", "--out", "some records.ljh")
+    assert "records: 20" in call(
+        home, "pulsegate", "run", "tes", "some records.ljh", "--out", "t.csv"
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [page for page in TUTORIALS if page != "own-core.md"])
+def test_a_tutorials_commands_work(home, page):
+    script = "".join(listings(page, "sh"))
+    (folder := home / Path(page).stem).mkdir()
+    call(home, "bash", "-euxc", f"cd {folder.name}\n{script}")
+    for written in re.findall(r"--out ([^\s;]+)", script):
+        assert any(folder.glob(re.sub(r"\$\w+", "*", written))), written  # $n in a loop
+
+
+@pytest.mark.slow
 def test_the_wheel_builds_and_checks_both_instruments(home):
     for design in ("tes", "gamma"):
         call(home, "pulsegate", "hls", design, "--flow", "open", "--out", f"{design} ip")
@@ -54,10 +87,6 @@ def test_the_wheel_builds_and_checks_both_instruments(home):
         )
     call(home, "pulsegate", "sim", "tes", "--out", "tes sim")
     assert "<testcase" in (home / "tes sim" / "junit.xml").read_text()
-    # The spectrometer's benches take minutes, and its own tests run them from these same files.
-    [bundled] = (home / "venv").glob("lib/*/site-packages/pulsegate/bundled/sim")
-    for bench in (ROOT / "sim").glob("*.py"):
-        assert (bundled / bench.name).read_bytes() == bench.read_bytes()
 
 
 # Stands for the board in the tutorial's lines on the driver, and checks what they give.
@@ -77,10 +106,10 @@ assert np.array_equal(values, model(heights / 4096))
 """
 
 
+@pytest.mark.slow
 def test_the_tutorial_on_own_cores_gives_a_verified_core_and_its_driver(home):
-    page = (ROOT / "docs" / "own-core.md").read_text()
-    shell = "".join(re.findall(r"^```sh\n(.*?)^```", page, re.M | re.S))
-    on_board, on_host, _ = re.findall(r"^```python\n(.*?)^```", page, re.M | re.S)
+    shell = "".join(listings("own-core.md", "sh"))
+    on_board, on_host, _ = listings("own-core.md", "python")
     # The page's Python goes on from the script, so it is run in the same process.
     (home / "rest.py").write_text(on_host + BOARD.format(textwrap.indent(on_board, "    ")))
     assert shell.endswith("python denoiser.py\n")

@@ -113,6 +113,7 @@ def test_codes_are_rounded_as_the_quantizer_does_from_one_network_to_the_next(mo
     assert run.counters["net_clipped"] == (np.abs(np.rint(CODES / 16) + 0.5) > 128).sum()
 
 
+@pytest.mark.slow
 def test_the_page_on_triggered_cores_builds_and_states_its_highest_rate(tmp_path, monkeypatch):
     page = (Path(__file__).parents[1] / "docs" / "own-core.md").read_text()
     [*_, script], names = re.findall(r"^```python\n(.*?)^```", page, re.M | re.S), {}

@@ -281,6 +281,10 @@ def test_what_the_adc_cannot_give_is_refused(core, port):
         pytest.raises(PulsegateError, match="every 100 ns, and the ADC gives one every 8 ns"),
     ):
         board.sample(1e-7)
+
+
+@pytest.mark.slow
+def test_a_board_with_no_adc_says_so():
     with (
         Acquisition(subtracting_core(), "simulated") as board,
         pytest.raises(PulsegateError, match=r"the ulx3s has no ADC .* --replay"),

@@ -21,6 +21,7 @@ from support.boards import stamp_core, subtracting_core
 STAND_IN = Path(__file__).parents[1] / "support" / "vivado_stand_in.tcl"
 
 
+@pytest.mark.slow
 def test_the_ulx3s_gets_a_bitstream_of_the_logic_that_is_simulated(tmp_path):
     core = subtracting_core()
     report = build_board(core, "ulx3s", tmp_path / "a b")
@@ -101,6 +102,7 @@ def test_vivado_gives_a_bitstream_only_if_it_meets_timing(tmp_path, vivado, monk
     assert build_board(stamp_core(), "redpitaya", tmp_path / "out", vendor=False)["passed"]
 
 
+@pytest.mark.slow
 def test_the_pynqs_overlay_has_a_dma_at_each_port(tmp_path, vivado):
     assert build_board(stamp_core(), "pynq-z2", tmp_path / "a [b]")["passed"]
     made = {path.name for path in (tmp_path / "a [b]" / "overlay").iterdir()}

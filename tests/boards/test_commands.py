@@ -103,6 +103,7 @@ def test_a_run_that_is_cut_off_leaves_its_results_and_the_earlier_ones(tagger, t
     assert (out.read_text(), "earlier_files" in again) == (earlier, True)
 
 
+@pytest.mark.slow
 def test_a_design_is_trained_on_what_the_board_itself_recorded(tagger, tmp_path):
     """The quick form of benchmarks/new_board.py."""
     design, _, _ = tagger

@@ -1,5 +1,3 @@
-import logging
-
 import numpy as np
 import pytest
 
@@ -20,7 +18,6 @@ def test_a_line_stands_at_its_energy_and_fits_the_terminal(bins, width):
 
 def test_a_new_flag_is_logged_at_once_and_a_known_one_is_not(caplog, monkeypatch):
     monkeypatch.setenv("TTY_COMPATIBLE", "0")
-    monkeypatch.setattr(logging.getLogger("pulsegate"), "propagate", True)
     display = Display()
     display.show_progress("12 samples")
     for count in (1, 2):

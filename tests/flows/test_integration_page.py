@@ -6,6 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from pulsegate.designs import load_design
 from pulsegate.firmware.depths import size_fifos
@@ -39,6 +40,7 @@ def stand_in_for_pynq(rtl):
     return SimpleNamespace(Overlay=lambda bitstream: overlay, allocate=np.zeros)
 
 
+@pytest.mark.slow
 def test_the_listing_prints_what_the_emulator_gives(tmp_path, monkeypatch, capsys):
     core = build_core(load_design("tes-pynq-z2", lambda instrument: Config))
     size_fifos(core)

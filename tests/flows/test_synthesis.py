@@ -1,3 +1,5 @@
+import pytest
+
 from pulsegate.flows.simulation import Bench, run_benches
 from pulsegate.instruments.gamma.config import Config
 from pulsegate.instruments.gamma.firmware.core import histogram_core, segmenter_core
@@ -5,6 +7,7 @@ from pulsegate.instruments.gamma.verification.cases import miniature
 from pulsegate.tools.yosys import write_netlist
 
 
+@pytest.mark.slow
 def test_the_netlists_of_segmenter_and_histogram_pass_their_benches(tmp_path):
     config = miniature(Config(instrument="gamma"))
     cores = [segmenter_core(config), histogram_core(config)]

@@ -9,7 +9,9 @@ from support.cores import TABLE, tiny_core
 from support.kernels import add_kernel, random_kernels
 
 
-@pytest.mark.parametrize(("first_seed", "clock_mhz"), [(0, 100), (12, 250)])
+@pytest.mark.parametrize(
+    ("first_seed", "clock_mhz"), [(0, 100), pytest.param(12, 250, marks=pytest.mark.slow)]
+)
 def test_rtl_equals_the_emulator_under_stalls(first_seed, clock_mhz):
     core, inputs = random_kernels(range(first_seed, first_seed + 12), clock_mhz=clock_mhz)
     run = assert_matches_emulator(core, inputs, idle=0.3, backpressure=0.4, optimise=False)

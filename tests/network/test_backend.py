@@ -65,6 +65,11 @@ def test_the_usual_calls_work(quantized, tmp_path):
 
     assert str(graph.get_input_variables()[0].type.precision).startswith("fixed<8,3")
     assert "results: 12 beats are right" in run_test_bench(tmp_path)
+
+
+@pytest.mark.slow
+def test_build_gives_what_hls_does(quantized, tmp_path):
+    graph = converted(quantized, tmp_path)
     assert graph.build(csim=False, flow="open")["resources"]["lut"] > 0
     assert (tmp_path / "ip" / "report.json").is_file()
 

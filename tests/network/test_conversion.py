@@ -44,6 +44,7 @@ def saved(tmp_path, shape, *stack):
     return tmp_path / "model.keras"
 
 
+@pytest.mark.slow
 def test_stock_hls4ml_templates_give_the_same_output(tmp_path):
     network = load_network(TES)
     [codes], [port], [result] = first_codes(network, [], 6), network.inputs, network.outputs

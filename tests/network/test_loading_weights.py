@@ -89,6 +89,7 @@ def test_each_channel_has_its_own_weights_in_the_rtl(trained, clocks):
         assert np.array_equal(results(), new)
 
 
+@pytest.mark.slow
 def test_the_rtl_keeps_the_pace_of_a_core_with_roms(trained):
     network, wanted = trained[0]
     codes, intervals = np.tile(INPUTS.ravel() % 2**16, 20), []

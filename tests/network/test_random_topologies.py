@@ -18,7 +18,10 @@ from support.models import firmware_outputs, relative_error, save_keras_2_models
 from support.onnx_topologies import random_onnx_model
 from support.topologies import random_model
 
-SEEDS = range(int(os.environ.get("TOPOLOGIES", 3)))
+SEEDS = [
+    pytest.param(seed, marks=pytest.mark.slow if seed >= 2 else ())
+    for seed in range(int(os.environ.get("TOPOLOGIES", 8)))
+]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -49,8 +52,11 @@ def test_keras_cpp_and_rtl_agree_under_stalls(tmp_path, seed):
 
 
 @pytest.fixture(scope="module")
-def keras_2_models(tmp_path_factory):
-    save_keras_2_models(folder := tmp_path_factory.mktemp("keras 2"), SEEDS)
+def keras_2_models(tmp_path_factory, request):
+    """Those of the chosen tests, from one process, since Keras 2 takes long to import."""
+    tests = [test for test in request.session.items if "keras_2_models" in test.fixturenames]
+    seeds = [test.callspec.params["seed"] for test in tests]
+    save_keras_2_models(folder := tmp_path_factory.mktemp("keras 2"), seeds)
     return folder
 
 

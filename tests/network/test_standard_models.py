@@ -18,7 +18,9 @@ from standard_models import ARCHITECTURES, sample_inputs, standard_model
 from support.topologies import with_random_weights
 
 
-@pytest.mark.parametrize("name", ARCHITECTURES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[] if "jet" in n else pytest.mark.slow) for n in ARCHITECTURES]
+)
 def test_it_is_taken_unmodified_and_is_close_to_keras(tmp_path, name):
     model = standard_model(name)
     model.save(tmp_path / "model.keras")

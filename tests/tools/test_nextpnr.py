@@ -1,11 +1,27 @@
-from pulsegate.tools import nextpnr
+import re
+
+import pytest
+
+from pulsegate import Target, build_ip
+from pulsegate.tools.nextpnr import measure_timing
 from support.cores import tiny_core
 
+pytestmark = pytest.mark.slow
 
-def test_rerouting_meets_a_goal_within_reach_and_gives_up_on_one_beyond():
-    quick = nextpnr.measure_timing(tiny_core())
-    goal = round(0.9 * quick.fmax_mhz)
-    careful = nextpnr._reroute(quick.log.parent, 8, goal)
-    assert careful.fmax_mhz > 0.98 * goal  # the router's own delays differ a little
-    assert careful.resources == quick.resources
-    assert nextpnr._reroute(quick.log.parent, 8, 2 * goal) is None
+
+def logged_mhz(log):
+    return float(re.findall(r"Max frequency.*: ([\d.]+) MHz", log.read_text())[-1])
+
+
+def test_the_report_holds_the_routers_own_fmax(tmp_path):
+    report = build_ip(tiny_core(), tmp_path, flow="open", timing=True)
+    assert report["fmax_mhz"] == pytest.approx(logged_mhz(tmp_path / "logs/nextpnr.log"), abs=0.06)
+    assert report["logic_delay_ns"] < 1000 / report["fmax_mhz"]
+
+
+def test_a_clock_beyond_reach_ends_with_the_fmax_that_was_routed():
+    core = tiny_core()
+    core.target = Target(clock_mhz=450)
+    timing = measure_timing(core)
+    assert 100 < timing.fmax_mhz < 450
+    assert timing.fmax_mhz == pytest.approx(logged_mhz(timing.log), abs=0.06)

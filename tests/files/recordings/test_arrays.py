@@ -188,6 +188,7 @@ def test_lh5_periods_are_understood_and_equal(tmp_path):
             open_recording(hdf5(tmp_path, {"w/values": RECORDS, "w/dt": dt}, {"w/dt": unit}))
 
 
+@pytest.mark.slow
 def test_lh5_as_legend_writes_it(tmp_path, monkeypatch):
     import hdf5plugin
     import lgdo

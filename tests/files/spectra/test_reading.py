@@ -160,7 +160,7 @@ def radiacode(folder):
     return saved(folder, "a.xml", RADIACODE.encode("utf-16"))
 
 
-@pytest.mark.parametrize("write", [chn, pcf, iec, radiacode])
+@pytest.mark.parametrize("write", [chn, pcf, pytest.param(iec, marks=pytest.mark.slow), radiacode])
 def test_analysers_formats_keep_every_channel(tmp_path, write):
     spectrum = read_spectrum(write(tmp_path))
     assert spectrum.counts.tolist() == [5] * 1024
