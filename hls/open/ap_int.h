@@ -139,6 +139,9 @@ template <int W, bool S> struct ap_int_base {
     result.v = x;
     return result;
   }
+  template <int V, bool T> static constexpr ap_int_base exactly(const ap_int_base<V, T>& x) {
+    return exactly(value_type(x.v));  // its own conversion keeps only 64 bits
+  }
   static constexpr value_type wrap(bits_type x) {
     const int spare = 8 * sizeof(bits_type) - W;
     return S ? value_type(x << spare) >> spare : value_type(x << spare >> spare);

@@ -116,3 +116,11 @@ def test_a_skip_gets_the_depth_it_needs_and_deadlocks_without_it():
         core, {"samples": codes}, idle=0.3, backpressure=0.3, optimise=False
     )
     np.testing.assert_array_equal(run.outputs["twice"].data, expected)
+
+
+def test_a_known_value_of_over_64_bits_keeps_its_sign():
+    core = Core("wide")
+    body = """if (a.empty()) return false;
+    out.write(pg::known<ap_int<70> >(pg::shl<50>(a.read())) < 0);"""
+    add_kernel(core, "sign", "", body, [Word(16, signed=True)], Word(1))
+    assert Emulator(core).run({"sign_a": [-3, 3]}).streams["sign_out"].tolist() == [1, 0]

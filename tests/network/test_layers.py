@@ -135,3 +135,16 @@ def test_a_normalised_output_is_not_fused_into_one_that_is_an_output_too():
 def test_exact_sums_that_would_pass_62_bits_are_rounded():
     deep = chain(*(qkeras.QDense(4, **weights("kernel", bits=14)) for _ in range(5)))
     assert errors(normal(9, 4), {"deep": deep}, "quantized_bits(12,2)")["deep"] < 1e-5
+
+
+def test_a_hard_tanh_is_not_refused_for_the_low_bits_that_its_offset_rounds_away():
+    stack = [QActivation("quantized_bits(8,1)"), QActivation("quantized_tanh(16)")]
+    fine = qkeras.QDense(1, kernel_quantizer="quantized_bits(22,0,alpha=1)", use_bias=False)
+    model = keras.Sequential([keras.Input((1,)), stack[0], fine, stack[1]])
+    fine.set_weights([np.array([[2.0**-10 + 2.0**-20]])])  # just beyond a tie, for 1/64
+    assert load_network(model, data=np.arange(-8, 9)[:, None] / 64).stages
+
+
+def test_selu_is_within_a_ten_thousandth_near_zero_when_its_input_reaches_far():
+    values = np.append(np.linspace(-1, 0, 998), [-16, 4]).reshape(-1, 1)
+    assert 4.2 * errors(values, {"selu": layers.Activation("selu")})["selu"] < 1e-4

@@ -155,8 +155,10 @@ def _before_quantizer(
     if isinstance(operation, Staircase) and operation.ideal in _SMOOTH and operation.edges.size > 1:
         flatness = np.diff(operation.edges) / np.abs(np.diff(operation.levels))[1:]
         return spread + inside * np.interp(x.values, operation.edges[1:], flatness)
-    # A short number that both were given must round alike, even on a tie.
-    return spread * ((x.doubt > 0) | (np.frexp(x.values)[0] * 2**16 % 1 > 0))
+    # A short number that both were given must round alike, even on a tie. A hard sigmoid adds its
+    # offset first, which rounds away the low bits of a small number.
+    held = np.abs(x.values) + isinstance(getattr(operation, "ideal", None), Curve)
+    return spread * ((x.doubt > 0) | (np.frexp(held)[0] * 2**16 % 1 > 0))
 
 
 def _spared(layer: Layer) -> float:

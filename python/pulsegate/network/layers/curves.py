@@ -25,6 +25,7 @@ class _Law(NamedTuple):
     function: Callable[..., np.ndarray]
     reach: int  # beyond this distance from zero it is straight
     bounded: bool = False  # and flat
+    reach_above: int | None = None  # if it is straight sooner on that side
 
 
 def _sigmoid(x: np.ndarray) -> np.ndarray:
@@ -46,8 +47,8 @@ LAWS = {
     "tanh": _Law(np.tanh, 8, bounded=True),
     "ramp": _Law(lambda x, slope, shift, low: (slope * x + shift).clip(low, 1), 4, bounded=True),
     "leaky_relu": _Law(lambda x, slope: np.where(x > 0, x, slope * x), 1),
-    "elu": _Law(_elu, 16),
-    "selu": _Law(lambda x: 1.05070098735548 * _elu(x, 1.67326324235438), 16),
+    "elu": _Law(_elu, 15, reach_above=1),
+    "selu": _Law(lambda x: 1.05070098735548 * _elu(x, 1.67326324235438), 15, reach_above=1),
     "softplus": _Law(lambda x: np.logaddexp(x, 0), 16),
     "silu": _Law(lambda x: x * _sigmoid(x), 16),
     "hard_silu": _Law(lambda x: x * (x / 6 + 0.5).clip(0, 1), 4),
@@ -163,7 +164,7 @@ def _interpolate(builder: Builder, x: Tensor, law: _Law) -> Tensor:
 
 def _knots(law: _Law, ends: np.ndarray, fraction: int) -> tuple[np.ndarray, int]:
     """The ends of the fewest segments that are true enough, and the bits that each one spans."""
-    low, high = ends.clip(-law.reach, law.reach)
+    low, high = ends.clip(-law.reach, law.reach_above or law.reach)
     for halvings in range(fraction + 1):
         first = math.floor(low * 2**halvings)
         knots = np.arange(first, max(math.ceil(high * 2**halvings), first + 1) + 1) / 2**halvings
