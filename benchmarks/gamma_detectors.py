@@ -1,11 +1,13 @@
 """Detectors with real defects through `train --data`, and then at high rates.
 
-usage: gamma_detectors.py DATA [TABLE...]      (DATA holds waveforms/legend-testdata)
+usage: gamma_detectors.py [TABLE...]
+
+$PULSEGATE_DATA holds waveforms/legend-testdata and waveforms/redpitaya-daq.
 """
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,35 +16,40 @@ import numpy as np
 from scipy.optimize import curve_fit
 
 import pulsegate
-from doc_tables import ROOT, publish
+from doc_tables import ROOT, publish_tables
 from fixed_trapezoids import trapezoids
 from pulsegate.files.recordings import open_recording
 from pulsegate.instruments import open_design
+from pulsegate.instruments.gamma.training.check_report import check_rows
 
 sys.path.append(str(ROOT / "tests"))
 from support.detectors import DRIFT_DETECTOR, GERMANIUM, Detector, net_region, scintillator
 
-PAGE, WORK = "gamma-filters.md", ROOT / "build" / "benchmarks"
+WORK = ROOT / "build" / "benchmarks"
+RED_PITAYA = "waveforms/redpitaya-daq/coincidence/waveforms.npy"
 LEGEND = "waveforms/legend-testdata/LDQTA_r117_20200110T105115Z_cal_geds_raw.lh5"
 SAMPLES, FRAME = 24_000_000, 2_000_000  # of a piece of a stream; its first frame is left out
+
+Rows = Iterator[dict[str, object]]
 
 
 def trained(name: str, detector: Detector, cps: float, **options: Any) -> Any:
     """`train gamma --data` on a low-rate stream, with no edits. The folder is kept between runs."""
     folder, stream = WORK / f"gamma-{name.replace(' ', '-')}", WORK / "low-rate.npy"
     if not (folder / "trained.json").exists():
+        WORK.mkdir(parents=True, exist_ok=True)
         np.save(stream, detector.record(cps, 40_000_000, seed=100).codes)
         Path(f"{stream}.yaml").write_text(f"sample_rate_hz: {1e9 / detector.sample_ns}")
         started = sum(os.times()[:4])
         lines = [kev for kev, share in detector.lines.items() if share > 0.05]
         pulsegate.train("gamma", data=stream, line=lines, out=folder, **options)
-        print(f"{name}: trained in {sum(os.times()[:4]) - started:.0f} CPU seconds")
+        print(f"{name}: trained in {sum(os.times()[:4]) - started:.0f} CPU seconds", flush=True)
         stream.unlink()
     return open_design(folder)
 
 
 def briefly_trained(name: str, detector: Detector, cps: float) -> Any:
-    """The network has no part in the default spectrum, so its training is cut short."""
+    """The tables are of the classical spectrum, so the network's training is cut short."""
     return trained(name, detector, cps, frames=16, steps=2)
 
 
@@ -88,7 +95,9 @@ def measure(
             if disturb
             else signal.codes
         )
-        ran = pulsegate.run(design.folder, codes, frame_samples=FRAME, force=True)
+        ran = pulsegate.run(
+            design.folder, codes, frame_samples=FRAME, force=True, method="classical"
+        )
         frames, events = ran["frame_columns"], ran["event_columns"]
         counts, sigma = (
             ran["columns"][key].reshape(-1, config.channels)[1:] for key in ("counts", "sigma")
@@ -120,8 +129,14 @@ def peak(kev: np.ndarray, line: float, reach: float) -> tuple[float, float]:
     return centre, 2.355 * abs(sigma)
 
 
-def germanium() -> None:
-    design, rows = trained("germanium", GERMANIUM, 1e4), []
+def germanium(_: Path) -> Rows:
+    """`train gamma --data` on 0.4 s at 10 kcps, then `run` on 0.44 to 0.88 s of new samples. The
+    simulator shares no code with pulsegate's. The preamplifier decays in 45 us, with 3.5% of each
+    step in 6 us. Lines are at 122, 344, 662 and 1332 keV. In brackets are floating-point trapezoids
+    that know the true response and every pulse's time: the FWHM in keV of the sharpest that keeps a
+    tenth of the pulses, and the pulses kept by the fastest that is as sharp as the core at 662 keV.
+    """
+    design = trained("germanium", GERMANIUM, 1e4)
     for cps, pieces in (1e5, 4), (5e5, 2):
         found = measure(design, GERMANIUM, cps, pieces, beside_trapezoids=True)
         usable = [kev for kev in found.trapezoids.values() if len(kev) > 0.1 * found.pulses]
@@ -140,34 +155,39 @@ def germanium() -> None:
         row["Largest shift, keV"] = (
             f"{max(abs(peak(found.lone, line, 3)[0]) for line in GERMANIUM.lines):.2f}"
         )
-        rows.append(row | {"Area errors, %": found.areas(GERMANIUM.lines, lambda _: 4)})
-    publish(PAGE, "germanium", rows)
+        yield row | {"Area errors, %": found.areas(GERMANIUM.lines, lambda _: 4)}
 
 
-def scintillators() -> None:
-    rows = []
-    for crystal, low in ("NaI", 1e4), ("CsI", 4e3):
+def scintillators(_: Path) -> Rows:
+    """Each design is run for 0.44 s at the rate that `train` stated for it. NaI has components of
+    250 ns and 1.2 us, CsI of 750 ns and 3 us, and both have afterglow. Lines are at 122, 662 and
+    1332 keV. The spectrum is the classical one.
+    """
+    for crystal in "NaI", "CsI":
         for readout in "photomultiplier", "SiPM", "preamplifier", "shaping amplifier":
-            detector = scintillator(crystal, readout)
-            design = briefly_trained(f"{crystal} {readout}", detector, low)
-            check = design.learned["self_check"]
-            found = measure(design, detector, check["highest_rate_cps"], pieces=2)
-            rows.append(
-                {
-                    "Detector": f"{crystal}, {readout}",
-                    "Sections": len(design.config.filters.sections),
-                    "Threshold, keV": f"{check['threshold_kev']:.0f}",
-                    "Stated rate, kcps": f"{check['highest_rate_cps'] / 1000:,.0f}",
-                    "Pulses kept": f"{len(found.lone) / found.pulses:.0%}",
-                    "FWHM at 662 keV": f"{peak(found.lone, 661.66, 110)[1]:.0f}",
-                    "Area errors, %": found.areas(detector.lines, lambda kev: 3.2 * np.sqrt(kev)),
-                }
-            )
-            print(rows[-1], flush=True)
-    publish(PAGE, "scintillators", rows)
+            yield scintillator_row(crystal, readout)
 
 
-def drift_detector() -> None:
+def scintillator_row(crystal: str, readout: str) -> dict[str, object]:
+    detector = scintillator(crystal, readout)
+    design = briefly_trained(f"{crystal} {readout}", detector, 1e4 if crystal == "NaI" else 4e3)
+    check = design.learned["self_check"]
+    found = measure(design, detector, check["highest_rate_cps"], pieces=2)
+    return {
+        "Detector": f"{crystal}, {readout}",
+        "Sections": len(design.config.filters.sections),
+        "Threshold, keV": f"{check['threshold_kev']:.0f}",
+        "Stated rate, kcps": f"{check['highest_rate_cps'] / 1000:,.0f}",
+        "Pulses kept": f"{len(found.lone) / found.pulses:.0%}",
+        "FWHM at 662 keV": f"{peak(found.lone, 661.66, 110)[1]:.0f}",
+        "Area errors, %": found.areas(detector.lines, lambda kev: 3.2 * np.sqrt(kev)),
+    }
+
+
+def drift_detector(_: Path) -> Rows:
+    """A silicon drift detector on a reset preamplifier, at 80 MS/s. The lowest line is at ten times
+    the FWHM of the best trapezoid's noise. The spectrum is the classical one.
+    """
     design = briefly_trained("drift", DRIFT_DETECTOR, 2e4)
     signal = DRIFT_DETECTOR.but(lines={0.3: 1}, quanta_per_kev=1e9)
     noise = min(
@@ -175,26 +195,22 @@ def drift_detector() -> None:
         for rise, kev in trapezoids(signal, signal.record(2e4, 4_000_000), 0)
         if rise > 30
     )
-    soft, rows = round(10 * noise, 3), []
+    soft = round(10 * noise, 3)
     detector = DRIFT_DETECTOR.but(lines={soft: 0.05, **DRIFT_DETECTOR.lines})
     for cps, pieces in (1e5, 2), (5e5, 1), (1e6, 1):
         found = measure(design, detector, cps, pieces)
         shift, fwhm = peak(found.lone, 5.899, 0.25)
-        rows.append(
-            {
-                "Rate": f"{cps / 1000:,.0f} kcps",
-                "Mn's shift, eV": f"{1000 * shift:+.1f}",
-                "Its FWHM, eV": f"{1000 * fwhm:.0f}",
-                f"Area errors at {1000 * soft:.0f}, 525, 1,740 and 5,899 eV, %": found.areas(
-                    detector.lines, lambda kev: 0.06 + 0.035 * kev
-                ),
-            }
-        )
-    publish(PAGE, "drift_detector", rows)
-    print("stated:", design.learned["self_check"]["highest_rate_cps"])
+        areas = found.areas(detector.lines, lambda kev: 0.06 + 0.035 * kev)
+        yield {
+            "Rate": f"{cps / 1000:,.0f} kcps",
+            "Mn's shift, eV": f"{1000 * shift:+.1f}",
+            "Its FWHM, eV": f"{1000 * fwhm:.0f}",
+            f"Area errors at {1000 * soft:.0f}, 525, 1,740 and 5,899 eV, %": areas,
+        }
 
 
-def disturbances() -> None:
+def disturbances(_: Path) -> Rows:
+    """The germanium design at 300 kcps for 0.22 s, on a detector that has changed."""
     design, [(share, decay), second] = trained("germanium", GERMANIUM, 1e4), GERMANIUM.tails
     cases: dict[str, tuple[dict[str, Any], Any]] = {
         "None": ({}, None),
@@ -203,17 +219,17 @@ def disturbances() -> None:
         "50 Hz hum of 20 codes": ({}, lambda n: 20 * np.sin(np.pi * 1e-6 * n)),
         "Twice the noise": ({"noise_codes": 2 * GERMANIUM.noise_codes}, None),
     }
-    rows = []
     for name, (changes, disturb) in cases.items():
         found = measure(design, GERMANIUM.but(**changes), 3e5, disturb=disturb)
         width, areas = peak(found.lone, 661.66, 3)[1], found.areas(GERMANIUM.lines, lambda _: 4)
-        rows.append({"Change": name, "FWHM at 662 keV": f"{width:.2f}", "Area errors, %": areas})
-    publish(PAGE, "disturbances", rows)
+        yield {"Change": name, "FWHM at 662 keV": f"{width:.2f}", "Area errors, %": areas}
 
 
-def legend() -> None:
-    """A record is cut so that its pulse comes early, or is added to the tail of another."""
-    path, folder = Path(sys.argv[1]) / LEGEND, WORK / "gamma-legend"
+def legend(_: Path) -> Rows:
+    """The 100 real records of 17 germanium detectors in LEGEND's test file train one design. Each
+    record is then changed, and its height compared with that of the whole record.
+    """
+    path, folder = Path(os.environ["PULSEGATE_DATA"]) / LEGEND, WORK / "gamma-legend"
     if not (folder / "trained.json").exists():
         pulsegate.train("gamma", data=path, channel="all", out=folder, frames=16, steps=2)
     records = open_recording(path, "all").codes().astype(int)
@@ -224,7 +240,7 @@ def legend() -> None:
         found[events["record"][lone]] = events["channel"][lone]
         return found
 
-    whole, rows = channels(records), []
+    whole = channels(records)
     tallest = records[np.nanargmax(whole)]
     tail = (tallest - round(tallest[:2000].mean()))[-2000:]
     cases = {
@@ -233,23 +249,33 @@ def legend() -> None:
     }
     for name, changed in cases.items():
         errors = np.abs(channels(changed) - whole) / np.nanmax(whole)
-        rows.append(
-            {
-                "Records": name,
-                "Unflagged": f"{np.isfinite(errors).sum()} of {np.isfinite(whole).sum()}",
-                "Median error, % of the tallest": f"{100 * np.nanmedian(errors):.3f}",
-                "Largest": f"{100 * np.nanmax(errors):.2f}",
-            }
-        )
-    publish(PAGE, "legend", rows)
+        yield {
+            "Records": name,
+            "Unflagged": f"{np.isfinite(errors).sum()} of {np.isfinite(whole).sum()}",
+            "Median error, % of the tallest": f"{100 * np.nanmedian(errors):.3f}",
+            "Largest": f"{100 * np.nanmax(errors):.2f}",
+        }
+
+
+def red_pitaya(work: Path) -> Rows:
+    """The self-check of `train gamma-redpitaya --data` on real scintillator records from
+    redpitaya-daq (G. Quast and contributors): their own pulses, added up to each rate.
+    """
+    np.save(path := work / "records.npy", np.load(Path(os.environ["PULSEGATE_DATA"]) / RED_PITAYA))
+    Path(f"{path}.yaml").write_text("sample_rate_hz: 125.0e+6")
+    out = work / "design"
+    check = pulsegate.train("gamma-redpitaya", data=path, channel="0", out=out, frames=16, steps=2)
+    yield from map(dict, check_rows(open_design(out).config, check))
 
 
 TABLES = {
-    table.__name__: table
-    for table in (germanium, scintillators, drift_detector, disturbances, legend)
+    "germanium": germanium,
+    "scintillators": scintillators,
+    "drift_detector": drift_detector,
+    "disturbances": disturbances,
+    "legend": legend,
+    "red_pitaya": red_pitaya,
 }
 
 if __name__ == "__main__":
-    WORK.mkdir(parents=True, exist_ok=True)
-    for chosen in sys.argv[2:] or TABLES:
-        TABLES[chosen]()
+    publish_tables("gamma-detectors.md", TABLES)
