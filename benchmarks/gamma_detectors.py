@@ -30,6 +30,15 @@ RED_PITAYA = "waveforms/redpitaya-daq/coincidence/waveforms.npy"
 LEGEND = "waveforms/legend-testdata/LDQTA_r117_20200110T105115Z_cal_geds_raw.lh5"
 SAMPLES, FRAME = 24_000_000, 2_000_000  # of a piece of a stream; its first frame is left out
 
+# No choice of `train` was tuned on these constants, as some were on those of the tests.
+COAXIAL = GERMANIUM.but(
+    codes_per_kev=1.4,
+    tails=((0.973, 60_000), (0.027, 9000)),
+    noise_codes=2.2,
+    drift_ns=(110, 330),
+    current_noise_codes=0.01,
+)
+
 Rows = Iterator[dict[str, object]]
 
 
@@ -131,14 +140,14 @@ def peak(kev: np.ndarray, line: float, reach: float) -> tuple[float, float]:
 
 def germanium(_: Path) -> Rows:
     """`train gamma --data` on 0.4 s at 10 kcps, then `run` on 0.44 to 0.88 s of new samples. The
-    simulator shares no code with pulsegate's. The preamplifier decays in 45 us, with 3.5% of each
-    step in 6 us. Lines are at 122, 344, 662 and 1332 keV. In brackets are floating-point trapezoids
+    simulator shares no code with pulsegate's. The preamplifier decays in 60 us, with 2.7% of each
+    step in 9 us. Lines are at 122, 344, 662 and 1332 keV. In brackets are floating-point trapezoids
     that know the true response and every pulse's time: the FWHM in keV of the sharpest that keeps a
     tenth of the pulses, and the pulses kept by the fastest that is as sharp as the core at 662 keV.
     """
-    design = trained("germanium", GERMANIUM, 1e4)
+    design = trained("germanium", COAXIAL, 1e4)
     for cps, pieces in (1e5, 4), (5e5, 2):
-        found = measure(design, GERMANIUM, cps, pieces, beside_trapezoids=True)
+        found = measure(design, COAXIAL, cps, pieces, beside_trapezoids=True)
         usable = [kev for kev in found.trapezoids.values() if len(kev) > 0.1 * found.pulses]
         row: dict[str, object] = {"Rate": f"{cps / 1000:.0f} kcps"}
         for line in 122.06, 661.66:
@@ -153,9 +162,9 @@ def germanium(_: Path) -> Rows:
             f"{len(found.lone) / found.pulses:.1%} ({max(as_sharp) / found.pulses:.1%})"
         )
         row["Largest shift, keV"] = (
-            f"{max(abs(peak(found.lone, line, 3)[0]) for line in GERMANIUM.lines):.2f}"
+            f"{max(abs(peak(found.lone, line, 3)[0]) for line in COAXIAL.lines):.2f}"
         )
-        yield row | {"Area errors, %": found.areas(GERMANIUM.lines, lambda _: 4)}
+        yield row | {"Area errors, %": found.areas(COAXIAL.lines, lambda _: 4)}
 
 
 def scintillators(_: Path) -> Rows:
@@ -200,28 +209,30 @@ def drift_detector(_: Path) -> Rows:
     for cps, pieces in (1e5, 2), (5e5, 1), (1e6, 1):
         found = measure(design, detector, cps, pieces)
         shift, fwhm = peak(found.lone, 5.899, 0.25)
-        areas = found.areas(detector.lines, lambda kev: 0.06 + 0.035 * kev)
+        areas = found.areas(DRIFT_DETECTOR.lines, lambda kev: 0.06 + 0.035 * kev)
+        near = np.abs(found.kev - soft) < 3 * noise  # a side band would reach under the threshold
         yield {
             "Rate": f"{cps / 1000:,.0f} kcps",
             "Mn's shift, eV": f"{1000 * shift:+.1f}",
             "Its FWHM, eV": f"{1000 * fwhm:.0f}",
-            f"Area errors at {1000 * soft:.0f}, 525, 1,740 and 5,899 eV, %": areas,
+            f"Counted at {1000 * soft:.0f} eV": f"{found.counts @ near / (found.truth @ near):.0%}",
+            "Area errors at 525, 1,740 and 5,899 eV, %": areas,
         }
 
 
 def disturbances(_: Path) -> Rows:
     """The germanium design at 300 kcps for 0.22 s, on a detector that has changed."""
-    design, [(share, decay), second] = trained("germanium", GERMANIUM, 1e4), GERMANIUM.tails
+    design, [(share, decay), second] = trained("germanium", COAXIAL, 1e4), COAXIAL.tails
     cases: dict[str, tuple[dict[str, Any], Any]] = {
         "None": ({}, None),
         "Decay time 10% shorter": ({"tails": ((share, 0.9 * decay), second)}, None),
         "Baseline steps by 200 codes": ({}, lambda n: 200 * (n > SAMPLES // 2)),
         "50 Hz hum of 20 codes": ({}, lambda n: 20 * np.sin(np.pi * 1e-6 * n)),
-        "Twice the noise": ({"noise_codes": 2 * GERMANIUM.noise_codes}, None),
+        "Twice the noise": ({"noise_codes": 2 * COAXIAL.noise_codes}, None),
     }
     for name, (changes, disturb) in cases.items():
-        found = measure(design, GERMANIUM.but(**changes), 3e5, disturb=disturb)
-        width, areas = peak(found.lone, 661.66, 3)[1], found.areas(GERMANIUM.lines, lambda _: 4)
+        found = measure(design, COAXIAL.but(**changes), 3e5, disturb=disturb)
+        width, areas = peak(found.lone, 661.66, 3)[1], found.areas(COAXIAL.lines, lambda _: 4)
         yield {"Change": name, "FWHM at 662 keV": f"{width:.2f}", "Area errors, %": areas}
 
 
@@ -262,7 +273,7 @@ def red_pitaya(work: Path) -> Rows:
     redpitaya-daq (G. Quast and contributors): their own pulses, added up to each rate.
     """
     np.save(path := work / "records.npy", np.load(Path(os.environ["PULSEGATE_DATA"]) / RED_PITAYA))
-    Path(f"{path}.yaml").write_text("sample_rate_hz: 125.0e+6")
+    Path(f"{path}.yaml").write_text("sample_rate_hz: 3906250")
     out = work / "design"
     check = pulsegate.train("gamma-redpitaya", data=path, channel="0", out=out, frames=16, steps=2)
     yield from map(dict, check_rows(open_design(out).config, check))

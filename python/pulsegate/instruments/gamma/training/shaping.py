@@ -29,6 +29,7 @@ ROUGH_SIGMAS = 5  # the threshold over a rough tail's noise
 HIDDEN_SHARE = 1 / 20  # of the largest pulses; a tail that could hide more is dead time
 FULL_SCALE = 2.1  # over the largest pulses, so that their sums are in range
 NEGLIGIBLE = 20_000  # noise this far under the largest pulses widens no line
+SHARP_RANGE = 3000  # the largest pulses over the noise
 NOMINAL_KEV = 3000  # the full scale that an uncalibrated design simulates
 SLOW_SIGMAS = 14  # of the energy filter's noise; the slow trigger need find no smaller pulse
 
@@ -185,7 +186,9 @@ def _shaping(
     least = timing["overlap_samples"] + max(gap, lanes, round(1.5 * rough.decay_samples))
     flat = round(float(np.quantile(rises, 0.95))) + timing["lead_samples"]
     longest, least_noise = signal.best_mean(least, 5 * rough.decay_samples, flat, top / NEGLIGIBLE)
-    gap = max(gap, longest // 24 - timing["overlap_samples"])  # or a line gets wings of noise
+    # Short means give a line wings of noise, and widen those of a detector as sharp as germanium.
+    sharp = top > SHARP_RANGE * least_noise and not (direct or rough.variance)
+    gap = max(gap, longest // (6 if sharp else 24) - timing["overlap_samples"])
     keys = {
         "trigger_samples": trigger,
         "noise_codes": noise,
