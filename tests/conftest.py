@@ -9,7 +9,7 @@ from pulsegate.tools.toolchain import put_compiler_on_path
 
 
 def pytest_collection_modifyitems(items):
-    """The longest file goes first, so that no core waits for it at the end."""
+    """The longest file of `make test-all` goes first, so that no core waits for it at the end."""
     items.sort(key=lambda item: item.path.name != "test_install.py")
 
 

@@ -56,6 +56,7 @@ def test_a_setting_between_pieces_holds_from_there_on(core, port):
     assert np.array_equal(codes, (CODES + 9 * (np.arange(len(CODES)) >= 2000)).astype(np.int16))
 
 
+@pytest.mark.slow
 def test_a_second_run_starts_from_reset_at_the_real_baud_rate(core):
     with SimulatedBoard(core, "redpitaya", bit_clocks=42) as simulated:
         for offset in ({"offset": 5}, {}):
@@ -228,6 +229,7 @@ def is_a_stretch(codes, signal_codes, averaged):
     return (sums // averaged == codes).all(1).any()
 
 
+@pytest.mark.slow
 def test_the_adc_crosses_to_a_slower_clock():
     core = stamp_core(clock_mhz=100)
     with SimulatedBoard(core, "redpitaya", adc=ADC) as simulated:

@@ -8,7 +8,7 @@ from pathlib import Path
 import migen
 import pytest
 
-from pulsegate.boards import SimulatedBoard, build_board
+from pulsegate.boards import SimulatedBoard, build, build_board
 from pulsegate.boards.catalogue import PYNQ_Z2, RED_PITAYA
 from pulsegate.boards.gateware.bus import FROM_ARM, TO_ARM
 from pulsegate.boards.gateware.clocks import Relock
@@ -82,12 +82,18 @@ def test_a_zynqs_project_is_whole_and_can_be_moved(tmp_path, vivado, board):
         assert f"{{{path.name}}}" in script.read_text()
 
 
+@pytest.mark.slow
+def test_the_shell_is_sized_and_timed_with_its_core(tmp_path):
+    report = build_board(stamp_core(), "redpitaya", tmp_path / "out", vendor=False)
+    assert 0 < report["added_resources"]["lut"] < report["resources"]["lut"] < 3000
+    assert 0 < report["added_logic_delay_ns"] <= report["logic_delay_ns"] <= 4.2
+
+
 def test_vivado_gives_a_bitstream_only_if_it_meets_timing(tmp_path, vivado, monkeypatch):
+    monkeypatch.setattr(build, "_sized", lambda *_: {})  # Yosys takes long
     report = build_board(stamp_core(), "redpitaya", tmp_path / "out")
     assert (tmp_path / "out" / report["bitstream"]).exists()
     assert (report["sources"], report["passed"]) == ("ADC and replay", True)
-    assert 0 < report["added_resources"]["lut"] < report["resources"]["lut"] < 3000
-    assert 0 < report["added_logic_delay_ns"] <= report["logic_delay_ns"] <= 4.2
     swapped = bytes.fromhex("ffffffff 665599aa 01800030" + " 00000020" * 5)
     assert (tmp_path / "out" / "stamper.bit.bin").read_bytes() == swapped
     assert (tmp_path / "out" / "server.pyz").exists()

@@ -99,8 +99,9 @@ def test_a_run_that_is_cut_off_leaves_its_results_and_the_earlier_ones(tagger, t
     [channel] = rows_of(tmp_path / "b.channels.csv")
     assert len(rows_of(out)) == int(channel["records"]) > 0
     assert float(channel["live_time_s"]) > 0
-    again = pulsegate.acquire(design, stream, out=out, port=port, timeout=PATIENT)
-    assert (out.read_text(), "earlier_files" in again) == (earlier, True)
+    if end == "kill":  # what it left must not block the next run
+        again = pulsegate.acquire(design, stream, out=out, port=port, timeout=PATIENT)
+        assert (out.read_text(), "earlier_files" in again) == (earlier, True)
 
 
 @pytest.mark.slow

@@ -13,7 +13,7 @@ from pulsegate.files.spectra import read_spectrum
 from pulsegate.firmware.emulator import Emulator
 from pulsegate.firmware.packets import decode
 from pulsegate.instruments.gamma.commands import acquisition, running
-from support.spectrometer import builtin, changed, stream
+from support.spectrometer import builtin, stream
 
 FRAME, LINK = 50_000, {"port": "none"}
 
@@ -64,17 +64,19 @@ def board(monkeypatch):
 
 def test_a_replay_writes_the_files_of_run_with_its_short_last_frame(tmp_path):
     codes, options = stream()[: 2 * FRAME + 30_001], {"frame_samples": FRAME}
-    ran = pulsegate.run("gamma", codes, out=tmp_path / "run.csv", **options)
+    events = {name: {"events": tmp_path / f"{name}-events.csv"} for name in ("run", "b")}
+    ran = pulsegate.run("gamma", codes, out=tmp_path / "run.csv", **options, **events["run"])
     got = acquisition.acquire(
-        builtin(), source_of("replay", codes), tmp_path / "b.csv", LINK, **options
+        builtin(), source_of("replay", codes), tmp_path / "b.csv", LINK, **options, **events["b"]
     )
     assert got.pop("shown").sum() == pytest.approx(ran["counts"], abs=1)
     assert got == ran
-    assert ran["frames"] == 3
-    for suffix in (".csv", ".frames.csv"):
+    assert ran["frames"] == 3 and ran["events"] > 100
+    for suffix in (".csv", ".frames.csv", "-events.csv"):
         assert (tmp_path / f"b{suffix}").read_text() == (tmp_path / f"run{suffix}").read_text()
 
 
+@pytest.mark.slow
 def test_a_design_with_filters_and_four_samples_a_beat_gives_the_events_of_run(tmp_path):
     design, files = builtin("gamma-labr3"), {}
     pulsegate.generate("gamma-labr3", out=tmp_path / "stream.npy", frames=1)
@@ -90,9 +92,9 @@ def test_a_design_with_filters_and_four_samples_a_beat_gives_the_events_of_run(t
     assert [path.read_text() for path in files["board"]] == [p.read_text() for p in files["run"]]
 
 
-def test_dropped_frames_keep_their_numbers_and_have_no_live_time():
-    design = changed(builtin(), adc=builtin().config.adc.model_dump() | {"bits": 14})
-    got = acquisition.acquire(design, None, None, LINK, frame_samples=FRAME)
+def test_dropped_frames_keep_their_numbers_and_have_no_live_time(monkeypatch):
+    monkeypatch.setattr(acquisition, "ADC_BITS", builtin().config.adc.bits)
+    got = acquisition.acquire(builtin(), None, None, LINK, frame_samples=FRAME)
     assert got["frame_columns"]["left_out"].tolist() == [0, 1, 1, 0]
     assert np.unique(got["columns"]["frame"]).tolist() == [0, 3]
     assert got["live_time_s"] == pytest.approx(got["real_time_s"] / 2)

@@ -2,13 +2,13 @@
 
 import random
 import subprocess
-from importlib.util import find_spec
-from pathlib import Path
+
+import pytest
 
 from pulsegate.firmware.core import Word
 from pulsegate.locations import HLS
+from support.c_simulation import AMD_TYPES
 
-AMD_TYPES = Path(find_spec("hls4ml").origin).parent / "templates" / "vivado" / "ap_types"
 WORDS = [Word(bits, signed) for bits in (1, 7, 16, 31, 32, 33, 62) for signed in (False, True)]
 OPERATORS = ["+", "-", "*", "&", "|", "^", "<", "<=", ">", ">=", "==", "!="]
 
@@ -65,12 +65,13 @@ def program(seed, pairs):
     )
 
 
-def test_every_operator_gives_what_amds_header_gives(tmp_path):
-    (tmp_path / "check.cpp").write_text(program(seed=0, pairs=20))
+@pytest.mark.parametrize("pairs", [4, pytest.param(20, marks=pytest.mark.slow)])
+def test_every_operator_gives_what_amds_header_gives(tmp_path, pairs):
+    (tmp_path / "check.cpp").write_text(program(seed=0, pairs=pairs))
     outputs = []
     for headers in (AMD_TYPES, HLS / "open"):
         build = ["g++", "-std=c++14", "-w", f"-I{headers}", "check.cpp", "-o", "check"]
         subprocess.run(build, cwd=tmp_path, check=True)
         outputs.append(subprocess.check_output(tmp_path / "check", text=True).splitlines())
-    assert len(outputs[0]) == 20 * 12 * 46
+    assert len(outputs[0]) == pairs * 12 * 46
     assert [pair for pair in zip(*outputs, strict=True) if pair[0] != pair[1]][:5] == []

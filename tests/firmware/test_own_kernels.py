@@ -7,8 +7,9 @@ import pytest
 import pulsegate as pg
 from pulsegate.firmware.depths import size_fifos
 from pulsegate.flows.equivalence import check_own_kernels
-from pulsegate.flows.hls_project import run_test_bench, write_hls_project
+from pulsegate.flows.hls_project import write_hls_project
 from pulsegate.lowering import check_kernels
+from support.c_simulation import run_test_bench
 from support.kernels import add_joiner
 
 STREAMS = "hls::stream<ap_uint<12> >& in, hls::stream<ap_int<14> >& out"

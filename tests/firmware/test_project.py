@@ -6,8 +6,9 @@ from pulsegate.errors import PulsegateError
 from pulsegate.firmware.core import Core
 from pulsegate.firmware.project import write_sources
 from pulsegate.firmware.target import Target
-from pulsegate.flows.hls_project import run_test_bench, write_hls_project
+from pulsegate.flows.hls_project import write_hls_project
 from pulsegate.flows.stimulus import random_stimulus
+from support.c_simulation import run_test_bench
 from support.kernels import add_kernel
 
 MEMBERS = """

@@ -10,10 +10,11 @@ from pulsegate.firmware.core import Core, Target, Word
 from pulsegate.firmware.parts import part_family
 from pulsegate.flows import build
 from pulsegate.flows.build import build_ip
-from pulsegate.flows.hls_project import run_test_bench, write_hls_project
+from pulsegate.flows.hls_project import write_hls_project
 from pulsegate.flows.stimulus import random_stimulus
 from pulsegate.tools import toolchain
 from pulsegate.tools.yosys import count_resources, measure_area
+from support.c_simulation import run_test_bench
 from support.cores import tiny_core
 from support.kernels import add_kernel
 

@@ -12,12 +12,13 @@ def outcomes(out):
     return {c.get("name"): c.find("failure") is None and c.find("error") is None for c in cases}
 
 
-def test_benches_pass_and_leave_junit_and_waves(core, samples, tmp_path):
+@pytest.mark.parametrize("waves", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_benches_pass_and_leave_junit_and_waves(core, samples, tmp_path, waves):
     out = tmp_path / "with a space"
-    summary = run_benches([emulator_bench("tiny", core, {"samples": samples})], out, waves=True)
+    summary = run_benches([emulator_bench("tiny", core, {"samples": samples})], out, waves=waves)
     assert summary["tests"] == 2
     assert outcomes(out) == {f"rtl_equals_emulator/stalls={s}": True for s in (False, True)}
-    assert "results_TDATA" in (out / "tiny.vcd").read_text()
+    assert ["results_TDATA" in file.read_text() for file in out.glob("*.vcd")] == [True] * waves
 
 
 def test_the_bench_fails_on_a_flipped_weight_bit(core, verilog, flip_weight_bit, tmp_path):

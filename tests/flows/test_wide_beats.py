@@ -6,9 +6,10 @@ import pytest
 import pulsegate as pg
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.beats import as_beats, bit_field, integers, side_by_side
-from pulsegate.flows.hls_project import run_test_bench, write_hls_project
+from pulsegate.flows.hls_project import write_hls_project
 from pulsegate.flows.simulation import emulator_bench, run_benches
 from pulsegate.flows.stimulus import varied_stimulus
+from support.c_simulation import run_test_bench
 
 HEADER = """#include "base.hpp"
 struct widen {  // each of eight samples less the one before, and the beat from four steps ago

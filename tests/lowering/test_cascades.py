@@ -73,13 +73,21 @@ struct filter {
 """
 
 
-@pytest.mark.parametrize("rtl", [None, pytest.param("netlist", marks=pytest.mark.slow)])
-def test_a_running_sum_stays_in_its_slice_and_a_counter_needs_no_logic(tmp_path, rtl):
+def running_sum(tmp_path, rtl):
     (header := tmp_path / "filter.hpp").write_text(RUNNING_SUM)
     core, sums = Core("running"), counter("sums", "how many have ended")
     core.add(Kernel("sum", "filter", header, [Stream("x")], [Stream("y")], [sums]))
     stalls = {"idle": 0.3, "backpressure": 0.3, "optimise": False, "trace": False}
     run = assert_matches_emulator(core, {"x": CODES}, rtl=rtl, **stalls)
     assert run.counters["sums"] == np.count_nonzero(CODES[:-1] % 4 == 1) > 50
-    used = measure_area(core).resources
+    return core
+
+
+def test_a_running_sum_and_its_counter_equal_their_cpp(tmp_path):
+    running_sum(tmp_path, None)
+
+
+@pytest.mark.slow
+def test_a_running_sum_stays_in_its_slice_and_a_counter_needs_no_logic(tmp_path):
+    used = measure_area(running_sum(tmp_path, "netlist")).resources
     assert used["dsp"] == 1 and used["lut"] < 150

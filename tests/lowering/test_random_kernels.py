@@ -1,19 +1,24 @@
+from functools import partial
+
 import pytest
 
 from pulsegate.designs.config import Target
 from pulsegate.firmware.core import Core, Word
 from pulsegate.flows.equivalence import assert_matches_emulator
-from pulsegate.flows.hls_project import run_test_bench, write_hls_project
+from pulsegate.flows.hls_project import write_hls_project
 from pulsegate.flows.stimulus import Stimulus, random_stimulus
+from support.c_simulation import run_test_bench
 from support.cores import TABLE, tiny_core
 from support.kernels import add_kernel, random_kernels
 
+slow = partial(pytest.param, marks=pytest.mark.slow)
+
 
 @pytest.mark.parametrize(
-    ("first_seed", "clock_mhz"), [(0, 100), pytest.param(12, 250, marks=pytest.mark.slow)]
+    ("seeds", "clock_mhz"), [(range(4), 100), slow(range(12), 100), slow(range(12, 24), 250)]
 )
-def test_rtl_equals_the_emulator_under_stalls(first_seed, clock_mhz):
-    core, inputs = random_kernels(range(first_seed, first_seed + 12), clock_mhz=clock_mhz)
+def test_rtl_equals_the_emulator_under_stalls(seeds, clock_mhz):
+    core, inputs = random_kernels(seeds, clock_mhz=clock_mhz)
     run = assert_matches_emulator(core, inputs, idle=0.3, backpressure=0.4, optimise=False)
     assert all(len(beats.data) > 100 for beats in run.outputs.values())
 
@@ -28,10 +33,11 @@ def test_the_clock_rate_changes_no_result(clock_mhz):
     assert run.outputs["results"].data.tolist() == TABLE[samples].tolist()
 
 
-def test_gxx_with_amds_types_equals_the_emulator(tmp_path):
-    core, inputs = random_kernels(range(12))
+@pytest.mark.parametrize("kernels", [4, slow(12)])
+def test_gxx_with_amds_types_equals_the_emulator(tmp_path, kernels):
+    core, inputs = random_kernels(range(kernels))
     write_hls_project(core, Stimulus(inputs), tmp_path)
-    assert run_test_bench(tmp_path, may_warn=True).count("beats are right") == 12
+    assert run_test_bench(tmp_path, may_warn=True).count("beats are right") == kernels
 
 
 STANDARD = ("algorithm", "cmath", "cstdint", "limits")

@@ -17,8 +17,8 @@ from quantizers import get_fixed_quantizer_np
 from pulsegate import PulsegateError
 from pulsegate.firmware.target import Target
 from pulsegate.flows.equivalence import assert_matches_emulator
-from pulsegate.flows.hls_project import run_test_bench
 from pulsegate.network.standalone import network_core
+from support.c_simulation import run_test_bench
 from support.topologies import with_random_weights
 
 VALUES = np.random.default_rng(0).normal(0, 1, (50, 8)).astype(np.float32)

@@ -12,11 +12,11 @@ import pulsegate
 from pulsegate import PulsegateError, Target, load_network
 from pulsegate.firmware.host.files import driver_class
 from pulsegate.flows.equivalence import assert_matches_emulator
-from pulsegate.flows.hls_project import run_test_bench
 from pulsegate.network.inputs import input_codes, random_values
 from pulsegate.network.lanes import fastest_clocks
 from pulsegate.network.standalone import check_folding, network_core, port_beats
 from pulsegate.network.unrolled.adders import signed_digits
+from support.c_simulation import run_test_bench
 from support.topologies import random_model
 
 WEIGHTS = {"kernel_quantizer": quantized_bits(6, 0, alpha=1), "bias_quantizer": quantized_bits(6)}

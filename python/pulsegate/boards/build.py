@@ -58,6 +58,8 @@ def build_board(
         If the design does not fit the board, or the board cannot make its clock.
     """
     chosen = check_board(core, board, baud)
+    from .gateware.top import write_project
+
     size_fifos(core)
     with atomic_folder(out, "hls", writes=["report.json", "*.bit", "*.bit.bin"]) as folder:
         (folder / "logs").mkdir()
@@ -65,7 +67,8 @@ def build_board(
         if chosen == ULX3S:
             figures = _with_open_tools(core, baud, bitstream)
         else:
-            figures = _for_vivado(core, chosen, baud, folder)
+            write_project(core, chosen, folder / "project", core.target.clock_mhz, baud)
+            figures = _sized(core, chosen, folder)
             write_server(folder / "server.pyz")
             kept = {f"{TOP}.bit": bitstream, f"{TOP}.bit.bin": bitstream.with_suffix(".bit.bin")}
             builds = {folder / "project" / f"{TOP}.tcl": kept}
@@ -149,23 +152,20 @@ def _with_open_tools(core: Core, baud: int, bitstream: Path) -> Report:
     }
 
 
-def _for_vivado(core: Core, board: Board, baud: int, folder: Path) -> Report:
-    """Write the project, and size it: the core as `hls` has, and all around it on its own."""
-    from .gateware.top import write_project
-
-    write_project(core, board, folder / "project", core.target.clock_mhz, baud)
+def _sized(core: Core, board: Board, folder: Path) -> Report:
+    """Yosys's figures for the project: the core's as `hls` has them, and the shell's on its own."""
     placed = _on(board, core)
     script = [
         "read_verilog -lib +/xilinx/cells_sim.v +/xilinx/cells_xtra.v",
         f"read_verilog -lib {core.top}.v",
         f"hierarchy -check -top {TOP}",
         f"synth_xilinx -family xc7 -flatten -noiopad -noclkbuf -top {SHELL}",
-        "tee -q -o cells.json stat -json",
+        yosys.WRITE_CELLS,
         *yosys.time_logic(SHELL),
     ]
     sized = yosys.run_on_folder(f"the {board.name}'s own logic", folder / "project", script)
     shutil.copy(sized / "yosys.log", folder / "logs")
-    cells = json.loads((sized / "cells.json").read_text())["design"]["num_cells_by_type"]
+    cells = yosys.read_cells(sized)
     added = yosys.count_resources({cell: n for cell, n in cells.items() if cell != core.top})
     area = yosys.measure_area(placed)
     resources = {kind: area.resources[kind] + count for kind, count in added.items()}

@@ -92,6 +92,14 @@ def test_what_the_n42_schema_forbids_is_not_written(tmp_path, spectrum, cause):
 
 
 def test_spe_holds_whole_counts_with_the_total_kept(tmp_path):
+    write_spectra(tmp_path / "r.spe", frames())
+    counts = read_spectrum(tmp_path / "r.spe").counts
+    assert not (counts % 1).any() and np.abs(counts - COUNTS.sum(axis=0)).max() <= 1
+    assert counts.sum() == round(COUNTS.sum())
+
+
+@pytest.mark.slow  # importing becquerel compiles it
+def test_becquerel_reads_the_counts_times_and_calibration_of_spe(tmp_path):
     from becquerel.parsers import spe
 
     write_spectra(tmp_path / "r.spe", frames())
