@@ -1,12 +1,17 @@
 """A signal or a file that is not what the design was made for is followed, flagged or refused."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import pulsegate
 from pulsegate.errors import PulsegateError
+from pulsegate.files.inputs import Arrays
+from pulsegate.files.recordings import open_recording
+from pulsegate.instruments.gamma.signals.streams import code_reader
 from support.hpge import pieces
-from support.spectrometer import builtin, stream
+from support.spectrometer import builtin, changed, stream
 
 DESIGN, FRAME, CPS = "gamma-labr3", 400_000, 1e6
 BASELINE = builtin(DESIGN).config.adc.baseline
@@ -69,6 +74,20 @@ def test_codes_that_are_stored_as_floats_are_codes_and_volts_are_refused():
         assert np.array_equal(ran(floats)["columns"]["counts"], whole)
     with pytest.raises(PulsegateError, match="if they are volts"):
         ran(samples * 1e-4)
+
+
+def test_integers_are_on_the_scale_of_the_floats_that_a_design_was_trained_on():
+    def read(samples, **floats):
+        design = changed(builtin(DESIGN), adc=builtin(DESIGN).config.adc.model_dump() | floats)
+        design = replace(design, trained_config=design.config)
+        return code_reader(design, open_recording(Arrays({"codes": samples})))(slice(None))
+
+    own = codes(1)
+    averaged = {"float_baseline": 500.25, "units_per_float": -4}
+    np.testing.assert_array_equal(read(own, **averaged), own)
+    np.testing.assert_allclose(read((own - float(BASELINE)) // 4 + 501, **averaged), own, atol=3)
+    with pytest.raises(PulsegateError, match="far beyond the range"):
+        read(own - 3000, float_baseline=0.1, units_per_float=-4000)
 
 
 def test_records_of_the_other_polarity_or_another_sample_rate_are_refused(tmp_path):

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 # Pile-up may take a float signal past the ADC's range, where it clips, but never this many times.
 _ABSURD_RANGES = 100
+_MOST_OFFSET = 1000  # codes from the baseline to the foot of a generated stream
 
 
 @dataclass(frozen=True)
@@ -89,15 +90,34 @@ def holds_codes(recording: Recording) -> bool:
     """Integers are ADC codes, and so are floats that hold the same."""
     if recording.samples.dtype.kind != "f":
         return True
-    head = recording.samples[next(recording.slices())].ravel()[:CHECKED_SAMPLES]
+    head = _head(recording)
     return bool((head == np.rint(head)).all() and np.ptp(head) > 0 and np.abs(head).max() < 1 << 16)
+
+
+def _head(recording: Recording) -> np.ndarray:
+    return np.asarray(recording.samples[next(recording.slices())].ravel()[:CHECKED_SAMPLES])
+
+
+def _in_units_of_training(design: Design[Config], recording: Recording) -> bool:
+    """Whether whole numbers are on the scale of the floats that the design was trained on.
+
+    Such a design's own codes are on a scale that `train` chose, and only `generate` writes them.
+    """
+    if not (design.trained_config or design.config).adc.maps_floats:
+        return False
+    adc, head = design.config.adc, _head(recording)
+    as_codes, as_floats = (
+        abs(np.quantile(head, 0.5 - 0.499 * np.sign(scale)) - baseline)
+        for baseline, scale in ((adc.baseline, adc.sign), (adc.float_baseline, adc.units_per_float))
+    )
+    return bool(as_codes > min(as_floats, _MOST_OFFSET))
 
 
 def code_reader(design: Design[Config], recording: Recording) -> Callable[[slice], np.ndarray]:
     """A function from the recording's rows to the design's codes. Refuses floats in other units."""
-    adc, scaled = design.config.adc, not holds_codes(recording)
-    if scaled:
-        head = recording.samples[next(recording.slices())].ravel()[:CHECKED_SAMPLES]
+    adc = design.config.adc
+    if scaled := not holds_codes(recording) or _in_units_of_training(design, recording):
+        head = _head(recording)
         check_units(design, head, str(recording.path))
         if design.config.filters and not adc.maps_floats:
             # Codes that were averaged or scaled lie nearer to the baseline than to zero.
