@@ -106,8 +106,8 @@ def steps():
     ("make", "words"),
     [
         (lambda: low_rate(0), "only 0 pulses"),
-        (lambda: np.zeros(3, np.int16), "only 0 pulses"),
-        (lambda: np.zeros((20, 50)), "only 0 pulses"),
+        (lambda: np.zeros(3, np.int16), "there is no signal"),
+        (lambda: np.zeros((20, 50)), "there is no signal"),
         (lambda: low_rate(0.05), "at a rate low enough"),
         (steps, "do not return to the baseline"),
     ],

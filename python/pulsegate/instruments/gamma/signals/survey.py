@@ -112,7 +112,9 @@ def survey(traces: Iterable[np.ndarray], rails: tuple[int, int], triggered: bool
     return Survey(pulses, rise, lead, settle, _leak(pulses, lead, settle, half))
 
 
-def find_pulses(traces: Iterable[np.ndarray], rails: tuple[int, int]) -> Pulses:
+def find_pulses(
+    traces: Iterable[np.ndarray], rails: tuple[int, int], most: int = MOST_PULSES
+) -> Pulses:
     """It reads on until it has enough, and keeps only the pieces that hold any."""
     pieces = (piece for trace in traces for piece in _pieces(trace))
     first, sign, scale, threshold = _polarity_and_scale(pieces)
@@ -130,9 +132,9 @@ def find_pulses(traces: Iterable[np.ndarray], rails: tuple[int, int]) -> Pulses:
             found.append(np.array([at + offset, heights, gaps[:-1], gaps[1:]])[:, whole])
             kept.append(piece)
             offset, count = offset + len(piece), count + int(whole.sum())
-        if count >= MOST_PULSES or offset >= MOST_KEPT:
+        if count >= most or offset >= MOST_KEPT:
             break
-    at, heights, before, after = np.concatenate(found, axis=1)[:, :MOST_PULSES]
+    at, heights, before, after = np.concatenate(found, axis=1)[:, :most]
     if clipped > len(at):
         raise PulsegateError(
             f"{clipped} of {clipped + len(at)} pulses reach an end of the ADC's range: "

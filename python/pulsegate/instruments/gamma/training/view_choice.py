@@ -10,11 +10,11 @@ from .. import reference
 from ..config import GAIN_FRACTION, MAX_DURATION, SPECTRUM_BINS, Adc, Config, View
 from ..signals.detector import Detector
 from ..signals.simulator import pile_up
+from ..signals.survey import find_pulses
 from .lines import LineError, Wishes, calibration_keys, fit_lines
-from .pulses import Measured, measure
+from .pulses import MOST_PULSES, Measured, measure
 from .traces import Traces
 
-VIEW_SAMPLES = 1 << 23  # that are read
 DICTIONARY_SHAPES = 512
 HEADROOM = 1.15  # full scale, over the largest pulses
 HIGHEST_DUTY = 4.0  # rate times pulse length, trained up to
@@ -28,20 +28,13 @@ def with_views(config: Config, data: Traces, wishes: Wishes) -> tuple[Config, De
             "these pulses get a design with views, which has 1024 channels and cannot take --hold "
             "or --full-scale; --front-end filters insists on the other kind"
         )
-    limits, signed = data.limits, data.limits.signed
-    traces, samples = [], 0
-    for trace in data:
-        traces.append(trace)
-        if (
-            (samples := samples + len(trace)) >= VIEW_SAMPLES and not data.triggered
-        ) or samples >= 2 * VIEW_SAMPLES:
-            break
-    measured = measure(traces, (limits.lowest, limits.highest))
+    limits = data.limits
+    measured = measure(find_pulses(data, (limits.lowest, limits.highest), MOST_PULSES))
     full_scale = HEADROOM * np.quantile(measured.areas, 0.995)
     unit = max(float(full_scale) / SPECTRUM_BINS, 1.01)  # a gain register holds less than 1
     adc = Adc(
         bits=limits.bits,
-        signed=signed,
+        signed=limits.signed,
         baseline=round(measured.baseline),
         polarity="positive" if measured.sign > 0 else "negative",
         codes_per_unit=unit,
