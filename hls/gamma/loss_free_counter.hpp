@@ -109,7 +109,8 @@ template <class C, class T> struct loss_free_counter {
       weight = weigh(added, position, over, found.duration, around);
       ++counted;
     }
-    if (found.duration != 0 && !found.reasons[no_headroom_bit] && !found.reasons[close_before_bit])
+    const bool fast = found.duration != 0 && found.duration != C::delay;
+    if (fast && !found.reasons[no_headroom_bit] && !found.reasons[close_before_bit])
       countable.add(counts ? 4095 : 0);
     tallies.write(added.pack());
     const event::tail_t late = saturate<event::tail_t>((tail * gain_now) >> excess);
@@ -163,16 +164,20 @@ template <class C, class T> struct loss_free_counter {
     const bool triple = turn == 3;
     const ap_uint<17> stands_for = triple ? last_share : share_t(turn == 2 ? 1 << 15 : 1 << 14);
     const ap_uint<17> part = saturate<ap_uint<17> >((share * stands_for) >> 15);  // times 2^15
-    const channel_tally::weight_t size = paired.round((weight * part) >> 15);
+    // A pulse that only the slow trigger finds is not in the fast pulses' rate, and so in no pair.
+    const bool fast = C::delay == 0 || length <= C::single_samples;
+    const channel_tally::weight_t size = paired.round(((fast ? weight : ap_uint<22>(0)) * part) >> 15);
     const auto pair = position + last_position;
     const ap_uint<position_t::width + 1> sum = position + (triple ? last_pair : last_position);
     pair_size.add(size);
     ++turn;
-    last_pair = saturate<position_t>(pair);
-    last_position = position;
-    last_room = length < C::single_samples ? duration_t(C::single_samples - length) : duration_t(0);
-    last_rarity = rarity;
-    last_share = saturate<share_t>((rate * half_offsets) >> excess);
+    if (fast) {
+      last_pair = saturate<position_t>(pair);
+      last_position = position;
+      last_room = known<duration_t>(C::single_samples - length);
+      last_rarity = rarity;
+      last_share = saturate<share_t>((rate * half_offsets) >> excess);
+    }
 
     const channel_tally::weight_t own = lone.round(weight), none = 0;
     const bool sum_over = sum >= C::channels << position_fraction;

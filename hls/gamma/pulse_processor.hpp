@@ -12,7 +12,8 @@
 //       last sample; a `weighing` at a frame's start; the counters at its end. The filters run on
 //       from frame to frame, and a pulse belongs to the frame in which its measurement ends.
 // Rate: a beat a clock, from C::startup_clocks after reset.
-// Cost: 19 multipliers and 3 more a lane, and the equaliser's; RAMs of C::longest and C::delay samples.
+// Cost: 19 multipliers and 3 more a lane, 3 with a slow trigger, and the equaliser's; RAMs of
+//       C::longest and C::delay samples.
 // C:    lowest, highest, negative; boost; lead_samples, stuck_samples (0 for no test), ceiling,
 //       leakage, slow_time; and what the parts need. Fast and Slow are the triggers' configs, and
 //       Sections the equaliser's.
@@ -72,7 +73,8 @@ template <class C, class Fast, class Slow, class... Sections> struct pulse_proce
   baseline_restorer<current_t, C::baseline_shift, C::leakage, N> restorer;
   decay_tracker<C, N> tracker;
   gap_filter<C, N> heights;
-  live_timer<C, N> timer;
+  live_timer<C, N> timer, fast_timer;
+  stretch<2 * C::gap_samples, N> after_slow;
   pulse_shape<typename finder_t::centred_t, C> shape;
   frame_status<C> status;
   ap_uint<32> frames = 0;
@@ -133,6 +135,12 @@ template <class C, class Fast, class Slow, class... Sections> struct pulse_proce
     const flags<N> dead = found.clipped | found.reset | stuck | starting.filter(first_sample);
     const flags<N> high = high_line.filter(x > upright_t(C::negative ? -C::ceiling : C::ceiling));
     const auto timed = timer.filter(busy, busy_before, found.rough, dead, high);
+    // A slow segment lies where no fast pulse came, so only the gaps on its two sides cost any.
+    traffic fast_traffic = timed.now;
+    if (C::delay > 0) {
+      const flags<N> costly = found.rough | (after_slow.filter(found.slow) & ~found.slow);
+      fast_traffic = fast_timer.filter(busy & ~found.slow, busy_before, costly, dead, high).now;
+    }
     const auto marks = shape.filter(found.signal, areas.area, busy, beginning);
 
     status.add(status.live, timed.live);
@@ -173,7 +181,7 @@ template <class C, class Fast, class Slow, class... Sections> struct pulse_proce
       start = time + lane_of<N>(beginning);
       length = count<N>(begun);
       slow = (found.slow & beginning) != 0;
-      traffic_at_start = timed.now.pack();
+      traffic_at_start = slow ? timed.now.pack() : fast_traffic.pack();
       reasons = disturbance(found.clipped & begun, found.reset & begun) |
                 bit((timed.close & beginning) != 0, close_before_bit) |
                 bit((timed.no_headroom & beginning) != 0, no_headroom_bit);

@@ -250,7 +250,7 @@ def _add_processor(core: Core, config: Config, outputs: list[Stream]) -> list[Co
     for number, section in enumerate(filters.sections):
         parts.append(core.config(f"section_{number}_config", **fixed.section_constants(section)))
     kernel = "processor", f"pg::pulse_processor<{', '.join(parts)}>", "gamma/pulse_processor.hpp"
-    multipliers = 19 + lanes * (3 + 2 * len(filters.sections))
+    multipliers = 19 + 3 * bool(filters.slow_samples) + lanes * (3 + 2 * len(filters.sections))
     delays = sum(s.delay + s.length * (1 + bool(s.memory)) for s in filters.sections)
     streams = [*outputs, *(stream for _, stream in counters)]
     core.add(

@@ -5,7 +5,7 @@ nearly every event, and on a spectrum to well within its counting noise.
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numba
 import numpy as np
@@ -29,8 +29,7 @@ class _Memory:
     triggers: np.ndarray
     level: float = 0.0
     trim: float = 0.0
-    weight: float = 1.0
-    starts: float = 0.0
+    traffic: list[tuple[float, float]] = field(default_factory=lambda: [(1.0, 0.0)] * 2)
     drift: float = 0.0
 
 
@@ -84,9 +83,14 @@ class Reference:
         settling = index < keys.slow_segment_samples + keys.blind_samples
         live = ~(found.clipped | found.reset | stuck | settling | no_headroom)
         close = delayed(stretch(busy, keys.gap_samples - 1), 1) | found.rough
-        opened, span = live & ~close, keys.rate_memory
-        weight, memory.weight = _ratio(live, opened, memory.weight, span, 0, 16, old)
-        starts, memory.starts = _ratio(opened & busy, opened, memory.starts, span, 0, 0.5, old)
+        weight, starts, memory.traffic[0] = _traffic(
+            keys, live, close, busy, memory.traffic[0], old
+        )
+        if keys.slow_samples:  # only the gaps on the two sides of a slow segment cost fast pulses
+            fast, gaps = busy & ~found.slow, stretch(found.slow, 2 * keys.gap_samples) & ~found.slow
+            shut = delayed(stretch(fast, keys.gap_samples - 1), 1) | found.rough | gaps
+            *own, memory.traffic[1] = _traffic(keys, live, shut, fast, memory.traffic[1], old)
+            weight, starts = np.where(found.slow, (weight, starts), own)
         counters.update(live_samples=int(live[old:].sum()))
         counters.update(idle_samples=int((live & ~busy)[old:].sum()))
 
@@ -119,6 +123,21 @@ class Reference:
             reasons | (channel >= keys.channels) * reason("over_range"),
         )
         return events, duration, rate
+
+
+def _traffic(
+    keys: Filters,
+    live: np.ndarray,
+    close: np.ndarray,
+    busy: np.ndarray,
+    first: tuple[float, float],
+    old: int,
+) -> tuple[np.ndarray, np.ndarray, tuple[float, float]]:
+    """Live samples and starts for each open sample, and the last of both."""
+    opened, span = live & ~close, keys.rate_memory
+    weight, last_weight = _ratio(live, opened, first[0], span, 0, 16, old)
+    starts, last_starts = _ratio(opened & busy, opened, first[1], span, 0, 0.5, old)
+    return weight, starts, (last_weight, last_starts)
 
 
 def _restored(
@@ -223,8 +242,9 @@ def _drifts(
 
 def _sums(keys: Filters, events: Events, duration: np.ndarray, rate: np.ndarray) -> Sums:
     """Each lone pulse is paired with the one before it, and with the two before it."""
-    lone = events.weight > 0
+    lone = (events.weight > 0) & (duration <= keys.single_samples)  # a slow segment is in no pair
     opened = events.reasons & (reason("no_headroom") | reason("close_before")) == 0
+    opened &= duration != keys.slow_segment_samples
     channel, weight, length, rate = (
         x[lone] for x in (events.channel, events.weight, duration, rate)
     )
@@ -248,7 +268,8 @@ def _sums(keys: Filters, events: Events, duration: np.ndarray, rate: np.ndarray)
 
     net = binned(two, pairs) - binned(two + np.roll(channel, 2), triples)
     noise = 1.5 * (pairs @ pairs + 3 * triples @ triples) / max(pairs.sum(), 1e-9)
-    return Sums.of(binned(channel, weight), binned(channel, weight**2), net, noise)
+    weights, squares = (binned(events.channel, events.weight**power) for power in (1, 2))
+    return Sums.of(weights, squares, net, noise)
 
 
 def _matrix(config: Config, events: Events, duration: np.ndarray) -> np.ndarray:

@@ -286,6 +286,8 @@ def _timing(
     lag = next((n for n in lags if -typical(stop + n, heights) <= allowed), len(index) // 2)
     if not margins.any():  # charge that comes late in some pulses must be left out in all
         lag = max(lag, _settled(stairs, heights, stop, trigger, allowed))
+    else:  # on a rough tail a pulse passes the raised threshold later, and would lift the baseline
+        lead = max(lead, trigger)
     hold = min(max(hold, lead + lag), LONGEST_SEGMENT)
     overlap = int(np.clip(hold - lead - lag, 0, 2 * trigger + 3))
     # Longer than hardly any pulse is, and as long as that allows, since it speeds up `run`.
