@@ -7,7 +7,7 @@ $PULSEGATE_DATA holds waveforms/legend-testdata and waveforms/redpitaya-daq.
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,9 +18,17 @@ from scipy.optimize import curve_fit
 import pulsegate
 from doc_tables import ROOT, publish_tables
 from fixed_trapezoids import trapezoids
-from pulsegate.files.recordings import open_recording
+from pulsegate.designs import Design
+from pulsegate.files.recordings import Recording, open_recording
 from pulsegate.instruments import open_design
-from pulsegate.instruments.gamma.training.check_report import check_rows
+from pulsegate.instruments.gamma.config import Config, filters_of
+from pulsegate.instruments.gamma.events import Events
+from pulsegate.instruments.gamma.firmware.frames import flags_in
+from pulsegate.instruments.gamma.firmware.processor import Processor
+from pulsegate.instruments.gamma.firmware.records import segments_of_records
+from pulsegate.instruments.gamma.training.calibration import calibrate
+from pulsegate.instruments.gamma.training.check_report import check_rows, check_summary
+from pulsegate.instruments.gamma.training.lines import Wishes
 
 sys.path.append(str(ROOT / "tests"))
 from support.detectors import DRIFT_DETECTOR, GERMANIUM, Detector, net_region, scintillator
@@ -38,28 +46,44 @@ COAXIAL = GERMANIUM.but(
     drift_ns=(110, 330),
     current_noise_codes=0.01,
 )
+CRYSTALS = {
+    "NaI": {"light": ((0.86, 230), (0.11, 1500), (0.03, 1.5e5)), "quanta_per_kev": 9},
+    "CsI": {"light": ((0.58, 680), (0.39, 3340), (0.03, 2e5)), "quanta_per_kev": 5},
+}
+SILICON = DRIFT_DETECTOR.but(
+    codes_per_kev=150, noise_codes=9.5, drift_ns=(30, 120), current_noise_codes=0.08
+)
 
 Rows = Iterator[dict[str, object]]
 
 
-def trained(name: str, detector: Detector, cps: float, **options: Any) -> Any:
-    """`train gamma --data` on a low-rate stream, with no edits. The folder is kept between runs."""
-    folder, stream = WORK / f"gamma-{name.replace(' ', '-')}", WORK / "low-rate.npy"
-    if not (folder / "trained.json").exists():
-        WORK.mkdir(parents=True, exist_ok=True)
-        np.save(stream, detector.record(cps, 40_000_000, seed=100).codes)
-        Path(f"{stream}.yaml").write_text(f"sample_rate_hz: {1e9 / detector.sample_ns}")
+def low_rate(detector: Detector, cps: float, work: Path) -> tuple[Path, list[float]]:
+    """A recording to train on, and its strong lines."""
+    np.save(path := work / "low-rate.npy", detector.record(cps, 40_000_000, seed=100).codes)
+    Path(f"{path}.yaml").write_text(f"sample_rate_hz: {1e9 / detector.sample_ns}")
+    return path, [kev for kev, share in detector.lines.items() if share > 0.05]
+
+
+def trained_germanium(work: Path) -> Design[Config]:
+    """`train gamma --data` with no other option. The folder is kept between runs."""
+    if not ((folder := WORK / "gamma-germanium") / "trained.json").exists():
+        path, lines = low_rate(COAXIAL, 1e4, work)
         started = sum(os.times()[:4])
-        lines = [kev for kev, share in detector.lines.items() if share > 0.05]
-        pulsegate.train("gamma", data=stream, line=lines, out=folder, **options)
-        print(f"{name}: trained in {sum(os.times()[:4]) - started:.0f} CPU seconds", flush=True)
-        stream.unlink()
+        pulsegate.train("gamma", data=path, line=lines, out=folder)
+        print(f"trained in {sum(os.times()[:4]) - started:.0f} CPU seconds", flush=True)
     return open_design(folder)
 
 
-def briefly_trained(name: str, detector: Detector, cps: float) -> Any:
-    """The tables are of the classical spectrum, so the network's training is cut short."""
-    return trained(name, detector, cps, frames=16, steps=2)
+def learned(recording: Recording, lines: Sequence[float] = ()) -> tuple[Config, dict[str, Any]]:
+    """The filters and the self-check of `train gamma --data`, which come before the network."""
+    found = calibrate(open_design("gamma").config, [recording], Wishes(tuple(lines)))
+    assert found.check
+    return found.config, check_summary(found.config, found.check)
+
+
+def learned_from(detector: Detector, cps: float, work: Path) -> tuple[Config, dict[str, Any]]:
+    path, lines = low_rate(detector, cps, work)
+    return learned(open_recording(path), lines)
 
 
 @dataclass
@@ -86,39 +110,32 @@ class Measurement:
 
 
 def measure(
-    design: Any,
+    config: Config,
     detector: Detector,
     cps: float,
     pieces: int = 1,
     beside_trapezoids: bool = False,
     disturb: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> Measurement:
-    config, edges = design.config, design.config.edges_kev
+    """The firmware's classical spectrum."""
+    processor, edges = Processor.front_end(config), config.kev(np.arange(config.channels + 1))
     counts, variance, truth = np.zeros((3, config.channels))
     kev = (edges[1:] + edges[:-1]) / 2
     found = Measurement(kev, counts, variance, truth, np.zeros(0), 0, set(), {})
     for seed in range(pieces):
         signal = detector.record(cps, SAMPLES, seed)
-        codes = (
-            signal.codes + np.rint(disturb(np.arange(SAMPLES))).astype(int)
-            if disturb
-            else signal.codes
-        )
-        ran = pulsegate.run(
-            design.folder, codes, frame_samples=FRAME, force=True, method="classical"
-        )
-        frames, events = ran["frame_columns"], ran["event_columns"]
-        counts, sigma = (
-            ran["columns"][key].reshape(-1, config.channels)[1:] for key in ("counts", "sigma")
-        )
-        live = frames["live_time_s"][1:].sum() / frames["real_time_s"][1:].sum()
-        kept = (events["flags"] == 0) & (events["sample"] >= FRAME)
-        found.counts += counts.sum(axis=0)
-        found.variance += (sigma**2).sum(axis=0)
+        codes = signal.codes
+        if disturb:
+            codes = codes + np.rint(disturb(np.arange(SAMPLES))).astype(int)
+        _, *frames = processor.evidence(codes.reshape(-1, FRAME))
+        live = sum(frame.counters["live_samples"] for frame in frames) / (SAMPLES - FRAME)
+        events = Events.joined([frame.events for frame in frames])
+        found.counts += sum(frame.sums.counts() for frame in frames)
+        found.variance += sum(frame.sums.variance for frame in frames)
         found.truth += live * np.histogram(signal.kev[signal.times >= FRAME], edges)[0]
-        found.lone = np.append(found.lone, events["energy_kev"][kept])
+        found.lone = np.append(found.lone, config.kev(events.channel[events.reasons == 0]))
         found.pulses += int((signal.times >= FRAME).sum())
-        found.flags |= {flag for flag, at in ran["flagged_frames"].items() if at != [0]}
+        found.flags |= {flag for frame in frames for flag in flags_in(frame.counters)}
         for rise, kev in trapezoids(detector, signal, FRAME) if beside_trapezoids else ():
             found.trapezoids[rise] = np.append(found.trapezoids.get(rise, []), kev)
     return found
@@ -138,16 +155,16 @@ def peak(kev: np.ndarray, line: float, reach: float) -> tuple[float, float]:
     return centre, 2.355 * abs(sigma)
 
 
-def germanium(_: Path) -> Rows:
-    """`train gamma --data` on 0.4 s at 10 kcps, then `run` on 0.44 to 0.88 s of new samples. The
+def germanium(work: Path) -> Rows:
+    """`train gamma --data` on 0.4 s at 10 kcps, then the core on 0.44 to 0.88 s of new samples. The
     simulator shares no code with pulsegate's. The preamplifier decays in 60 us, with 2.7% of each
     step in 9 us. Lines are at 122, 344, 662 and 1332 keV. In brackets are floating-point trapezoids
     that know the true response and every pulse's time: the FWHM in keV of the sharpest that keeps a
     tenth of the pulses, and the pulses kept by the fastest that is as sharp as the core at 662 keV.
     """
-    design = trained("germanium", COAXIAL, 1e4)
+    config = trained_germanium(work).config
     for cps, pieces in (1e5, 4), (5e5, 2):
-        found = measure(design, COAXIAL, cps, pieces, beside_trapezoids=True)
+        found = measure(config, COAXIAL, cps, pieces, beside_trapezoids=True)
         usable = [kev for kev in found.trapezoids.values() if len(kev) > 0.1 * found.pulses]
         row: dict[str, object] = {"Rate": f"{cps / 1000:.0f} kcps"}
         for line in 122.06, 661.66:
@@ -167,24 +184,23 @@ def germanium(_: Path) -> Rows:
         yield row | {"Area errors, %": found.areas(COAXIAL.lines, lambda _: 4)}
 
 
-def scintillators(_: Path) -> Rows:
+def scintillators(work: Path) -> Rows:
     """Each design is run for 0.44 s at the rate that `train` stated for it. NaI has components of
-    250 ns and 1.2 us, CsI of 750 ns and 3 us, and both have afterglow. Lines are at 122, 662 and
+    230 ns and 1.5 us, CsI of 680 ns and 3.3 us, and both have afterglow. Lines are at 122, 662 and
     1332 keV. The spectrum is the classical one.
     """
     for crystal in "NaI", "CsI":
         for readout in "photomultiplier", "SiPM", "preamplifier", "shaping amplifier":
-            yield scintillator_row(crystal, readout)
+            yield scintillator_row(crystal, readout, work)
 
 
-def scintillator_row(crystal: str, readout: str) -> dict[str, object]:
-    detector = scintillator(crystal, readout)
-    design = briefly_trained(f"{crystal} {readout}", detector, 1e4 if crystal == "NaI" else 4e3)
-    check = design.learned["self_check"]
-    found = measure(design, detector, check["highest_rate_cps"], pieces=2)
+def scintillator_row(crystal: str, readout: str, work: Path) -> dict[str, object]:
+    detector = scintillator(crystal, readout).but(**CRYSTALS[crystal])
+    config, check = learned_from(detector, 1e4 if crystal == "NaI" else 4e3, work)
+    found = measure(config, detector, check["highest_rate_cps"], pieces=2)
     return {
         "Detector": f"{crystal}, {readout}",
-        "Sections": len(design.config.filters.sections),
+        "Sections": len(filters_of(config).sections),
         "Threshold, keV": f"{check['threshold_kev']:.0f}",
         "Stated rate, kcps": f"{check['highest_rate_cps'] / 1000:,.0f}",
         "Pulses kept": f"{len(found.lone) / found.pulses:.0%}",
@@ -193,23 +209,23 @@ def scintillator_row(crystal: str, readout: str) -> dict[str, object]:
     }
 
 
-def drift_detector(_: Path) -> Rows:
+def drift_detector(work: Path) -> Rows:
     """A silicon drift detector on a reset preamplifier, at 80 MS/s. The lowest line is at ten times
     the FWHM of the best trapezoid's noise. The spectrum is the classical one.
     """
-    design = briefly_trained("drift", DRIFT_DETECTOR, 2e4)
-    signal = DRIFT_DETECTOR.but(lines={0.3: 1}, quanta_per_kev=1e9)
+    config, _ = learned_from(SILICON, 2e4, work)
+    signal = SILICON.but(lines={0.3: 1}, quanta_per_kev=1e9)
     noise = min(
         peak(kev, 0.3, 0.1)[1]
         for rise, kev in trapezoids(signal, signal.record(2e4, 4_000_000), 0)
         if rise > 30
     )
     soft = round(10 * noise, 3)
-    detector = DRIFT_DETECTOR.but(lines={soft: 0.05, **DRIFT_DETECTOR.lines})
+    detector = SILICON.but(lines={soft: 0.05, **SILICON.lines})
     for cps, pieces in (1e5, 2), (5e5, 1), (1e6, 1):
-        found = measure(design, detector, cps, pieces)
+        found = measure(config, detector, cps, pieces)
         shift, fwhm = peak(found.lone, 5.899, 0.25)
-        areas = found.areas(DRIFT_DETECTOR.lines, lambda kev: 0.06 + 0.035 * kev)
+        areas = found.areas(SILICON.lines, lambda kev: 0.06 + 0.035 * kev)
         near = np.abs(found.kev - soft) < 3 * noise  # a side band would reach under the threshold
         yield {
             "Rate": f"{cps / 1000:,.0f} kcps",
@@ -220,9 +236,9 @@ def drift_detector(_: Path) -> Rows:
         }
 
 
-def disturbances(_: Path) -> Rows:
+def disturbances(work: Path) -> Rows:
     """The germanium design at 300 kcps for 0.22 s, on a detector that has changed."""
-    design, [(share, decay), second] = trained("germanium", COAXIAL, 1e4), COAXIAL.tails
+    config, [(share, decay), second] = trained_germanium(work).config, COAXIAL.tails
     cases: dict[str, tuple[dict[str, Any], Any]] = {
         "None": ({}, None),
         "Decay time 10% shorter": ({"tails": ((share, 0.9 * decay), second)}, None),
@@ -231,7 +247,7 @@ def disturbances(_: Path) -> Rows:
         "Twice the noise": ({"noise_codes": 2 * COAXIAL.noise_codes}, None),
     }
     for name, (changes, disturb) in cases.items():
-        found = measure(design, COAXIAL.but(**changes), 3e5, disturb=disturb)
+        found = measure(config, COAXIAL.but(**changes), 3e5, disturb=disturb)
         width, areas = peak(found.lone, 661.66, 3)[1], found.areas(COAXIAL.lines, lambda _: 4)
         yield {"Change": name, "FWHM at 662 keV": f"{width:.2f}", "Area errors, %": areas}
 
@@ -240,16 +256,12 @@ def legend(_: Path) -> Rows:
     """The 100 real records of 17 germanium detectors in LEGEND's test file train one design. Each
     record is then changed, and its height compared with that of the whole record.
     """
-    path, folder = Path(os.environ["PULSEGATE_DATA"]) / LEGEND, WORK / "gamma-legend"
-    if not (folder / "trained.json").exists():
-        pulsegate.train("gamma", data=path, channel="all", out=folder, frames=16, steps=2)
-    records = open_recording(path, "all").codes().astype(int)
+    recording = open_recording(Path(os.environ["PULSEGATE_DATA"]) / LEGEND, "all")
+    processor, records = Processor.front_end(learned(recording)[0]), recording.codes().astype(int)
 
     def channels(rows: np.ndarray) -> np.ndarray:
-        events, found = pulsegate.run(folder, rows)["event_columns"], np.full(len(rows), np.nan)
-        lone = (events["flags"] == 0) & (np.bincount(events["record"])[events["record"]] == 1)
-        found[events["record"][lone]] = events["channel"][lone]
-        return found
+        found = (events for events, _, _ in segments_of_records(processor, rows))
+        return np.array([e.channel[0] if e.reasons.tolist() == [0] else np.nan for e in found])
 
     whole = channels(records)
     tallest = records[np.nanargmax(whole)]
@@ -269,14 +281,12 @@ def legend(_: Path) -> Rows:
 
 
 def red_pitaya(work: Path) -> Rows:
-    """The self-check of `train gamma-redpitaya --data` on real scintillator records from
+    """The self-check of `train gamma --data` on real scintillator records from
     redpitaya-daq (G. Quast and contributors): their own pulses, added up to each rate.
     """
     np.save(path := work / "records.npy", np.load(Path(os.environ["PULSEGATE_DATA"]) / RED_PITAYA))
     Path(f"{path}.yaml").write_text("sample_rate_hz: 3906250")
-    out = work / "design"
-    check = pulsegate.train("gamma-redpitaya", data=path, channel="0", out=out, frames=16, steps=2)
-    yield from map(dict, check_rows(open_design(out).config, check))
+    yield from map(dict, check_rows(*learned(open_recording(path, "0"))))
 
 
 TABLES = {

@@ -121,7 +121,8 @@ def test_sodium_iodide_on_a_photomultiplier_holds_at_half_a_million_a_second(tmp
     found = calibrated(low, tmp_path, [122.06, 661.66], sample_ns=10)
     assert found.check["highest_rate"] > 5e5 * 1e-8
     processor, high = Processor.front_end(found.config), detector.record(5e5, 6_000_000, seed=1)
-    counts, truth, _ = measured(processor, high)
+    counts, truth, kev = measured(processor, high)
+    assert np.median(kev[np.abs(kev - 122.06) < 25]) == pytest.approx(122.06, abs=2)
     for line, reach in (122.06, 30), (661.66, 70):
         assert abs(area_error(found.config, counts, truth, line, reach)) < 0.04
     assert reference_fault(processor, high.codes[:1_000_000]) is None
@@ -135,7 +136,8 @@ def test_the_slow_trigger_counts_small_pulses_and_keeps_them_out_of_the_baseline
     counts, truth, _ = measured(processor, soft.record(1e5, 4_000_000, seed=1))
     assert abs(area_error(config, counts, truth, 0.25, 0.07)) < 0.06
     high = soft.record(4e5, 4_000_000, seed=2)
-    *_, kev = measured(processor, high)
+    counts, truth, kev = measured(processor, high)
+    assert counts[300:].sum() == pytest.approx(truth[300:].sum(), rel=0.02)
     assert np.median(kev[np.abs(kev - 5.899) < 0.12]) == pytest.approx(5.899, abs=0.008)
     assert reference_fault(processor, high.codes[:1_000_000]) is None
 

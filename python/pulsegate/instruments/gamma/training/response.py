@@ -17,7 +17,8 @@ from .mean_pulse import MeanPulse
 
 Shape = tuple[int, int, int]  # a section's delay, length and memory
 
-SECTION_PRICE = 0.07  # a section must lower the variance by this share
+# A section must lower the variance by this share: for a scintillator, and for a semiconductor.
+SECTION_PRICES = 0.07, 0.03
 MOST_SECTION_LANES = 32  # sections times samples a clock; each takes two multipliers
 THRESHOLD_SHARE = 1 / 60  # of the largest pulses; a shorter window is not worth a higher threshold
 _LONGEST_SUM = 2048
@@ -158,6 +159,7 @@ class _Fit:
             return _solved(grams[:, at][:, :, at], height[at])
 
         chosen: list[int] = []
+        price = SECTION_PRICES[self.pulse.drifts]
         best, best_cost = chosen, solved(chosen)[0]
         while len(chosen) < min(self.most, len(best) + 5):
             gram = np.tensordot(1 / solved(chosen)[2], grams, 1)
@@ -167,8 +169,8 @@ class _Fit:
                 chosen = [*chosen[1:], _best_addition(gram, height, fixed + chosen[1:])]
             cost, gains, _ = solved(chosen)
             usable = gains[0] > 0 and np.abs(gains).max() < min(gains[0] * 30, LARGEST_GAIN / 1.5)
-            if usable and cost + SECTION_PRICE * len(chosen) < best_cost:
-                best, best_cost = chosen, cost + SECTION_PRICE * len(chosen)
+            if usable and cost + price * len(chosen) < best_cost:
+                best, best_cost = chosen, cost + price * len(chosen)
         return [0, *sorted(best)]
 
     def _terms(
