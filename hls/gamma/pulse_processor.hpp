@@ -15,8 +15,8 @@
 // Cost: 19 multipliers and 3 more a lane, 3 with a slow trigger, and the equaliser's; RAMs of
 //       C::longest and C::delay samples.
 // C:    lowest, highest, negative; boost; lead_samples, stuck_samples (0 for no test), ceiling,
-//       leakage, slow_time; and what the parts need. Fast and Slow are the triggers' configs, and
-//       Sections the equaliser's.
+//       leakage, baseline_smoothing, slow_time; and what the parts need. Fast and Slow are the
+//       triggers' configs, and Sections the equaliser's.
 #ifndef PG_GAMMA_PULSE_PROCESSOR_HPP
 #define PG_GAMMA_PULSE_PROCESSOR_HPP
 #include "../dsp/decay_tracker.hpp"
@@ -70,7 +70,7 @@ template <class C, class Fast, class Slow, class... Sections> struct pulse_proce
   flag_line<C::delay, N> high_line, stuck_line;
   delay<current_t, late, N> late_current;
   delay<level_t, late, N> late_level;
-  baseline_restorer<current_t, C::baseline_shift, C::leakage, N> restorer;
+  baseline_restorer<current_t, C::baseline_shift, C::leakage, N, C::baseline_smoothing> restorer;
   decay_tracker<C, N> tracker;
   gap_filter<C, N> heights;
   live_timer<C, N> timer, fast_timer;

@@ -110,7 +110,7 @@ def test_germanium_with_a_second_time_constant_keeps_its_lines_at_a_high_rate(tm
     counts, truth, kev = measured(processor, high)
     first, middle, third = np.quantile(kev[np.abs(kev - 122.06) < 3], [0.25, 0.5, 0.75])
     assert middle == pytest.approx(122.06, abs=0.1)
-    assert 1.75 * (third - first) < 0.85  # one pole-zero alone gives over 3 keV
+    assert 1.75 * (third - first) < 0.68  # one pole-zero alone gives over 3 keV
     assert abs(area_error(config, counts, truth, 661.66, 4)) < 0.025
     assert reference_fault(processor, high.codes[:1_000_000]) is None
 

@@ -37,6 +37,7 @@ RESETTING = with_filters(
     decay_samples=None,
     track_decay=False,
     leakage_codes=0.002,
+    baseline_smoothing_samples=8,
     resets=True,
     ceiling=53_400,
     held_line={"height_codes": 1324, "fwhm_codes": 2.6, "share": 0.25},

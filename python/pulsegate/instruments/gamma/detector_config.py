@@ -74,6 +74,9 @@ class Filters(Section):
     baseline_samples: int = Field(
         1 << 16, ge=1 << 6, le=1 << 22, description="the baseline restorer's memory, a power of 2"
     )
+    baseline_smoothing_samples: Literal[1, 2, 4, 8, 16] = Field(
+        1, description="it reads the current's mean over so many samples, which has less noise"
+    )
     trigger_samples: int = Field(
         ge=1, le=LONGEST_TRIGGER, description="the rise of the fast trigger's trapezoid"
     )

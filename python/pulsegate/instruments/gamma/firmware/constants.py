@@ -72,6 +72,7 @@ def processor_constants(config: Config) -> dict[str, int]:
         "lead_samples": filters.lead_samples,
         "leakage": round(filters.leakage_codes * 2**CURRENT_FRACTION),
         "baseline_shift": filters.baseline_samples.bit_length() - 1,
+        "baseline_smoothing": filters.baseline_smoothing_samples,
         "shift": filters.decay_memory.bit_length() - 1,
         "dead_zone": filters.dead_zone_codes,
         "most_trim": designed.leak // 7 if filters.track_decay else 0,

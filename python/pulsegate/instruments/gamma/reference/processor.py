@@ -150,7 +150,10 @@ def _restored(
 ) -> np.ndarray:
     """Less its mean between pulses, and less the part of it that goes with the signal's level."""
     span, inf = keys.baseline_samples, np.inf
-    leakage, memory.leakage = _ratio(current * quiet, quiet, memory.leakage, span, -inf, inf, old)
+    samples = keys.baseline_smoothing_samples
+    smooth = np.cumsum(current - delayed(current, samples)) / samples
+    calm = ~stretch(~quiet, samples - 1)
+    leakage, memory.leakage = _ratio(smooth * calm, calm, memory.leakage, span, -inf, inf, old)
     if not keys.track_decay:
         return current - leakage
     mean, memory.level = _ratio(level * quiet, quiet, memory.level, span, -inf, inf, old)

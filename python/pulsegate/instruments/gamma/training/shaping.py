@@ -188,7 +188,7 @@ def _shaping(
     longest, least_noise = signal.best_mean(least, 5 * rough.decay_samples, flat, top / NEGLIGIBLE)
     # Short means give a line wings of noise, and widen those of a detector as sharp as germanium.
     sharp = top > SHARP_RANGE * least_noise and not (direct or rough.variance)
-    gap = max(gap, longest // (6 if sharp else 24) - timing["overlap_samples"])
+    gap = max(gap, longest // (4 if sharp else 24) - timing["overlap_samples"])
     keys = {
         "trigger_samples": trigger,
         "noise_codes": noise,
@@ -199,6 +199,7 @@ def _shaping(
         "light_is_current": bool(share) and not direct,
         "gap_samples": min(gap, LONGEST_SEGMENT),
         "mean_samples": longest,
+        "baseline_smoothing_samples": _power_of_two(longest / 16, 1, 16) if sharp else 1,
     }
     return timing | keys, rough, least_noise
 
