@@ -1,5 +1,7 @@
 """Each rule fires on the pattern, at its line, and is silent on the remedy."""
 
+import re
+
 import pytest
 
 from pulsegate import Core, PulsegateError, Target, Word
@@ -125,7 +127,8 @@ def test_verilog_is_named_after_the_members_and_cites_their_lines(tmp_path):
     turns[1].advance(); tally.write(x >> 12, x);"""
     write_verilog(core_with(line, members), tmp_path)
     lines = (tmp_path / "ruled_mine.v").read_text().splitlines()
-    written = {text.split()[2]: text.split()[-1] for text in lines if "if (!rst_n)" in text}
+    updates = [re.search(r"if \(!rst_n.*?\) (\w+) <= .* (\S+)$", text) for text in lines]
+    written = dict(update.groups() for update in updates if update)
     assert {
         "family_inherited_q": "mine.hpp:5",
         "family_flags_1_q": "mine.hpp:5",

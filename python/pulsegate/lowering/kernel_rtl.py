@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pulsegate.firmware.core import Core, Kernel, Stream, Word
 from pulsegate.firmware.parts import block_rom_bits, ram_style
 
+from .clearing import split_clears
 from .effects import Effect, Ram, Step
 from .fifos import Writer, beat_bits
 from .llvm import Instruction
@@ -60,6 +61,7 @@ class _Writer:
         self.streams = [*kernel.inputs, *kernel.outputs]
         self.effects = {(effect.kind, effect.target): effect for effect in step.effects}
         self.registers = {value.detail: value for value in plan.order if value.op == "state"}
+        self.clears = {e: split_clears(step, plan, e) for e in step.effects if e.kind == "state"}
         self.width = self._needed_widths()
         self.last_use: dict[Value, int] = {}
         self.declarations: list[str] = []
@@ -118,7 +120,9 @@ class _Writer:
         if isinstance(target, Ram):
             widths = [_address_bits(target.depth), target.bits]
         elif effect.kind == "state":
-            widths = [width[self.registers[target]]]
+            value, clears = self.clears[effect]
+            bits = width[self.registers[target]]
+            return [(effect.enable, 1), (value, bits), *((when, 1) for when, _ in clears)]
         else:
             assert isinstance(target, int)
             owner = (
@@ -248,9 +252,12 @@ class _Writer:
             )
             if not is_state and effect.values[0].op == "state" and effect.enable.equals(1):
                 when = "1'b1"  # a copy of a register keeps up with it while the kernel is stalled
-            reset = self.step.reset[target] % (1 << bits) if is_state else 0
+            reset, resets = self.step.reset[target] % (1 << bits) if is_state else 0, "!rst_n"
+            if is_state:
+                for text, (_, holds) in zip(texts[2:], self.clears[effect][1], strict=True):
+                    resets += f" || {when} && {'!' * (not holds)}{text}"
             self.clocked.append(
-                f"if (!rst_n) {name} <= {bits}'h{reset:x}; else if ({when}) {name} <= {texts[1]};"
+                f"if ({resets}) {name} <= {bits}'h{reset:x}; else if ({when}) {name} <= {texts[1]};"
                 + cited
             )
 
