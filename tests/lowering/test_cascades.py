@@ -91,3 +91,34 @@ def test_a_running_sum_and_its_counter_equal_their_cpp(tmp_path):
 def test_a_running_sum_stays_in_its_slice_and_a_counter_needs_no_logic(tmp_path):
     used = measure_area(running_sum(tmp_path, "netlist")).resources
     assert used["dsp"] == 1 and used["lut"] < 150
+
+
+WIDE_PRODUCT = """
+#include "base.hpp"
+struct filter {
+  %s<34> a = 0;
+  %s<24> b = 0;
+  bool step(hls::stream<ap_int<16> >& in, hls::stream<ap_int<60> >& out) {
+    if (in.empty()) return false;
+    const ap_uint<16> x = in.read();
+    out.write(a * b);
+    a = ap_uint<34>(a) << 16 | ap_uint<34>(x);
+    b = ap_uint<24>(b) << 8 | ap_uint<24>(x >> 8);
+    return true;
+  }
+};
+"""
+
+
+@pytest.mark.parametrize(
+    ("kind", "rtl"), [("ap_int", None), pytest.param("ap_uint", "netlist", marks=pytest.mark.slow)]
+)
+def test_a_product_too_wide_for_a_slice_is_summed_in_the_next(tmp_path, kind, rtl):
+    (header := tmp_path / "filter.hpp").write_text(WIDE_PRODUCT % (kind, kind))
+    core = Core("widened")
+    core.add(Kernel("product", "filter", header, [Stream("x")], [Stream("y")]))
+    stalls = {"idle": 0.3, "backpressure": 0.3, "optimise": False, "trace": False}
+    assert_matches_emulator(core, {"x": CODES}, rtl=rtl, **stalls)
+    if rtl:
+        used = measure_area(core).resources
+        assert used["dsp"] == 2 and used["lut"] < 110  # an adder in LUTs would take 40 more

@@ -98,5 +98,10 @@ def _product(v: Values, ports: tuple[int, int], a: Value, b: Value) -> Value:
         if x.signed_bits > port:
             low_bits = ports[0] - 1
             low, high = v.wrap(x, Word(low_bits)), v.shr(x, low_bits)
-            return v.add(v.shl(_product(v, ports, y, high), low_bits), _product(v, ports, y, low))
+            upper, lower = _product(v, ports, y, high), _product(v, ports, y, low)
+            if ports == _LATTICE_PORTS or upper.op != "mul":
+                return v.add(v.shl(upper, low_bits), lower)
+            # The upper part's slice adds what the lower part carries into it.
+            carried = v.on_slice("add", v.on_slice("mul", *upper.args), v.shr(lower, low_bits))
+            return v.bitwise("or", v.shl(carried, low_bits), v.wrap(lower, Word(low_bits)))
     return v.mul(a, b)
