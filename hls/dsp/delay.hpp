@@ -51,14 +51,7 @@ template <class T, int Samples, int N = 1> struct delay {
 
   lanes<T, N> filter(const lanes<T, N>& x) {
 #pragma HLS INLINE
-    const lanes<T, N> late = line.filter(x);
-    lanes<T, N> y = late;
-    for (int l = 0; l < N; ++l) {
-      const int from = (l + N - odd) % N;
-      y.set(l, l < odd ? previous[from] : late[from]);
-      if (l < odd) previous.set(from, late[from]);
-    }
-    return y;
+    return slide<odd>(previous, line.filter(x));
   }
 
   bool step(hls::stream<T>& in, hls::stream<T>& out) {

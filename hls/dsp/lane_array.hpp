@@ -70,6 +70,17 @@ template <class R, class T, int N> lanes<R, N> partial_sums(const lanes<T, N>& x
   return y;
 }
 
+template <int K, class T, int N> lanes<T, N> slide(lanes<T, N>& kept, const lanes<T, N>& x) {
+#pragma HLS INLINE
+  lanes<T, N> y = x;
+  for (int l = 0; l < N; ++l) {
+    const int from = (l + N - K) % N;
+    y.set(l, l < K ? kept[from] : x[from]);
+    if (l < K) kept.set(from, x[from]);
+  }
+  return y;
+}
+
 template <class R, class T, int N> R sum(const lanes<T, N>& x) {
 #pragma HLS INLINE
   R total = 0;

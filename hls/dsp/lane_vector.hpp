@@ -75,6 +75,14 @@ template <class R, class T, int N> lanes<R, N> partial_sums(const lanes<T, N>& x
   return wrap<R>(y);
 }
 
+template <int K, class T, int N> lanes<T, N> slide(lanes<T, N>& kept, const lanes<T, N>& x) {
+  lanes<T, N> y = x;
+#pragma unroll
+  for (int l = 0; l < N; ++l) y.v[l] = l < K ? kept.v[(l + N - K) % N] : x.v[(l + N - K) % N];
+  if (K > 0) kept = x;
+  return y;
+}
+
 template <class R, class T, int N> R sum(const lanes<T, N>& x) {
   return __builtin_reduce_add(known<R>(x).v);
 }

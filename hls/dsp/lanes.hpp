@@ -10,6 +10,7 @@
 //   wrap<R>(x), known<R>(x) as type R; `known` for values that fit it
 //   sum<R>(x)               of all lanes, modulo R's range
 //   partial_sums<R>(x)      likewise, of each lane and those before it
+//   slide<K>(kept, x)       x late by K lanes, which come from `kept`, and are left there for the next beat
 //   codes_in<T, N>(beat)    from 16 bits a sample, the oldest in the low bits
 //   lane_ram<T, N, Depth>   with read(at) and write(at, x) of whole beats; a fourth argument is the lag of `ram`
 #ifndef PG_DSP_LANES_HPP

@@ -12,7 +12,8 @@
 namespace pg {
 
 // The sum of the last `Length` samples.
-template <class T, int Length, int N> struct moving_sum {
+template <class T, int Length, int N, bool Halved = (!in_hardware && Length > 1 && Length <= N)>
+struct moving_sum {
   typedef ap_int<T::width + bits_for(Length)> sum_t;
   delay<T, Length, N> leaving;
   running_sum<sum_t, N> sum;
@@ -20,6 +21,20 @@ template <class T, int Length, int N> struct moving_sum {
   lanes<sum_t, N> filter(const lanes<T, N>& x) {
 #pragma HLS INLINE
     return sum.filter(x - leaving.filter(x));
+  }
+};
+
+// Within a beat, a CPU adds two halves sooner than it runs a sum along the lanes.
+template <class T, int Length, int N> struct moving_sum<T, Length, N, true> {
+  typedef ap_int<T::width + bits_for(Length)> sum_t;
+  moving_sum<T, Length / 2, N> halving;
+  delay<sum_t, Length / 2, N> older;
+  delay<T, Length - 1, N> oldest;
+
+  lanes<sum_t, N> filter(const lanes<T, N>& x) {
+    const lanes<sum_t, N> half = Length < 4 ? known<sum_t>(x) : known<sum_t>(halving.filter(x));
+    const lanes<sum_t, N> even = known<sum_t>(half + older.filter(half));
+    return Length % 2 ? known<sum_t>(even + oldest.filter(x)) : even;
   }
 };
 
