@@ -28,16 +28,20 @@ template <class C, int N> struct running_ratio {
   // The value is multiplied in two parts, so that no adder follows a multiplier in one clock.
   static const int low_bits = smaller(17, value_t::width), high_bits = value_t::width - low_bits;
   static const int product_bits = value_t::width + denominator_t::width + 1;
+  static const bool adds_apart = high_bits > 0 && beats > 4;  // the parts, in a clock of their own
+  static const int operations = 3 + adds_apart;
+  typedef ap_int<product_bits> product_t;
   typedef ap_int<larger(numerator_t::width + C::fraction + 1, product_bits) + 1> error_t;
   typedef ap_int<larger(value_t::width + C::shift, error_t::width) + 2> state_t;
 
   cycle<beats> beat;
-  ap_uint<3> phase = 1;  // a bit for each of a block's first three beats
+  ap_uint<operations> phase = 1;  // a bit for each of a block's first beats
   numerator_t numerator = 0, last_numerator = 0;
   denominator_t denominator = 0, last_denominator = 0;
   value_t value = C::first, last_value = C::first;
   ap_int<low_bits + denominator_t::width + 1> low_product = 0;
   ap_int<high_bits + denominator_t::width + 1> high_product = 0;
+  product_t product = 0;
   error_t error = 0;
   state_t state = C::first * (1LL << C::shift);
   bool too_low = false, too_high = false;
@@ -51,13 +55,16 @@ template <class C, int N> struct running_ratio {
       const state_t before = state;
       // With four beats a block, the state is too new for the verdict of the last clock.
       if (ends) publish(beats > 4 ? !too_low && !too_high : !below(before) && !above(before));
-      if (phase[2]) integrate();
+      if (phase[operations - 1]) integrate();
       judge(before);
+      if (!adds_apart) add();
       subtract();
+      if (adds_apart) add();
       multiply();
-      phase = concat(ap_uint<2>(phase), ap_uint<1>(ends));
+      phase = concat(ap_uint<operations - 1>(phase), ap_uint<1>(ends));
     } else if (ends) {
       multiply();
+      add();
       subtract();
       integrate();
       judge(state);
@@ -81,9 +88,13 @@ template <class C, int N> struct running_ratio {
     low_product = ap_uint<low_bits>(last_value) * last_denominator;
     high_product = high * last_denominator;
   }
+  void add() {
+#pragma HLS INLINE
+    product = known<product_t>(low_product + shl<low_bits>(high_product));
+  }
   void subtract() {
 #pragma HLS INLINE
-    error = known<error_t>(shl<C::fraction>(last_numerator) - low_product - shl<low_bits>(high_product));
+    error = known<error_t>(shl<C::fraction>(last_numerator) - product);
   }
   void integrate() {
 #pragma HLS INLINE
