@@ -1,7 +1,7 @@
 // The beats that the spectrometer's kernels pass to each other.
 #ifndef PG_GAMMA_BEATS_HPP
 #define PG_GAMMA_BEATS_HPP
-#include "../base.hpp"
+#include "../beat.hpp"
 
 namespace pg {
 
@@ -61,91 +61,43 @@ typedef ap_uint<3> trust_t;
 
 // What the meter works with for one frame.
 struct metering {
-  typedef ap_uint<56> beat_t;
   ap_uint<24> gain;        // times 2^24
   ap_uint<32> known_rate;  // times 2^32
-
-  beat_t pack() const {
-#pragma HLS INLINE
-    return concat(known_rate, gain);
-  }
-  static metering unpack(beat_t beat) {
-#pragma HLS INLINE
-    return {beat.range(23, 0), beat.range(55, 24)};
-  }
+  PG_BEAT(metering, gain, known_rate)
 };
 
 // A weight to add to a bin, the end of a frame, or both.
 struct tick {
-  typedef ap_uint<30> beat_t;
   ap_uint<10> bin;
   weight_t weight;
   bool present, last;
-
-  beat_t pack() const {
-#pragma HLS INLINE
-    return concat(concat(ap_uint<2>(present | last << 1), weight), bin);
-  }
-  static tick unpack(beat_t beat) {
-#pragma HLS INLINE
-    const ap_uint<18> weight = beat.range(27, 10);
-    return {beat.range(9, 0), weight_t(weight), beat[28], beat[29]};
-  }
+  PG_BEAT(tick, bin, weight, present, last)
 };
 
 // A bin's counts, and its variance.
 struct tallied {
-  typedef ap_uint<63> beat_t;
   counts_t sum;
   variance_t squares;
-
-  beat_t pack() const {
-#pragma HLS INLINE
-    return concat(squares, sum);
-  }
-  static tallied unpack(beat_t beat) {
-#pragma HLS INLINE
-    const ap_uint<32> sum = beat.range(31, 0);
-    return {counts_t(sum), beat.range(62, 32)};
-  }
+  PG_BEAT(tallied, sum, squares)
 };
 
 // What one view works with for one frame.
 struct shaping {
-  typedef ap_uint<64> beat_t;
   ap_uint<16> pole_zero;  // times 2^16
   ap_uint<16> threshold;
   ap_uint<8> hold;
   ap_uint<24> gain;  // times 2^24
-
-  beat_t pack() const {
-#pragma HLS INLINE
-    return concat(concat(gain, hold), concat(threshold, pole_zero));
-  }
-  static shaping unpack(beat_t beat) {
-#pragma HLS INLINE
-    return {beat.range(15, 0), beat.range(31, 16), beat.range(39, 32), beat.range(63, 40)};
-  }
+  PG_BEAT(shaping, pole_zero, threshold, hold, gain)
 };
 
 // A segment, the end of a frame, or both.
 struct segment {
-  typedef ap_uint<32> beat_t;
   ap_int<16> energy;     // in bins, held at either end
   ap_uint<13> duration;  // in samples; 0 if there is no segment, 4096 for that or more
   bool whole;            // touches neither end of the frame, and has no clipped sample
   bool last;             // of its frame
-
-  beat_t pack() const {
-#pragma HLS INLINE
-    const ap_uint<3> flags = concat(ap_uint<1>(last), ap_uint<1>(whole));
-    return concat(concat(flags, duration), ap_uint<16>(energy));
-  }
-  static segment unpack(beat_t beat) {
-#pragma HLS INLINE
-    const ap_uint<16> energy = beat.range(15, 0);
-    return {ap_int<16>(energy), beat.range(28, 16), bool(beat[29]), bool(beat[30])};
-  }
+  bool spare;            // never set: it fills the 32 bits of a port
+  PG_BEAT(segment, energy, duration, whole, last, spare)
 };
 
 }  // namespace pg

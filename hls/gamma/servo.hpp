@@ -24,24 +24,12 @@ static const int noise_fraction = 3;
 static const int findings_delay = 320;
 
 struct findings {
-  typedef ap_uint<54> beat_t;
   ap_int<17> offset;   // of the baseline, in codes
   ap_int<13> stretch;  // nearly the decay time's relative change, times 2^stretch_fraction
   ap_uint<20> noise;
   bool shifted, stretched;  // the offset, and the stretch, are more than the tracker's own error
   bool stuck, inverted;     // the tracker has seen such a signal in this frame
-
-  beat_t pack() const {
-#pragma HLS INLINE
-    const ap_uint<4> marks = shifted | stretched << 1 | stuck << 2 | inverted << 3;
-    return concat(concat(marks, noise), concat(stretch, offset));
-  }
-  static findings unpack(beat_t beat) {
-#pragma HLS INLINE
-    const ap_uint<17> offset = beat.range(16, 0);
-    const ap_uint<13> stretch = beat.range(29, 17);
-    return {ap_int<17>(offset), ap_int<13>(stretch), beat.range(49, 30), beat[50], beat[51], beat[52], beat[53]};
-  }
+  PG_BEAT(findings, offset, stretch, noise, shifted, stretched, stuck, inverted)
 };
 
 // A sum that takes no move away from Low..High once it is outside. Its loop holds one adder.
