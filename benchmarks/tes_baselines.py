@@ -8,9 +8,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pulsegate.instruments.tes.training.dense.selection import Subspace, centred, robust_sigmas
+from pulsegate.instruments.tes.training.dense.subspace import Subspace, centred
 
 Scorer = Callable[[np.ndarray], np.ndarray]
+
+
+def robust_sigmas(values: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """Distance above the median of `usual`, in units of 1.4826 median absolute deviations."""
+    median = np.median(usual)
+    return (values - median) / max(1.4826 * np.median(np.abs(usual - median)), 1e-12)
 
 
 def mass_cuts(training: np.ndarray, presamples: int) -> Scorer:
@@ -45,16 +51,20 @@ def pca(training: np.ndarray) -> Scorer:
     return lambda pulses: subspace.residuals(pulses).var(1)
 
 
-def optimal_filter(average_pulse: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """Weights that give a pulse's height over the average's, blind to an offset and to a delay.
+def optimal_filter(
+    average_pulse: np.ndarray, noise: np.ndarray, *ignored: np.ndarray, blind_to_delay: bool = True
+) -> np.ndarray:
+    """Weights that give a pulse's height over the average's, blind to an offset.
 
-    `noise` is records without pulses.
+    `noise` is records without pulses that follow each other, so that they show the slow noise.
     """
     from scipy.linalg import solve_toeplitz
+    from scipy.signal import correlate
 
     samples = len(average_pulse)
-    power = np.abs(np.fft.rfft(centred(noise), 2 * samples)) ** 2
-    autocorrelation = np.fft.irfft(power.mean(0))[:samples] / samples
-    model = np.c_[average_pulse, np.ones(samples), np.gradient(average_pulse)]
+    run = noise.ravel() - noise.mean()
+    autocorrelation = correlate(run, run)[run.size - 1 :][:samples] / run.size
+    delay = [np.gradient(average_pulse)] * blind_to_delay
+    model = np.transpose([average_pulse, np.ones(samples), *delay, *ignored])
     weighted = solve_toeplitz(autocorrelation, model)
     return np.linalg.solve(model.T @ weighted, weighted.T)[0]

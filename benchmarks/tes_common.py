@@ -1,9 +1,11 @@
 """What the TES benchmarks share: the recordings, and training a design on an array."""
 
+import os
 import tempfile
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +29,17 @@ RECORDINGS = {
 }
 # The records of regress_chan3 that have a second pulse on their rising edge.
 RISING_EDGE_RECORDS = [76, 251, 383, 765, 768, 1132, 1146]
+# The keys of generated detectors.
+DETECTORS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "fast and quiet": {"record_samples": 512, "noise_codes": 3, "saturation_ev": 40_000},
+    "slow and saturating": {
+        "rise_share": 1 / 80, "decay_share": 1 / 8, "saturation_ev": 16_000,
+        "position_spread": 0.1, "noise_codes": 10,
+    },
+}  # fmt: skip
 FWHM_PER_SIGMA = 2.3548
+MANGANESE_EV = 5898.75
 DENSE = {"kind": "dense"}  # as a config's `model`
 
 
@@ -64,6 +76,12 @@ class Channel:
     @cached_property
     def peaks(self) -> np.ndarray:
         return self.pulses.max(1) - self.pulses[:, : self.quiet].mean(1)
+
+
+@cache
+def recordings() -> dict[str, Channel]:
+    """From the folder that $PULSEGATE_DATA names."""
+    return {name: Channel.recorded(Path(os.environ["PULSEGATE_DATA"]), name) for name in RECORDINGS}
 
 
 def tes_design(name: str | Path, **sections: object) -> Design[Config]:
@@ -106,6 +124,33 @@ class Trained:
 
     def kept(self, pulses: np.ndarray) -> float:
         return float(self.tag(pulses).good.mean())
+
+
+def unsaturated(detector: Detector, heights: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Pulses of these heights in codes, all with the shape of a small one."""
+    small = detector.pulses(np.full(len(starts) + 1, 200.0), np.r_[starts, detector.presamples])
+    return np.reshape(heights, (-1, 1)) * small[:-1] / small[-1].max()
+
+
+def generated_line(
+    energy_ev: float, count: int = 300, bath: float = 0, seed: int = 7, **keys: object
+) -> np.ndarray:
+    """Clean records of one energy. `bath` is about the share of the gain that has been lost."""
+    detector, rng = Detector(Generator.model_validate(keys)), np.random.default_rng(seed)
+    starts = detector.presamples + rng.random(count)
+    photons = detector.photons(np.arange(count), starts, np.full(count, energy_ev), rng)
+    return 6000 + detector.signal(photons, np.full(count, bath)) + detector.noise(count, rng)
+
+
+def busy_line(rate: float, count: int, seed: int) -> np.ndarray:
+    """Records of one energy, among so many other pulses in a record's length."""
+    detector, rng = Detector(Generator()), np.random.default_rng(seed)
+    others = np.repeat(np.arange(count), rng.poisson(2 * rate, count))
+    times = detector.samples * rng.uniform(-1, 1, len(others))
+    times = np.r_[detector.presamples + rng.random(count), times]
+    energies = np.full(len(times), MANGANESE_EV)
+    photons = detector.photons(np.r_[np.arange(count), others], times, energies, rng)
+    return 6000 + detector.signal(photons, np.zeros(count)) + detector.noise(count, rng)
 
 
 def as_codes(pulses: np.ndarray) -> np.ndarray:

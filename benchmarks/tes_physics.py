@@ -1,27 +1,31 @@
-"""The TES tagger against the paper's and the classical scores: docs/tes-physics.md.
+"""The TES tagger's sensitivity, beside the paper's score and the classical ones."""
 
-python benchmarks/tes_physics.py DATA_FOLDER
-"""
-
-import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import tes_baselines as baselines
-from doc_tables import DOCS, publish
+from doc_tables import DOCS, publish_tables
 from pulsegate.files.reports.figures import styled_figure
 from pulsegate.instruments.tes.dense.reference import residual_score
 from pulsegate.instruments.tes.training.dense.filters import matched_filters
-from pulsegate.instruments.tes.training.dense.selection import median_pulse
+from pulsegate.instruments.tes.training.dense.subspace import median_pulse
 from tes_baselines import Scorer
-from tes_common import DENSE, RECORDINGS, Channel, Trained
+from tes_common import DENSE, Channel, Trained, recordings
 from tes_sensitivity import CAUGHT_SHARE, FAULTS, SensitivityTest
 
-PAGE = "tes-physics.md"
+Rows = Iterator[dict[str, object]]
 DEFAULT, WHOLE, PAPER = "`tes`", "`tes`, dense", "`tes-paper`"
 MASS, TEMPLATE, PCA, FILTERED = "MASS cuts", "template fit", "PCA-4", "PCA-4 with matched filters"
+HARD_DETECTORS: dict[str, dict[str, Any]] = {
+    "plain": {"position_spread": 0, "bath_drift": 0},
+    "position and drift": {"position_spread": 0.2, "bath_drift": 0.005},
+    "saturation": {"saturation_ev": 6000, "position_spread": 0},
+}
 SIZES = (10, 30)  # of the other faults, in noise standard deviations
 
 
@@ -32,7 +36,7 @@ class Trial:
     scorers: dict[str, Scorer]
 
 
-def prepare(channel: Channel) -> Trial:
+def prepare(channel: Channel, networks: bool = True) -> Trial:
     """Drop what the MASS cuts reject at 8 sigma, and train every score on the even records."""
     clean = channel.pulses[channel.clean]
     even, odd = clean[::2], clean[1::2]
@@ -40,59 +44,76 @@ def prepare(channel: Channel) -> Trial:
     weights = matched_filters(pca.residuals(even), *median_pulse(even), pca.axes)
     scorers = {
         DEFAULT: Trained(even, channel.presamples).scores,
-        WHOLE: Trained(even, channel.presamples, model=DENSE).scores,
         FILTERED: lambda x: residual_score(pca.residuals(x), lambda blocks: blocks @ weights),
         PCA: baselines.pca(even),
-        PAPER: Trained(even, channel.presamples, "tes-paper").scores,
         MASS: baselines.mass_cuts(even, channel.quiet),
         TEMPLATE: baselines.template_fit(even),
     }
+    if networks:
+        scorers[WHOLE] = Trained(even, channel.presamples, model=DENSE).scores
+        scorers[PAPER] = Trained(even, channel.presamples, "tes-paper").scores
     return Trial(SensitivityTest(odd, channel.quiet), channel.quiet, scorers)
 
 
-def main(data: Path) -> None:
-    trials = {name: prepare(Channel.recorded(data, name)) for name in RECORDINGS}
-    scores = list(next(iter(trials.values())).scorers)
-    smallest = {
-        score: np.array([
+@cache
+def recorded_trials() -> dict[str, Trial]:
+    return {name: prepare(channel) for name, channel in recordings().items()}
+
+
+def second_pulse_table(_: Path) -> Rows:
+    """Records that fail the MASS cuts at 8 sigma are dropped, and every score is trained on the
+    even ones that remain. Its threshold keeps 95% of the odd ones. The median pulse is then added
+    to each odd record at random times. The table gives the smallest height at which 80% are caught,
+    in sigmas of the pre-trigger. Two recordings have about 140 odd records, so their figures are
+    good to about 15%. A score that does not bias the spectrum loses 5% of the lowest fifth too.
+    """
+    trials = recorded_trials()
+    for score in next(iter(trials.values())).scorers:
+        sizes, others = (
             [t.test.smallest_caught(t.scorers[score], fault) for t in trials.values()]
             for fault in FAULTS[:2]
-        ])
-        for score in scores
-    }  # fmt: skip
-    lost = {
-        score: [
+        )
+        lost = [
             t.test.lost_in_lowest_fifth(t.scorers[score], t.presamples) for t in trials.values()
         ]
-        for score in scores
-    }
-
-    def by_recording(values: list[str]) -> dict[str, str]:
-        return dict(zip(trials, values, strict=True))
-
-    publish(PAGE, "second-pulse", [
-        {"Score": score, **by_recording([f"{a:.1f}" for a in sizes]),
-         "Geometric mean": f"{geometric_mean(sizes):.1f}",
-         "With another shape": f"{geometric_mean(others):.1f}"}
-        for score, (sizes, others) in smallest.items()
-    ])  # fmt: skip
-    publish(PAGE, "low-energy", [
-        {"Score": score, **by_recording([f"{f.sum()} of {len(f)}" for f in flags]),
-         "Pooled": f"{np.concatenate(flags).mean():.1%}"}
-        for score, flags in lost.items()
-    ])  # fmt: skip
-    publish(PAGE, "other-faults", [
-        {"Fault": fault, "Score": score, **by_recording([
-            " / ".join(f"{t.test.caught(t.scorers[score], fault, size):.0%}" for size in SIZES)
-            for t in trials.values()
-        ])}
-        for fault in FAULTS[2:]
-        for score in (DEFAULT, WHOLE, FILTERED, PAPER, MASS)
-    ])  # fmt: skip
+        yield {
+            "Score": score,
+            **{name: f"{size:.1f}" for name, size in zip(trials, sizes, strict=True)},
+            "Geometric mean": f"{geometric_mean(sizes):.1f}",
+            "With the largest pulses' shape": f"{geometric_mean(others):.1f}",
+            "Lost of the lowest fifth": f"{np.concatenate(lost).mean():.1%}",
+        }
     plot(trials)
 
 
-def geometric_mean(values: np.ndarray) -> float:
+def other_faults_table(_: Path) -> Rows:
+    """The share caught at the same cut, for a fault of 10 / 30 sigmas; 5% is chance. A tail has
+    that height at the record's first sample. Crosstalk is the pulse's derivative at a random time.
+    A flux jump is a step of either sign on the leading edge.
+    """
+    for fault in FAULTS[3:]:
+        for score in (DEFAULT, WHOLE, FILTERED, PAPER, MASS):
+            yield {"Fault": fault, "Score": score} | {
+                name: " / ".join(f"{t.test.caught(t.scorers[score], fault, a):.0%}" for a in SIZES)
+                for name, t in recorded_trials().items()
+            }
+
+
+def hard_detectors_table(_: Path) -> Rows:
+    """The smallest fault caught, as above, on 2,000 generated records of lines from 1.5 to 9 keV.
+    One near the edge starts before the pulse's peak. The last sensor saturates at 6 keV.
+    """
+    for name, keys in HARD_DETECTORS.items():
+        trial = prepare(Channel.generated(2000, fault_fraction=0, **keys), networks=False)
+        test = SensitivityTest(trial.test.untouched, trial.presamples, repeats=1)
+        for score in (DEFAULT, FILTERED, MASS):
+            yield {"Detector": name, "Score": score} | {
+                fault: f"{test.smallest_caught(trial.scorers[score], fault):.1f}"
+                for fault in ("second pulse", "near the edge", "tail")
+            }
+
+
+def geometric_mean(values: list[float]) -> float:
     return float(np.exp(np.log(values).mean()))
 
 
@@ -112,7 +133,11 @@ def plot(trials: dict[str, Trial]) -> None:
         figure.savefig(DOCS / "img" / "tes-sensitivity.png", dpi=100)
 
 
+TABLES = {
+    "second-pulse": second_pulse_table,
+    "other-faults": other_faults_table,
+    "hard-detectors": hard_detectors_table,
+}
+
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        raise SystemExit(__doc__)
-    main(Path(sys.argv[1]))
+    publish_tables("tes-sensitivity.md", TABLES)

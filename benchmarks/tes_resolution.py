@@ -1,18 +1,16 @@
-"""Energy resolution on generated Mn K-alpha records after each cut: docs/tes-physics.md.
-
-python benchmarks/tes_resolution.py
+"""20,000 generated Mn K-alpha records, a fifth of them faulty. Each cut is trained on 4,000 others
+without labels, and keeps as many records as are free of faults. The kept records' average pulse
+makes a float optimal filter. The widths are of measured less true energy, within 100 eV.
 """
 
 import numpy as np
 
 import tes_baselines as baselines
-from doc_tables import DOCS, publish
-from pulsegate.files.reports.figures import styled_figure
+from doc_tables import publish
 from pulsegate.instruments.tes.config import Generator
 from pulsegate.instruments.tes.signals.simulator import Detector, Simulated
 from tes_common import FWHM_PER_SIGMA, Trained, core_fwhm
 
-PAGE = "tes-physics.md"
 TRAINING_RECORDS, TEST_RECORDS, NOISE_RECORDS = 4000, 20_000, 2000
 FAULT_FRACTION = 0.2
 WINDOW_EV = 100  # a record further than this from its true energy has left the line's region
@@ -44,7 +42,7 @@ def energy_errors(test: Simulated, kept: np.ndarray, noise: np.ndarray) -> np.nd
 
 def main() -> None:
     rng = np.random.default_rng(0)
-    detector = Detector(Generator(source="mn-kalpha", fault_fraction=FAULT_FRACTION))
+    detector = Detector(Generator(source="mn-kalpha", fault_fraction=FAULT_FRACTION, bath_drift=0))
     test, noise = detector.records(TEST_RECORDS, rng), detector.noise(NOISE_RECORDS, rng)
     kept = cuts(detector, test, rng)
     errors = {name: energy_errors(test, rows, noise.astype(float)) for name, rows in kept.items()}
@@ -61,21 +59,7 @@ def main() -> None:
                 f"Off by over {WINDOW_EV} eV": len(error) - len(near),
             }
         )
-    publish(PAGE, "resolution", rows)
-    with styled_figure(3.2) as figure:
-        axes = figure.subplots()
-        for name in ("no cut", "MASS cuts", "PCA-4", "`tes`"):
-            axes.hist(
-                errors[name],
-                160,
-                range=(-40, 40),
-                histtype="step",
-                log=True,
-                label=name.replace("`", ""),
-            )
-        axes.set(xlabel="Measured energy less true energy (eV)", ylabel="Records per 0.5 eV")
-        axes.legend()
-        figure.savefig(DOCS / "img" / "tes-resolution.png", dpi=100)
+    publish("tes-heights.md", "cuts", rows, __doc__)
 
 
 if __name__ == "__main__":

@@ -3,10 +3,17 @@
 import numpy as np
 
 from pulsegate.instruments.tes.training.dense.filters import delayed
-from pulsegate.instruments.tes.training.dense.selection import median_pulse
+from pulsegate.instruments.tes.training.dense.subspace import median_pulse
 from tes_baselines import Scorer
 
-FAULTS = ("second pulse", "second pulse of another shape", "tail", "crosstalk", "flux jump")
+FAULTS = (
+    "second pulse",
+    "second pulse of another shape",
+    "near the edge",
+    "tail",
+    "crosstalk",
+    "flux jump",
+)
 KEPT_SHARE = 0.95  # of untouched records
 CAUGHT_SHARE = 0.8
 _SIZES = 2 ** np.arange(0, 10.01, 1 / 16)  # in pre-trigger standard deviations
@@ -38,9 +45,11 @@ class SensitivityTest:
         by_area = pulses[np.argsort(pulses.mean(1) - pulses[:, :presamples].mean(1))]
         largest = median_pulse(by_area[-max(len(pulses) // 20, 5) :])
         slip = rng.integers(onset + 1, peak + 1, (count,))
+        near = onset + np.rint((peak - onset) * rng.uniform(0.2, 1, count)).astype(int)
         self.shapes = {
             "second pulse": delayed(shape, onset, starts),
             "second pulse of another shape": delayed(*largest, starts),
+            "near the edge": delayed(shape, onset, near),
             "tail": tail_of(pulses),
             "crosstalk": delayed(slope / slope.max(), onset, starts),
             "flux jump": (time >= slip[:, None]) * rng.choice([-1, 1], (count, 1)),

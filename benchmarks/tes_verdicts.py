@@ -1,25 +1,33 @@
-"""Whether the tagger's verdicts distort a spectrum, in fixed point: docs/tes-verdicts.md.
+"""Whether the tagger's verdicts distort a spectrum, in fixed point."""
 
-python benchmarks/tes_verdicts.py DATA_FOLDER
-"""
-
-import sys
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from doc_tables import publish
-from pulsegate.instruments.tes.config import Generator
-from pulsegate.instruments.tes.signals.simulator import Detector, saturated
+from doc_tables import publish_tables
 from pulsegate.instruments.tes.training.survey import Pulse
-from tes_common import DENSE, FWHM_PER_SIGMA, RECORDINGS, RISING_EDGE_RECORDS, Channel, Trained
+from tes_common import (
+    DENSE,
+    DETECTORS,
+    FWHM_PER_SIGMA,
+    MANGANESE_EV,
+    RISING_EDGE_RECORDS,
+    Channel,
+    Trained,
+    busy_line,
+    core_fwhm,
+    generated_line,
+    recordings,
+)
 from tes_sensitivity import tail_of
 
-PAGE = "tes-verdicts.md"
+Rows = Iterator[dict[str, object]]
 Train = Callable[[np.ndarray, int], Trained]
-DENSE_RECORDINGS = ("regress_chan3", "nsls2 chan1")  # those with several lines
+LINE_RATIOS = (0.2, 0.44, 0.63, 0.76, 0.84, 0.92, 1, 1.1, 1.17, 1.27, 1.36, 2)
+DRIFTS = (0, 0.005, -0.005)
 FAST_SAMPLES = 512  # a generated detector with records of this length rises in 6 samples
 
 
@@ -78,30 +86,25 @@ def tail_error(channel: Channel, tagger: Trained) -> float:
     return float(max(errors) / width)
 
 
-def generated_line(height: float, count: int = 300, samples: int = 1024) -> np.ndarray:
-    """Clean records whose peaks are so many codes high."""
-    detector, rng = Detector(Generator(record_samples=samples)), np.random.default_rng(7)
-    heats = np.geomspace(1, 300_000, 4000)
-    heat = np.full(count, np.interp(height, saturated(heats), heats))
-    pulses = saturated(detector.pulse(heat, detector.presamples + rng.random(count)))
-    return 6000 + pulses + detector.noise(count, rng)
+def other_lines(**keys: Any) -> np.ndarray:
+    """DRIFTS x LINE_RATIOS: the shares kept and judged, after training on manganese alone."""
+    channel = Channel.generated(2000, source="manganese", bath_drift=0, **keys)
+    tagger = Trained(channel.pulses, channel.presamples)
+
+    def shares(ratio: float, bath: float) -> tuple[float, float]:
+        tags = tagger.tag(generated_line(ratio * MANGANESE_EV, 1000, bath, **keys))
+        return tags.good.mean(), tags["judged"].mean()
+
+    return np.array([[shares(ratio, bath) for ratio in LINE_RATIOS] for bath in DRIFTS])
 
 
-def other_lines(train: Train = Trained, samples: int = 1024) -> dict[str, str]:
-    """After training on Mn K-alpha alone, or with 1% of another line."""
-    channel = Channel.generated(1000, source="mn-kalpha", record_samples=samples)
-    height = float(np.median(channel.peaks))
-    line = partial(generated_line, samples=samples)
-    tagger, shares = train(channel.pulses, channel.presamples), {}
-    for ratio in (0.2, 0.3, 0.6, 0.9, 1.1, 1.5, 2):
-        tags = tagger.tag(line(ratio * height))
-        flagged = np.mean(tags.flags != 0)
-        shares[f"{ratio}"] = f"{tags.good.mean():.0%}" + (
-            f", {flagged:.0%} flagged" if flagged else ""
-        )
-    rare = line(1.3 * height)
-    tagger = train(np.vstack([channel.pulses, rare[:10]]), channel.presamples)
-    return shares | {"1.3, 1% of training": f"{tagger.kept(rare[10:]):.0%}"}
+def busy_run(rate: float, count: int = 4000) -> tuple[float, float, float]:
+    """Trained and run at this rate: the share kept, its FWHM, and its share over 3 FWHM off."""
+    noise = Channel.generated(500).noise
+    tags = Trained(busy_line(rate, count, 1), 256, noise=noise).tag(busy_line(rate, count, 2))
+    heights = tags["height"][tags.good]
+    width = core_fwhm(heights)
+    return tags.good.mean(), width, np.mean(np.abs(heights - np.median(heights)) > 3 * width)
 
 
 def mostly_bad(channel: Channel, share: float) -> float:
@@ -123,47 +126,74 @@ def shares_kept(channel: Channel, whole: Trained, train: Train) -> dict[str, flo
     }
 
 
-def main(data: Path) -> None:
-    channels = {name: Channel.recorded(data, name) for name in RECORDINGS}
-    channels["generated"] = Channel.generated(1000, record_samples=FAST_SAMPLES, fault_fraction=0)
-    whole = {name: Trained(c.pulses, c.presamples) for name, c in channels.items()}
-    publish(PAGE, "tails", tails_and_bad_data(channels, whole))
-    kept = {name: shares_kept(c, whole[name], Trained) for name, c in channels.items()}
+@cache
+def trained_channels() -> dict[str, tuple[Channel, Trained]]:
+    generated = Channel.generated(1000, record_samples=FAST_SAMPLES, fault_fraction=0)
+    channels = recordings() | {"generated": generated}
+    return {name: (own, Trained(own.pulses, own.presamples)) for name, own in channels.items()}
+
+
+def lines_table(_: Path) -> Rows:
+    """Each detector is trained on 2,000 manganese records with a steady bath, a tenth of them
+    faulty. The test is 1,000 clean records of each line, whose energy is given over Mn K-alpha's.
+    """
+    for name, keys in DETECTORS.items():
+        for bath, (kept, judged) in zip(DRIFTS, other_lines(**keys).swapaxes(1, 2), strict=True):
+            yield {
+                "Detector": name,
+                "Gain": f"{-bath:+.1%}",
+                **{f"{r}": f"{share:.1%}" for r, share in zip(LINE_RATIOS, kept, strict=True)},
+                "K-alpha judged": f"{judged[LINE_RATIOS.index(1)]:.0%}",
+            }
+
+
+def busy_table(_: Path) -> Rows:
+    """4,000 generated records of one line to train on, and 4,000 to test, among other pulses."""
+    for rate in (0, 0.3, 0.5):
+        kept, width, outliers = busy_run(rate)
+        yield {
+            "Pulses in a record's length": rate,
+            "Kept": f"{kept:.0%}",
+            "FWHM (codes)": f"{width:.2f}",
+            "Over 3 FWHM off": f"{outliers:.2%}",
+        }
+
+
+def kept_table(_: Path) -> Rows:
+    """Clean records pass the MASS cuts at 8 sigma. A rare line has two records of the highest
+    quarter in training. An unseen line is the lowest or highest 15%, left out of training. Shifted
+    records are 2 samples early or late, whichever is worse. Rising-edge pile-up is a high record
+    averaged with itself half a rise later, and is 2% of the training data; there lower is better.
+    """
     dense = partial(Trained, model=DENSE)
-    for name in DENSE_RECORDINGS:
-        channel = channels[name]
-        kept[f"{name}, dense"] = shares_kept(
-            channel, dense(channel.pulses, channel.presamples), dense
-        )
-    publish(PAGE, "kept", [
-        {"Share kept": test} | {name: f"{shares[test]:.0%}" for name, shares in kept.items()}
-        for test in kept["generated"]
-    ])  # fmt: skip
-    publish(PAGE, "lines", [
-        {"Height over Mn K-alpha's": "default", **other_lines()},
-        {"Height over Mn K-alpha's": "dense", **other_lines(dense)},
-    ])  # fmt: skip
+    for name, (channel, whole) in trained_channels().items():
+        shares = {name: shares_kept(channel, whole, Trained)}
+        if name == "regress_chan3":
+            whole = dense(channel.pulses, channel.presamples)
+            shares[f"{name}, dense network"] = shares_kept(channel, whole, dense)
+        for row, own in shares.items():
+            yield {"Share kept": row} | {test: f"{share:.0%}" for test, share in own.items()}
 
 
-def tails_and_bad_data(
-    channels: dict[str, Channel], whole: dict[str, Trained]
-) -> list[dict[str, str]]:
-    channel = channels["regress_chan3"]
-    good = whole["regress_chan3"].tag(channel.pulses).good
+def tails_table(_: Path) -> Rows:
+    """Tails of every size are added to good records. The error is the worst mean of those kept, for
+    any size of which 5% or more are kept.
+    """
+    channel, tagger = trained_channels()["regress_chan3"]
+    good = tagger.tag(channel.pulses).good
     restless = channel.pulses[:, : channel.quiet].std(1) > 10
     results = {
         "regress_chan3's real rising-edge pile-up, kept": f"{good[RISING_EDGE_RECORDS].sum()} of 7",
         "Its pre-triggers with an rms over 10, kept": f"{good[restless].sum()} of {restless.sum()}",
-        "Its clean records kept, after training on 52% bad": f"{mostly_bad(channel, 0.52):.0%}",
-        "The same, 60% bad": f"{mostly_bad(channel, 0.6):.0%}",
+        "Its clean records kept, after training on 60% bad": f"{mostly_bad(channel, 0.6):.0%}",
     }
-    for name, own in channels.items():
-        error = f"{tail_error(own, whole[name]):.2f} line widths"
-        results[f"Worst height error from an added tail, {name}"] = error
-    return [{"Test": test, "Result": result} for test, result in results.items()]
+    for name, own in trained_channels().items():
+        results[f"Height error from a tail, {name}"] = f"{tail_error(*own):.2f} line widths"
+    for test, result in results.items():
+        yield {"Test": test, "Result": result}
 
+
+TABLES = {"lines": lines_table, "busy": busy_table, "kept": kept_table, "tails": tails_table}
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        raise SystemExit(__doc__)
-    main(Path(sys.argv[1]))
+    publish_tables("tes-verdicts.md", TABLES)

@@ -3,6 +3,7 @@
 instrument: tes
 weights: tes-paper
 model:
+  kind: dense
   width: 64
   latent: 2
   output: sigmoid

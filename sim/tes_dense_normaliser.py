@@ -8,6 +8,7 @@ import numpy as np
 from bench import CoreBench
 from pulsegate.instruments.tes.dense.formats import SAMPLE_FRACTION
 from pulsegate.instruments.tes.dense.reference import normalise
+from pulsegate.instruments.tes.firmware.interface import HEADER_FLAGS_AT
 from pulsegate.instruments.tes.settings import FLAGS
 from pulsegate.instruments.tes.verification.framing import awkward_records, joined
 
@@ -41,7 +42,7 @@ async def only_whole_records_are_replayed(dut: Any, stalls: bool) -> None:
     names = ["short", "long", "flat"]
     bench.send("samples", *joined([awkward[name] for name in names]))
 
-    flags = await bench.receive("headers", len(names)) >> 48
+    flags = await bench.receive("headers", len(names)) >> HEADER_FLAGS_AT
     assert list(flags) == [1 << FLAGS.index(name) for name in names]
     assert not (await bench.receive("normalised", len(record))).any()
     assert list(await bench.receive("spans", 1)) == [0]

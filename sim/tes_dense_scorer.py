@@ -8,6 +8,7 @@ import numpy as np
 from bench import CoreBench
 from pulsegate.instruments.tes.dense.formats import SAMPLE_FRACTION
 from pulsegate.instruments.tes.dense.reference import residual_score
+from pulsegate.instruments.tes.firmware.interface import HEADER_FLAGS_AT
 from pulsegate.instruments.tes.settings import FLAGS
 
 ONE = 2**SAMPLE_FRACTION
@@ -20,7 +21,7 @@ def send(bench: CoreBench, residual: np.ndarray, span: int, threshold: int) -> N
     bench.send(records.name, np.maximum(residual, 0))
     bench.send(outputs.name, np.maximum(-residual, 0))
     bench.send("spans", [span])
-    bench.send("headers", [span << 32 | threshold])
+    bench.send("headers", [threshold])
 
 
 def float_score(bench: CoreBench, residual: np.ndarray, span: int) -> float:
@@ -63,7 +64,9 @@ async def good_means_at_most_the_threshold_and_no_flag(dut: Any, stalls: bool) -
     score = int((await bench.packets("results", 1))["score"][0])
 
     send(bench, residual, 5000, threshold=score)
-    bench.send("headers", [1 << 48 + FLAGS.index("short") | HIGHEST])  # it has no samples
+    bench.send(
+        "headers", [1 << HEADER_FLAGS_AT + FLAGS.index("short") | HIGHEST]
+    )  # it has no samples
     send(bench, residual, 5000, threshold=score - 1)
     got = await bench.packets("results", 3)
     assert list(got["record"]) == [1, 2, 3]

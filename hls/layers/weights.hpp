@@ -39,6 +39,24 @@ template <class C> struct weight_rom {
   }
 };
 
+// Goes through Rows addresses once for each of Sharers, and then through the next ones.
+template <class Address, int Rows, int Sharers, int Rounds> struct row_walk {
+  Address address = 0;
+  cycle<Rows> row;
+  cycle<Sharers> sharer;
+  cycle<Rounds> round;
+
+  // True after Rounds times through the rows.
+  bool advance() {
+#pragma HLS INLINE
+    const bool turns = row.advance(), again = turns && !sharer.advance();
+    const bool ends = turns && round.advance();
+    address = ends ? Address(0) : Address(address + (again ? 1 - Rows : 1));
+    if (ends) sharer = cycle<Sharers>();
+    return ends;
+  }
+};
+
 // A load holds every row's first PER_WORD weights, a word a row, then every row's next ones, and
 // at last a word for each bias. That order does not depend on LANES.
 // C: ROWS, WIDTH; LANES, which is WIDTH, or a multiple or a divisor of PER_WORD; weight_t, bias_t;
@@ -106,22 +124,19 @@ template <class C> struct weight_ram {
   ram<typename C::bias_t, larger(C::BANKS * C::BIASES, 1)> biases;
   job_order<C::BANKS> order;
   ap_uint<bits_for(C::BANKS - 1)> bias_bank = 0;
-  address_t address = 0;
-  cycle<C::ROWS> row;
-  cycle<(C::WIDTH + C::LANES - 1) / C::LANES> pass;
-  cycle<SLICES> slice;
+  // Reading and loading never overlap. Each has its own counters, which keeps their feedback short.
+  row_walk<address_t, C::ROWS, SLICES, (C::WIDTH + C::LANES - 1) / C::LANES> reading;
+  row_walk<address_t, C::ROWS, COLUMNS, ROW_WORDS> writing;
   cycle<C::VECTORS> vector;
-  cycle<ROW_WORDS> row_word;
-  cycle<COLUMNS> column;
   cycle<larger(C::BIASES, 1)> loaded_bias;
   bool on_biases = false;
 
   bool ready() const { return order.working; }
-  bool last_row() const { return row.last() && pass.last(); }
+  bool last_row() const { return reading.row.last() && reading.round.last(); }
   row_t next_row() {
 #pragma HLS INLINE
-    const row_t weights = read(order.bank * DEPTH + address, slice.index);
-    if (next_address(slice, pass) && vector.advance()) order.working = false;
+    const row_t weights = read(order.bank * DEPTH + reading.address, reading.sharer.index);
+    if (reading.advance() && vector.advance()) order.working = false;
     return weights;
   }
   void finish() {
@@ -143,21 +158,11 @@ template <class C> struct weight_ram {
         biases.write(order.bank * C::BIASES + loaded_bias.index, word);
         on_biases = order.loading = !loaded_bias.advance();
       } else {
-        write(order.bank * DEPTH + address, column.index, word);
-        if (next_address(column, row_word)) on_biases = order.loading = C::BIASES > 0;
+        write(order.bank * DEPTH + writing.address, writing.sharer.index, word);
+        if (writing.advance()) on_biases = order.loading = C::BIASES > 0;
       }
     }
     return order.advance(jobs, idle) || loads;
-  }
-
-  // The rows are gone through once for each of `sharing`, and then the next ones. True at the end.
-  template <int Sharing, int Rounds> bool next_address(cycle<Sharing>& sharing, cycle<Rounds>& round) {
-#pragma HLS INLINE
-    const bool turns = row.advance(), again = turns && !sharing.advance();
-    const bool ends = turns && round.advance();
-    address = ends ? address_t(0) : address_t(address + (again ? 1 - C::ROWS : 1));
-    if (ends) sharing = cycle<Sharing>();
-    return ends;
   }
 };
 

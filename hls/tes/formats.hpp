@@ -1,33 +1,38 @@
-// What the block network's kernels agree on: number formats, and the beats between them.
-// No format depends on the weights. python/pulsegate/instruments/tes/weights.py has the same ones.
+// What the tagger's kernels agree on: number formats, and the beats between them.
+// No format depends on the weights. python/pulsegate/instruments/tes/formats.py has the same ones.
 #ifndef PG_TES_FORMATS_HPP
 #define PG_TES_FORMATS_HPP
+#include "../layers/jobs.hpp"
 #include "record.hpp"
 
 namespace pg {
 namespace tes {
 
 const int BLOCKS = 64;
-const int MEAN_FRACTION = 5;  // of means, latents, residuals and the results that are in codes
+const int MEAN_FRACTION = 5;  // of means, measures, residuals and the results that are in codes
 const int FEATURE_FRACTION = 16;
-const int SHAPE_FRACTION = 21;
-const int SEGMENTS = 12;
+const int SHAPE_FRACTION = 19;
+const int TIMING_FRACTION = 21;
+const int RECIPROCAL_FRACTION = 33;
+const int HEIGHT_FILTERS = 8;
+const int SEGMENTS = 14;
 const int SETTING_WORDS = 3;
 
-typedef ap_uint<10> channel_t;
-typedef ap_int<64> word_t;  // of a load, and of the RAMs that hold weights
 typedef ap_uint<27> sum_t;
 typedef ap_uint<16 + MEAN_FRACTION> mean_t;
-typedef ap_int<17 + MEAN_FRACTION> level_t;  // a mean less another, or less the drawn pulse
-typedef ap_int<19 + MEAN_FRACTION> latent_t;
+typedef ap_int<17 + MEAN_FRACTION> level_t;  // a mean less another, the baseline or the drawn pulse
+typedef ap_int<19 + MEAN_FRACTION> measure_t;
 typedef ap_uint<17> pulse_size_t;
+typedef ap_uint<FEATURE_FRACTION> place_t;
 typedef ap_int<2 + FEATURE_FRACTION> feature_t;
 typedef ap_int<3 + SHAPE_FRACTION> shape_t;
-typedef ap_int<level_t::width + 8 + 6> answer_t;  // of a filter, with nothing rounded away
+typedef ap_int<3 + TIMING_FRACTION> timing_t;
+typedef ap_uint<RECIPROCAL_FRACTION + 1> reciprocal_t;
 typedef ap_uint<4> segment_t;
-typedef ap_uint<23> score_t;  // in sigmas, with 8 bits of fraction
+typedef ap_uint<8> gain_t;
 
-enum { NO_REASON, SECOND_PULSE, TAIL, RISING_EDGE, OTHER };
+// The outputs of the linear filters, in order. The height filters follow.
+enum { SIZE, LAG, BASELINE, DELTA, MEASURES };
 
 // x / 2^N, to the nearest.
 template <int N, class X> ap_int<X::width + 2 - N> rounded(X x) {
@@ -42,17 +47,13 @@ template <int N> void skip(cycle<N>& counter, int steps) {
   counter.at_end = counter.index == N - 1;
 }
 
-// What a kernel with weights does next: it takes a channel's record, or its new weights.
-struct job {
-  typedef ap_uint<1 + channel_t::width> beat_t;
-  beat_t bits;
-  static beat_t pack(bool load, channel_t channel) {
+// A strength in sigmas, with 8 bits of fraction. A gain is (16 + its low four bits) / 2^(9 + its
+// high four).
+template <class X> ap_uint<23> in_sigmas(X strength, gain_t gain) {
 #pragma HLS INLINE
-    return concat(ap_uint<1>(load), channel);
-  }
-  bool load() const { return bits[channel_t::width]; }
-  channel_t channel() const { return bits; }
-};
+  const ap_uint<24> shifted = saturate<ap_uint<24> >(strength >> ap_uint<4>(gain >> 4));
+  return shifted * concat(ap_uint<1>(1), ap_uint<4>(gain)) >> 6;
+}
 
 // One block of one channel's record.
 struct block_sum {
@@ -79,49 +80,28 @@ sum_t add_to_block(sum_t sum, code_t code, length_t position, channel_t channel,
   return place[0] ? sum_t(0) : total;
 }
 
-// One beat a record for the verdict.
-struct header {
-  typedef ap_uint<47> note_t;  // an array's frame number, or else the threshold in force
-  typedef ap_uint<AUTO + 1> own_flags_t;
-  typedef ap_uint<63> beat_t;
+// What takes a record's levels to a pulse of size 1.
+struct scaling {
+  typedef ap_uint<1 + reciprocal_t::width + measure_t::width> beat_t;
   beat_t bits;
-  static beat_t pack(own_flags_t flags, bool negative, channel_t channel, note_t note) {
+  static beat_t pack(bool judged, reciprocal_t reciprocal, measure_t baseline) {
 #pragma HLS INLINE
-    return concat(concat(flags, ap_uint<1>(negative)), concat(channel, note));
+    return concat(concat(ap_uint<1>(judged), reciprocal), baseline);
   }
-  own_flags_t flags() const { return bits >> 58; }
-  bool whole() const { return !bits[58 + TOO_SHORT] && !bits[58 + TOO_LONG]; }
-  bool negative() const { return bits[57]; }
-  channel_t channel() const { return bits >> note_t::width; }
-  note_t note() const { return bits; }
+  bool judged() const { return bits[beat_t::width - 1]; }
+  reciprocal_t reciprocal() const { return bits >> measure_t::width; }
+  measure_t baseline() const { return bits; }
 };
 
-// What a channel's constants say of a record.
-struct limit {
-  typedef ap_uint<22> beat_t;
+// What the tests that need no shape allow: a share of the pulse's top, and the gain of the rest.
+struct ripple {
+  typedef ap_uint<16> beat_t;
   beat_t bits;
-  static beat_t pack(bool unloaded, bool out_of_range, ap_uint<20> threshold) {
-#pragma HLS INLINE
-    return concat(concat(ap_uint<1>(unloaded), ap_uint<1>(out_of_range)), threshold);
-  }
-  bool unloaded() const { return bits[21]; }
-  bool out_of_range() const { return bits[20]; }
-  ap_uint<20> threshold() const { return bits; }
+  ap_uint<8> share() const { return bits >> 8; }  // over 512
+  gain_t gain() const { return bits; }
 };
 
-// The strongest answer of the filters.
-struct finding {
-  typedef ap_uint<3 + score_t::width> beat_t;
-  beat_t bits;
-  static beat_t pack(ap_uint<3> reason, score_t score) {
-#pragma HLS INLINE
-    return concat(reason, score);
-  }
-  ap_uint<3> reason() const { return bits >> score_t::width; }
-  score_t score() const { return bits; }
-};
-
-// The last words of a load. The loader puts the channel in the upper half of the third.
+// The first words of a load.
 struct channel_settings {
   typedef ap_uint<59> digitizer_t;
   typedef ap_uint<51> trigger_t;

@@ -1,23 +1,24 @@
-// From the encoder's outputs to the latent point: a pulse's place and its phase, by two divisions.
+// From a record's size and lag to its place, its phase and its segment, by three divisions.
 //
 // place = size / (size + middle size), and phase = lag / size, limited to +-1. A channel's
-// constants are its middle size, the places between its segments, its range of heights, its
-// threshold, and whether it is unloaded.
-// In:   size, lag, baseline, height and pre-trigger delta; jobs; the words of loads.
-// Out:  a point (2 x place - 1 above the phase), a segment and a limit; and the inputs but the lag.
-// Rate: 34 clocks a record. Cost: a RAM of 16 x 21 bits a channel.
+// constants are its middle size, the places between its segments, its threshold, a bit for each
+// segment that is judged above one for being unloaded, and its `ripple`.
+// In:   the linear filters' outputs; jobs; the words of loads.
+// Out:  those outputs again, with a whole size; the place; the size; a point (2 x place - 1 above
+//       the phase); a scaling; a segment; a limit; and a ripple if the record is not judged.
+// Rate: 34 clocks a record. Cost: a RAM of 17 x 21 bits a channel.
 // C:    CHANNELS.
 #ifndef PG_TES_LOCATOR_HPP
 #define PG_TES_LOCATOR_HPP
-#include "weight_store.hpp"
+#include "formats.hpp"
 
 namespace pg {
 namespace tes {
 
-// FEATURE_FRACTION bits of a quotient below 1, one a step.
-template <int Bits> struct fraction {
+// A quotient below 1, a bit a step. A remainder equal to the divisor gives all ones.
+template <int Bits, int QuotientBits> struct fraction {
   ap_uint<Bits> remainder = 0, divisor = 0;
-  ap_uint<FEATURE_FRACTION> value = 0;
+  ap_uint<QuotientBits> value = 0;
 
   void advance() {
 #pragma HLS INLINE
@@ -30,70 +31,84 @@ template <int Bits> struct fraction {
 template <class C> struct locator {
   typedef ap_int<21> constant_t;
   // The steps of a record.
-  enum { SIZE, LAG, HEIGHT = 3, LAST_INPUT, FIRST_EDGE = LAG + 1 + FEATURE_FRACTION };
-  enum { LOW = FIRST_EDGE + SEGMENTS - 1, HIGH, THRESHOLD, LAST };
-  static const int FIRST_ROW = FIRST_EDGE - 1, HEIGHT_FRACTION = 2;
-  static const int LARGEST_SIZE = (1 << pulse_size_t::width) - 1;
+  enum { LAST_INPUT = MEASURES + HEIGHT_FILTERS - 1, FIRST_EDGE = LAG + 1 + FEATURE_FRACTION };
+  enum { THRESHOLD = FIRST_EDGE + SEGMENTS - 1, SWITCHES, LAST };
+  static const int FIRST_ROW = FIRST_EDGE - 1, LARGEST_SIZE = (1 << pulse_size_t::width) - 1;
+  static_assert(LAST >= RECIPROCAL_FRACTION, "the reciprocal needs a step for each bit");
 
-  weight_store<C::CHANNELS, LAST + 1 - FIRST_ROW, 1, constant_t> store;
+  banked_table<constant_t, LAST + 1 - FIRST_ROW, C::CHANNELS> constants;
   cycle<LAST + 1> time;
-  bool reading = true, early = false, out_of_range = false;
+  bool reading = true, early = false, judged = false;
   pulse_size_t size = 0;
-  latent_t height = 0;
+  measure_t baseline = 0;
   ap_uint<20> threshold = 0;
-  fraction<21> place;
-  fraction<pulse_size_t::width + MEAN_FRACTION> phase;
+  fraction<21, FEATURE_FRACTION> place;
+  fraction<pulse_size_t::width + MEAN_FRACTION, FEATURE_FRACTION> phase;
+  fraction<pulse_size_t::width, RECIPROCAL_FRACTION> reciprocal;
   segment_t segment = 0;
 
-  bool step(hls::stream<latent_t>& in, hls::stream<job::beat_t>& jobs, hls::stream<word_t>& words,
-            hls::stream<ap_uint<2 * feature_t::width> >& points, hls::stream<segment_t>& segments,
-            hls::stream<limit::beat_t>& limits, hls::stream<latent_t>& measures) {
+  bool step(hls::stream<measure_t>& in, hls::stream<job::beat_t>& jobs,
+            hls::stream<load_word_t>& words, hls::stream<measure_t>& measures,
+            hls::stream<place_t>& places, hls::stream<pulse_size_t>& sizes,
+            hls::stream<ap_uint<2 * feature_t::width> >& points,
+            hls::stream<scaling::beat_t>& scalings, hls::stream<segment_t>& segments,
+            hls::stream<limit::beat_t>& limits, hls::stream<ripple::beat_t>& ripples) {
 #pragma HLS INLINE
-    const bool working = store.working, moves = working && (!reading || !in.empty());
+    const bool moves = constants.order.working && (!reading || !in.empty());
     if (moves) {
       const int now = time.index;
-      const constant_t constant = store.read(0, now < FIRST_EDGE ? 0 : now - FIRST_ROW);
-      latent_t value = 0;
+      const constant_t constant = constants.read(now < FIRST_EDGE ? 0 : now - FIRST_ROW);
+      measure_t value = 0;
       if (reading) value = in.read();
       if (now == SIZE) size = clamp<pulse_size_t, 1, LARGEST_SIZE>(rounded<MEAN_FRACTION>(value));
-      if (now == HEIGHT) height = value;
-      if (reading && now != LAG) measures.write(now == SIZE ? latent_t(size) : value);
-      if (now == LAG) start(value, constant);
-      if (now > LAG && now < FIRST_EDGE) {
-        place.advance();
-        phase.advance();
-      }
+      if (now == BASELINE) baseline = value;
+      if (reading) measures.write(now == SIZE ? measure_t(size) : value);
+      divide(now, value, constant);
       if (now == FIRST_EDGE) {
         const feature_t across = shl<1>(place.value) - ((1 << FEATURE_FRACTION) - 1);
         points.write(concat(across, early ? feature_t(0 - phase.value) : feature_t(phase.value)));
+        places.write(place.value);
+        sizes.write(size);
       }
-      const bool passed = now >= FIRST_EDGE && now < LOW && to_signed(place.value) >= constant;
+      const bool passed = now >= FIRST_EDGE && now < THRESHOLD && to_signed(place.value) >= constant;
       segment = now == SIZE ? segment_t(0) : segment_t(segment + passed);
-      const ap_int<latent_t::width> end = shl<MEAN_FRACTION - HEIGHT_FRACTION>(constant);
-      const bool below = now == LOW && height < end, above = now == HIGH && height > end;
-      out_of_range = now != SIZE && (out_of_range || below || above);
       if (now == THRESHOLD) threshold = constant;
-      if (now == LAST) {
+      if (now == SWITCHES) {
+        judged = ap_uint<16>(constant >> 1)[segment];
         segments.write(segment);
-        limits.write(limit::pack(constant[0], out_of_range, threshold));
+        limits.write(limit::pack(constant[0], judged, threshold));
+      }
+      if (now == LAST) {
+        scalings.write(scaling::pack(judged, reciprocal.value, baseline));
+        if (!judged) ripples.write(constant);
       }
       const bool done = time.advance();
       reading = done || (reading && now != LAST_INPUT);
-      store.working = !done;
+      constants.order.working = !done;
     }
-    return moves || (!working && store.serve(jobs, words));
+    return constants.serve(jobs, words) || moves;
   }
 
-  void start(latent_t lag, ap_uint<20> middle_size) {
+  void divide(int now, measure_t lag, ap_uint<20> middle_size) {
 #pragma HLS INLINE
-    place.remainder = size;
-    place.divisor = size + middle_size;
-    const ap_uint<latent_t::width> late = lag < 0 ? ap_uint<24>(0 - lag) : ap_uint<24>(lag);
-    const ap_uint<latent_t::width> whole = shl<MEAN_FRACTION>(size);
-    // A remainder equal to the divisor gives all ones.
-    phase.remainder = late < whole ? late : whole;
-    phase.divisor = whole;
-    early = lag < 0;
+    if (now == LAG) {
+      place.remainder = size;
+      place.divisor = size + middle_size;
+      const ap_uint<measure_t::width> late = lag < 0 ? ap_uint<24>(0 - lag) : ap_uint<24>(lag);
+      const ap_uint<measure_t::width> whole = shl<MEAN_FRACTION>(size);
+      phase.remainder = late < whole ? late : whole;
+      phase.divisor = whole;
+      early = lag < 0;
+    } else if (now > LAG && now < FIRST_EDGE) {
+      place.advance();
+      phase.advance();
+    }
+    if (now == SIZE) {
+      reciprocal.remainder = 1;
+      reciprocal.divisor = size;
+    } else if (now <= RECIPROCAL_FRACTION) {
+      reciprocal.advance();
+    }
   }
 };
 

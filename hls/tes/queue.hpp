@@ -1,10 +1,9 @@
 // Gathers interleaved blocks into records, and sends each to the network when that has room.
 //
 // Records are all of one length, so they end in the order in which they start, and a ring holds
-// them. Every kernel with weights gets the same jobs in the same order: that is why a load changes
-// a channel between two of its records. A load waits until no record does.
-// In:   block sums; a channel for each load that is ready; a credit for each record judged.
-// Out:  a job for each of five kernels; a record's means less its first; and its means.
+// them. Each is announced when it ends, so a load of weights waits while many records do.
+// In:   block sums; a credit for each record judged.
+// Out:  a record's channel; its first mean; and twice, its means less that.
 // Rate: a beat a clock each way. Cost: a RAM of SLOTS x 64 means.
 // C:    CHANNELS; SLOTS, over CHANNELS + 2; IN_FLIGHT, the records that the streams after this
 //       hold; shift(block), the logarithm of its length.
@@ -21,52 +20,32 @@ template <class C> struct queue {
   typedef ap_uint<bits_for(C::SLOTS - 1)> slot_t;
 
   ram<mean_t, C::SLOTS * BLOCKS> ring;
-  ram<channel_t, C::SLOTS> owners;
   ram<slot_t, C::CHANNELS> open_slots;
   cycle<C::SLOTS> opened, closed, oldest;
   cycle<BLOCKS> block;
-  cycle<C::CHANNELS> first_loads;
   ap_uint<bits_for(C::SLOTS)> waiting = 0;
   ap_uint<bits_for(C::IN_FLIGHT)> credit = C::IN_FLIGHT;
   mean_t first_mean = 0;
-  bool loaded = false, closing = false, sending = false;
+  bool closing = false, sending = false;
   bool any_waiting = false, room = true, has_credit = true;
 
-  bool step(hls::stream<block_sum::beat_t>& sums, hls::stream<channel_t>& requests,
-            hls::stream<ap_uint<1> >& credits, hls::stream<job::beat_t>& encoder,
-            hls::stream<job::beat_t>& locator, hls::stream<job::beat_t>& decoder,
-            hls::stream<job::beat_t>& filters, hls::stream<job::beat_t>& peak,
-            hls::stream<level_t>& levels, hls::stream<mean_t>& means) {
+  bool step(hls::stream<block_sum::beat_t>& sums, hls::stream<ap_uint<1> >& credits,
+            hls::stream<channel_t>& channels, hls::stream<mean_t>& first_means,
+            hls::stream<level_t>& levels, hls::stream<level_t>& held_levels) {
 #pragma HLS INLINE
-    const bool due = loaded && any_waiting;
-    const bool starts = !sending && due && (has_credit || !in_hardware);
-    const bool loads = !sending && !due && !requests.empty();
+    const bool starts = !sending && any_waiting && (has_credit || !in_hardware);
     const bool sends = starts || sending, frees = sending && block.last();
     const bool takes = room && !sums.empty(), credited = !credits.empty(), closes = closing;
 
-    channel_t channel = 0;
-    if (starts && C::CHANNELS > 1) channel = owners.read(oldest.index);
-    if (loads) {
-      channel = requests.read();
-      if (first_loads.advance()) loaded = true;
-    }
-    if (starts || loads) {
-      const job::beat_t next = job::pack(loads, channel);
-      encoder.write(next);
-      locator.write(next);
-      decoder.write(next);
-      filters.write(next);
-      peak.write(next);
-    }
     if (sends) {
       const mean_t mean = ring.read(concat(oldest.index, block.index));
-      if (starts) first_mean = mean;
+      if (starts) first_means.write(first_mean = mean);
       levels.write(mean - first_mean);
-      means.write(mean);
+      held_levels.write(mean - first_mean);
       sending = !block.advance();
       if (frees) oldest.advance();
     }
-    closing = takes && keep(block_sum{sums.read()});
+    closing = takes && keep(block_sum{sums.read()}, channels);
 
     if (closes != frees) {
       any_waiting = closes || waiting != 1;
@@ -78,12 +57,12 @@ template <class C> struct queue {
       has_credit = credited || credit != 1;
       credit += credited ? 1 : -1;
     }
-    return takes || sends || loads || credited || closes;
+    return takes || sends || credited || closes;
   }
 
   // Returns true for a record's last block. A lone channel's record may be cut short, and then the
   // next takes its slot.
-  bool keep(block_sum beat) {
+  bool keep(block_sum beat, hls::stream<channel_t>& channels) {
 #pragma HLS INLINE
     const bool ends = beat.block() == BLOCKS - 1;
     slot_t slot = closed.index;
@@ -94,12 +73,14 @@ template <class C> struct queue {
         open_slots.write(beat.channel(), opened.index);
         opened.advance();
       }
-      if (ends) owners.write(closed.index, beat.channel());
     }
     const ap_uint<4> shift = C::shift(beat.block());
     const mean_t mean = rounded<1>(shl<MEAN_FRACTION + 1>(beat.sum()) >> shift);
     ring.write(concat(slot, beat.block()), mean);
-    if (ends) closed.advance();
+    if (ends) {
+      channels.write(beat.channel());
+      closed.advance();
+    }
     return ends;
   }
 };

@@ -1,4 +1,4 @@
-// What every TES core agrees on: ADC codes, and why a record is bad whatever its shape.
+// What every TES core agrees on: ADC codes, flags, and the beats that make a verdict.
 #ifndef PG_TES_RECORD_HPP
 #define PG_TES_RECORD_HPP
 #include "../base.hpp"
@@ -8,10 +8,11 @@ namespace tes {
 
 typedef ap_uint<16> code_t;  // offset binary, so that codes of either signedness compare alike
 typedef ap_uint<15> length_t;
+typedef ap_uint<10> channel_t;
 typedef ap_axiu<16, 0, 0, 0> sample_t;
 
 // Bits of a result's `flags`.
-enum { TOO_SHORT, TOO_LONG, FLAT, CLIPPED, AUTO, OUT_OF_RANGE, UNLOADED, FLAG_BITS };
+enum { TOO_SHORT, TOO_LONG, FLAT, CLIPPED, AUTO, UNLOADED = 6, FLAG_BITS };
 typedef ap_uint<FLAG_BITS> flags_t;
 
 // The least and the greatest code of a record so far.
@@ -32,6 +33,50 @@ struct extremes {
     const bool clipped = least <= low_rail || greatest >= high_rail;
     return int(span() <= flat_span) << FLAT | int(clipped) << CLIPPED;
   }
+};
+
+enum { NO_REASON, SECOND_PULSE, TAIL, RISING_EDGE, OTHER };
+
+// One beat a record for the verdict.
+struct header {
+  typedef ap_uint<47> note_t;  // an array's frame number, or else the threshold in force
+  typedef ap_uint<AUTO + 1> own_flags_t;
+  typedef ap_uint<63> beat_t;
+  beat_t bits;
+  static beat_t pack(own_flags_t flags, bool negative, channel_t channel, note_t note) {
+#pragma HLS INLINE
+    return concat(concat(flags, ap_uint<1>(negative)), concat(channel, note));
+  }
+  own_flags_t flags() const { return bits >> 58; }
+  bool whole() const { return !bits[58 + TOO_SHORT] && !bits[58 + TOO_LONG]; }
+  bool negative() const { return bits[57]; }
+  channel_t channel() const { return bits >> note_t::width; }
+  note_t note() const { return bits; }
+};
+
+// What a channel's constants say of a record.
+struct limit {
+  typedef ap_uint<22> beat_t;
+  beat_t bits;
+  static beat_t pack(bool unloaded, bool judged, ap_uint<20> threshold) {
+#pragma HLS INLINE
+    return concat(concat(ap_uint<1>(unloaded), ap_uint<1>(judged)), threshold);
+  }
+  bool unloaded() const { return bits[21]; }
+  bool judged() const { return bits[20]; }
+  ap_uint<20> threshold() const { return bits; }
+};
+
+// The strongest sign of a fault. A score alone is one with no reason.
+struct finding {
+  typedef ap_uint<35> beat_t;
+  beat_t bits;
+  static beat_t pack(ap_uint<3> reason, ap_uint<32> score) {
+#pragma HLS INLINE
+    return concat(reason, score);
+  }
+  ap_uint<3> reason() const { return bits >> 32; }
+  ap_uint<32> score() const { return bits; }
 };
 
 }  // namespace tes

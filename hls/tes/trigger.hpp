@@ -2,7 +2,7 @@
 //
 // In:   a code a beat, channel after channel. TLAST is not needed; one that comes before a frame's
 //       last channel is counted, and the frame is filled out so that the next starts at channel 0.
-//       Also the last words of each load. No code is taken until every channel has had them.
+//       Also each load's channel and first words. No code is taken until every channel has had them.
 // Out:  the block sums and a header of each record. A channel's records do not overlap.
 // Rate: a code a clock. Cost: a RAM of CHANNELS x HISTORY codes, 400 bits a channel, 1 multiplier.
 // C:    CHANNELS; SAMPLES and PRESAMPLES of a record; HISTORY, the longest delay; OFFSET, 0x8000
@@ -117,7 +117,8 @@ template <class C> struct trigger {
   channel_t fetched = 0, shown = 0;
   cycle<32> settling;
 
-  bool step(hls::stream<sample_t>& samples, hls::stream<word_t>& settings,
+  bool step(hls::stream<sample_t>& samples, hls::stream<bank_t>& loads,
+            hls::stream<load_word_t>& settings,
             hls::stream<block_sum::beat_t>& sums, hls::stream<header::beat_t>& headers,
             channel_t counted_channel, count_t& samples_taken, count_t& records_taken,
             count_t& frames_misframed, channel_t& channels, channel_t& counters_of,
@@ -172,8 +173,8 @@ template <class C> struct trigger {
       shown_missed = own_missed;
       shown_live = own_live;
     }
-    const bool told = !settings.empty();
-    if (told) adopt(settings.read());
+    const bool told = !settings.empty() && (!setting_word.last() || !loads.empty());
+    if (told) adopt(settings.read(), loads);
 
     samples_taken = taken;
     records_taken = all_records;
@@ -236,10 +237,10 @@ template <class C> struct trigger {
               const channel_settings& set, hls::stream<block_sum::beat_t>& sums,
               hls::stream<header::beat_t>& headers) {
 #pragma HLS INLINE
-    typedef ap_int<bits_for(DEPTH) + 1> place_t;
+    typedef ap_int<bits_for(DEPTH) + 1> offset_t;
     const length_t delay = now.delay > C::HISTORY ? length_t(C::HISTORY) : now.delay;
-    const place_t back = latest - place_t(delay * channel_t(C::CHANNELS));
-    const code_t code = history.read(back < 0 ? place_t(back + DEPTH) : back);
+    const offset_t back = latest - offset_t(delay * channel_t(C::CHANNELS));
+    const code_t code = history.read(back < 0 ? offset_t(back + DEPTH) : back);
     const bool first = !now.under_way, ends = now.position == C::SAMPLES - 1;
     const tally_t tally = first ? tally_t(0) : tallies.read(at);
     extremes codes;
@@ -260,11 +261,11 @@ template <class C> struct trigger {
   }
 
   // A channel's three words take effect together.
-  void adopt(word_t word) {
+  void adopt(load_word_t word, hls::stream<bank_t>& loads) {
 #pragma HLS INLINE
     const ap_uint<2> number = setting_word.index;
     if (setting_word.advance()) {
-      const channel_t at = word >> 32;
+      const channel_t at = loads.read();
       digitizers.write(at, arriving.digitizer);
       triggers.write(at, arriving.trigger);
       auto_frames.write(at, word);
@@ -280,7 +281,7 @@ template <class C> struct trigger {
     return history_full && !filling ? C::CHANNELS - 1 - channel.index.to_int() : 0;
   }
   static bool is_plain(const sample_t& beat) { return !beat.last; }
-  void plain_run(const sample_t* beats, int count, hls::stream<word_t>&,
+  void plain_run(const sample_t* beats, int count, hls::stream<bank_t>&, hls::stream<load_word_t>&,
                  hls::stream<block_sum::beat_t>& sums, hls::stream<header::beat_t>& headers) {
     const int first = channel.index, latest = newest.index;
     bool recording[C::CHANNELS];

@@ -9,7 +9,7 @@ from .arguments import File, path_of
 from .errors import PulsegateError
 from .files.inputs import Source
 from .instruments import instrument_of, open_design
-from .instruments.protocol import FolderRun, Summary
+from .instruments.protocol import FolderRun, Summary, TrainsTogether
 from .options import divided
 
 if TYPE_CHECKING:
@@ -70,6 +70,7 @@ def _on_array(
     command: str, design: File, folder: Path, out: Path, options: dict[str, Any]
 ) -> Summary:
     from .batch import any_design, process_array
+    from .batch.drafts import Together
 
     name = design if isinstance(design, str) else path_of("design", design)
     spread = {key: options.pop(key, None) for key in ("jobs", "scheduler")}
@@ -78,6 +79,12 @@ def _on_array(
     suffix, copies, finish = instrument.folder_run(out, its) if command == "run" else FolderRun("")
     # A worker elsewhere has another working directory.
     options = {k: v.absolute() if isinstance(v, Path) else v for k, v in options.items()}
+    together = None
+    if command == "train" and isinstance(instrument, TrainsTogether):
+        given = instrument, {key: options[key] for key in its}
+        together = Together(
+            partial(_draft, *given), partial(_join, *given), partial(_finish, *given)
+        )
     summary = process_array(
         partial(_on_channel, command, options, copies),
         name,
@@ -88,6 +95,7 @@ def _on_array(
         suffix=suffix,
         options=options,
         copies=options.get(copies) if copies else None,
+        together=together,
         **spread,
     )
     if finish:
@@ -103,6 +111,35 @@ def _on_channel(
     own = {copies: options[copies] / file.name} if copies in options else {}
     with watching_mapped_files():
         return _apply(command, design, [file], out, options | own | {"jobs": 1})
+
+
+def _draft(
+    instrument: TrainsTogether, options: dict[str, Any], design: str, file: Path, out: Path
+) -> None:
+    from .files.mapping import watching_mapped_files
+
+    with watching_mapped_files():
+        instrument.write_draft(design_for("train", design, [file]), file, out, options)
+
+
+def _join(
+    instrument: TrainsTogether, options: dict[str, Any], design: str, drafts: Sequence[Path]
+) -> None:
+    instrument.train_drafts(open_design(design), drafts, options)
+
+
+def _finish(
+    instrument: TrainsTogether,
+    options: dict[str, Any],
+    design: str,
+    file: Path,
+    draft: Path,
+    out: Path,
+) -> Summary:
+    from .files.mapping import watching_mapped_files
+
+    with watching_mapped_files():
+        return instrument.train_from(design_for("train", design, [file]), file, draft, out, options)
 
 
 def _apply(

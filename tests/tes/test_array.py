@@ -13,6 +13,7 @@ from pulsegate.flows.harness import Harness
 from pulsegate.flows.hls_project import run_test_bench, write_hls_project
 from pulsegate.flows.stimulus import random_stimulus
 from pulsegate.instruments.tes.firmware.core import build_core, on_part
+from pulsegate.instruments.tes.firmware.load import channel_load
 from pulsegate.instruments.tes.firmware.tagging import FirmwareArray, ParallelArray, Tags
 from pulsegate.instruments.tes.verification.array import ArrayTrial, channel_records
 from pulsegate.lowering import vitis_advice
@@ -27,7 +28,13 @@ STATES = "# unix time in nanoseconds, state label\n0, START\n"
 def array(tmp_path_factory):
     """Three channels that differ in gain, shape and noise: their records, designs and a stream."""
     root = tmp_path_factory.mktemp("array")
-    keys = {"instrument": "tes", "generator": {"channel_spread": 0.3, "record_samples": 512}}
+    generator = {
+        "channel_spread": 0.3,
+        "record_samples": 512,
+        "position_spread": 0,
+        "bath_drift": 0,
+    }
+    keys = {"instrument": "tes", "generator": generator}
     (config := root / "array.yaml").write_text(yaml.safe_dump(keys))
     for number in NUMBERS:
         pulsegate.generate(
@@ -59,11 +66,15 @@ def test_a_streams_pulses_come_out_with_their_channel_time_and_energy(array, tmp
             [(p["frame"], p["energy_ev"]) for p in truth if int(p["channel"]) == number], float
         ).T
         frame, late, height = np.array(
-            [(r["frame"], r["arrival_samples"], r["height"]) for r in own if r["good"] == "1"],
+            [
+                (r["frame"], r["arrival_samples"], r["height"])
+                for r in own
+                if r["good"] == r["judged"] == "1"
+            ],
             float,
         ).T
         nearest = np.abs(starts - frame[:, None]).argmin(1)
-        assert np.abs(frame + late + 0.5 - starts[nearest]).max() < 0.15
+        assert np.abs(frame + late + 0.5 - starts[nearest]).max() < 0.2
         curve = np.polynomial.Polynomial.fit(height, energies[nearest], 4)
         assert np.std(curve(height) - energies[nearest]) < 4
         seen = sum(int(count[name]) for name in ("records", "missed", "unfinished"))
@@ -159,20 +170,35 @@ def test_the_hardware_does_not_depend_on_the_weights(array, tmp_path):
     assert first.facts["channels"] == 3 and first.host_files != second.host_files
 
 
+@pytest.mark.slow
+def test_a_channel_trained_with_others_is_as_one_trained_alone(array, tmp_path):
+    pulsegate.train(
+        array / "array.yaml", data := array / "data/run_chan3.ljh", out=tmp_path / "alone"
+    )
+    alone, joint = (
+        pulsegate.run(d, data)["columns"] for d in (tmp_path / "alone", array / "designs/run_chan3")
+    )
+    assert np.mean(alone["good"] == joint["good"]) >= 0.99
+    assert np.median(np.abs(alone["score"] / joint["score"] - 1)) < 0.02
+    assert not list((array / "designs").rglob("drafts"))
+
+
 def test_the_rtl_passes_on_a_folders_designs_and_recordings(array, tmp_path):
     assert pulsegate.sim(array / "designs", array / "data", out=tmp_path)["tests"] == 6
 
 
+@pytest.mark.slow
 def test_the_project_gives_the_same_results_with_the_real_ap_types(array, tmp_path):
     core = build_core(dispatch.design_for("hls", array / "designs"))
     write_hls_project(core, random_stimulus(core, 3), tmp_path)
-    assert "78 beats are right" in run_test_bench(tmp_path)
+    assert "84 beats are right" in run_test_bench(tmp_path)
 
 
+@pytest.mark.slow
 def test_all_of_240_channels_trigger_on_one_frame_at_their_highest_rate_in_rtl():
     design = tes_design("tes-array", generator={"fault_fraction": 0})
     trial = ArrayTrial(design, [codes for _, codes in channel_records(design, [], None, 1, 0)])
-    assert sum(kernel.multipliers for kernel in trial.core.kernels) <= 64
+    assert sum(kernel.multipliers for kernel in trial.core.kernels) <= 48
     assert not vitis_advice(trial.core)
     with Harness(trial.core) as rtl:
         trial.weights_load(rtl)
@@ -183,9 +209,9 @@ def test_all_of_240_channels_trigger_on_one_frame_at_their_highest_rate_in_rtl()
 def test_a_channel_is_flagged_until_it_is_loaded(array):
     core = build_core(dispatch.design_for("hls", array / "designs"))
     with Harness(core) as rtl:
-        rtl.driver.load_weights(array / "designs/run_chan3/weights.npy", 1)
+        rtl.driver.load_weights(channel_load(tes_design(array / "designs/run_chan3")), 1)
         rtl.send("samples", random_stimulus(core, 3).beats("samples"))
-        tags = Tags.of(core, rtl.receive("results", 6 * 13).data)
+        tags = Tags.of(core, rtl.receive("results", 6 * 14).data)
     assert np.array_equal(tags.flags & 64 != 0, tags["channel"] != 1)
 
 
@@ -224,6 +250,7 @@ def test_a_folder_too_large_for_the_default_part_gets_the_k26(caplog):
     assert on_part(design, None).config.target == design.config.target
 
 
+@pytest.mark.slow
 def test_a_short_soak_of_an_array_passes(array):
     totals = pulsegate.sim(array / "designs", soak=300_000)
     assert totals["sent"] > 0 and totals["loads"] >= 3

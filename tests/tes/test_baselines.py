@@ -5,6 +5,7 @@ import tes_baselines as baselines
 from pulsegate.instruments.tes.config import Generator
 from pulsegate.instruments.tes.signals.simulator import FAULTS, Detector
 from support.tes import simulate
+from tes_common import unsaturated
 from tes_sensitivity import SensitivityTest
 
 CLEAN = simulate(300, fault_fraction=0, record_samples=256).codes.astype(float)
@@ -35,7 +36,7 @@ def test_the_smallest_size_caught_is_where_80_percent_are():
 
 def test_the_optimal_filter_is_unbiased_and_beats_least_squares():
     rng, detector = np.random.default_rng(0), Detector(Generator(record_samples=256))
-    shape = detector.pulse(np.ones(1), np.array([64.0]))[0].astype(float)
+    shape = unsaturated(detector, np.ones(1), np.array([64.0]))[0].astype(float)
     weights = baselines.optimal_filter(shape, detector.noise(2000, rng).astype(float))
     assert weights @ shape == pytest.approx(1) and abs(weights.sum()) < 1e-9
     plain = np.linalg.pinv(np.c_[shape, np.ones(256), np.gradient(shape)])[0]

@@ -7,11 +7,12 @@ from pulsegate.instruments.tes.commands.comparison import compare
 from pulsegate.instruments.tes.config import Generator
 from pulsegate.instruments.tes.signals.simulator import Detector
 from support.tes import FORMAT_1, saved, simulate, tes_design
+from tes_common import unsaturated
 
 
 @pytest.mark.parametrize(
     ("name", "layer"),
-    [("tes", "decoder"), ("tes-paper", "encoder_1_out"), (FORMAT_1, "filters_out")],
+    [("tes", "reconstruction"), ("tes-paper", "encoder_1_out")],
 )
 def test_built_in_designs_pass_on_generated_records(tmp_path, name, layer):
     summary = compare(tes_design(name), [], tmp_path)
@@ -19,8 +20,15 @@ def test_built_in_designs_pass_on_generated_records(tmp_path, name, layer):
     assert summary["passed"] and summary["records"] == 2000
     assert summary["verdict_agreement"] >= 0.99 and summary["greatest_score_error"] > 0
     page = (tmp_path / "index.html").read_text()
-    assert page.count("data:image/png") == 5 and layer in page
+    assert page.count("data:image/png") == 6 and layer in page
     assert summary["fits_data"] and "Share kept against height and time" in page
+
+
+def test_a_dense_design_with_filters_passes(tmp_path):
+    file = saved(tmp_path, np.load(FORMAT_1.with_name("released.npz"))["codes"])
+    summary = compare(tes_design(FORMAT_1), [file], tmp_path / "out")
+    assert summary["passed"] and summary["greatest_score_error"] > 0
+    assert "filters_out" in (tmp_path / "out" / "index.html").read_text()
 
 
 def test_it_fails_outside_the_tolerance_and_covers_every_file(tmp_path):
@@ -32,10 +40,10 @@ def test_it_fails_outside_the_tolerance_and_covers_every_file(tmp_path):
 
 def test_pulses_far_outside_the_training_range_stay_within_tolerance(tmp_path):
     rng, detector = np.random.default_rng(0), Detector(Generator())
-    pulses = detector.pulse(np.geomspace(1, 50_000, 1000), np.full(1000, 256.5))
+    pulses = unsaturated(detector, np.geomspace(1, 50_000, 1000), np.full(1000, 256.5))
     file = saved(tmp_path, np.rint(6000 + pulses + detector.noise(1000, rng)))
     summary = compare(tes_design(), [file], tmp_path / "out")
-    assert summary["passed"] and summary["out_of_range"] > 100
+    assert summary["passed"] and summary["unjudged"] > 100
 
 
 def test_it_says_when_the_design_does_not_fit_the_data(tmp_path, caplog):

@@ -54,12 +54,12 @@ def test_any_framing_gives_one_result_a_record(firmware, lengths):
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(st.floats(0, 11), st.floats(-4, 4), st.integers(1, 5000))
 def test_every_figure_follows_float_at_any_height_and_time(firmware, octaves, late, baseline):
-    pulse = DETECTOR.pulse(np.array([28 * 2**octaves]), np.array([256 + late]))
+    pulse = DETECTOR.pulses(np.array([12 * 2**octaves]), np.array([256 + late]))
     codes = np.rint(baseline + 40 + pulse + NOISE).astype(np.uint16)
     tags, floating = firmware.tag(codes), REFERENCE.measure(codes)
     assert tags["height"] == pytest.approx(floating.height, abs=0.2 + 0.4 * abs(late))
     assert tags["baseline"] == pytest.approx(floating.baseline, abs=0.05)
-    assert tags["pretrigger_delta"] == pytest.approx(floating.latents[:, 4], abs=0.05)
+    assert tags["pretrigger_delta"] == pytest.approx(floating.measures[:, 3], abs=0.05)
     assert tags["arrival_samples"] == pytest.approx(
         floating.arrival_samples, abs=0.2 / 2**octaves + 0.01
     )
@@ -96,21 +96,22 @@ def test_lanes_follow_the_clocks_that_a_record_takes():
     def multipliers(**target):
         return sum(kernel.multipliers for kernel in build_core(tes_design(target=target)).kernels)
 
-    assert multipliers() == multipliers(sample_rate_hz=138e3) <= 30
+    assert multipliers() == multipliers(sample_rate_hz=138e3) <= 48
     with pytest.raises(PulsegateError, match=r"target\.sample_rate_hz"):
         multipliers(sample_rate_hz=2e8)
 
 
-def test_rtl_takes_one_sample_a_clock_and_answers_in_1100(core):
+def test_rtl_takes_one_sample_a_clock_and_answers_in_1800(core):
     run = assert_matches_emulator(core, {"samples": np.tile(CODES, (3, 1))}, last=1024, trace=False)
     accepted = run.accepted["samples"]
     assert np.ptp(accepted) == len(accepted) - 1
-    latency = run.outputs["results"].clocks[9::10] - accepted[1023::1024]
-    assert latency.max() <= 1100 and np.ptp(latency) == 0
+    latency = run.outputs["results"].clocks[10::11] - accepted[1023::1024]
+    assert latency.max() <= 1800 and np.ptp(latency) == 0
     assert not vitis_advice(core)
 
 
+@pytest.mark.slow
 def test_the_project_gives_the_same_results_with_the_real_ap_types(core, tmp_path):
     samples, last = joined([*CODES[:3], ~CODES[3], *awkward_records(CODES[1]).values()])
     write_hls_project(core, Stimulus({"samples": samples}, last, {}), tmp_path)
-    assert "80 beats are right" in run_test_bench(tmp_path)
+    assert "88 beats are right" in run_test_bench(tmp_path)

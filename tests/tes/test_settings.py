@@ -6,18 +6,21 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import pulsegate
 from pulsegate.errors import PulsegateError
 from pulsegate.instruments.tes.firmware.core import build_core
 from pulsegate.instruments.tes.layout import Layout
-from pulsegate.instruments.tes.settings import Settings, channel_load
+from pulsegate.instruments.tes.settings import Settings
 from support.tes import tes_design
 
 
 @pytest.mark.parametrize(
     ("sections", "message"),
     [
-        ({"model": {"width": 64}}, "model.width is 64, but the weights were trained with 32"),
-        ({"score": {"kind": "paper"}}, "score.kind"),
+        (
+            {"model": {"kind": "dense"}},
+            "model.kind is dense, but the weights were trained with vae",
+        ),
         ({"score": {"keep_fraction": 0.9}}, "score.keep_fraction"),
         ({"score": {"threshold": 1e9}}, "score.threshold"),
         ({"adc": {"low_code": -5}}, "adc.low_code"),
@@ -52,43 +55,59 @@ def test_a_damaged_learned_value_is_named(key, value):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "cause"),
+    ("change", "cause"),
     [
-        (lambda pieces: pieces[:-1], "does not hold"),
-        (lambda pieces: pieces ^ (np.arange(len(pieces)) == 99).astype(np.uint16), "checksum"),
-        (lambda pieces: pieces.astype(float), "does not hold"),
+        (lambda arrays: arrays.pop("gains"), "gains"),
+        (lambda arrays: arrays.update(matched=arrays["matched"][1:]), "shape"),
+        (lambda arrays: arrays.update(edges=arrays["edges"] * np.nan), "cannot hold"),
     ],
 )
-def test_damaged_weights_are_refused(tmp_path, spoil, cause):
+def test_damaged_filters_are_refused(tmp_path, change, cause):
     folder = shutil.copytree(tes_design().folder, tmp_path / "design")
-    np.save(folder / "weights.npy", spoil(np.load(folder / "weights.npy")))
-    with pytest.raises(PulsegateError, match=f"weights.npy is not what `train` wrote.*{cause}"):
+    change(arrays := dict(np.load(folder / "filters.npz")))
+    np.savez(folder / "filters.npz", **arrays)
+    with pytest.raises(PulsegateError, match=f"filters.npz is not what `train` wrote.*{cause}"):
         build_core(tes_design(folder))
 
 
-def test_weights_for_other_records_are_refused():
-    design = tes_design()
-    with pytest.raises(PulsegateError, match="checksum"):
-        build_core(replace(design, learned=design.learned | {"record_samples": 512}))
+@pytest.mark.parametrize(
+    "content", [b"", tes_design("tes-paper").quantized_model.read_bytes()], ids=["empty", "foreign"]
+)
+def test_another_model_in_a_designs_folder_is_refused(tmp_path, content):
+    folder = shutil.copytree(tes_design().folder, tmp_path / "design")
+    (folder / "quantized.keras").write_bytes(content)
+    with pytest.raises(PulsegateError, match=r"quantized\.keras is not what `train` wrote"):
+        build_core(tes_design(folder))
 
 
-def test_the_stored_load_is_the_one_that_the_design_gives():
-    design = tes_design()
-    assert np.array_equal(np.load(design.folder / "weights.npy"), channel_load(design))
+def test_a_load_follows_the_config_and_the_design_id_does_not(tmp_path):
+    folder = shutil.copytree(tes_design().folder, tmp_path / "design")
+    before = pulsegate.weights(folder, out=tmp_path / "before.npy")
+    config = folder / "config.yaml"
+    config.write_text(config.read_text().replace("threshold: null", "threshold: 7"))
+    assert pulsegate.weights(folder, out=tmp_path / "after.npy") == before
+    assert np.load(tmp_path / "after.npy")[10] == 7 * 256 != np.load(tmp_path / "before.npy")[10]
 
 
 @pytest.mark.parametrize(
-    ("sections", "dense"),
+    ("keys", "kind"),
     [
-        ({}, False),
-        ({"model": {"presamples": 100, "width": 32}}, False),
-        ({"model": {"width": 64}}, True),
-        ({"model": {"kind": "dense"}}, True),
-        ({"score": {"kind": "paper"}}, True),
+        ("", "vae"),
+        ("model: {kind: blocks, presamples: 100, width: 32}", "vae"),
+        ("model: {width: 64}", "dense"),
+        ("model: {kind: blocks, width: 64}", "dense"),
+        ("score: {kind: paper}", "dense"),
     ],
 )
-def test_a_key_of_the_dense_network_asks_for_it(sections, dense):
-    assert tes_design(**sections).config.asks_for_dense == dense
+def test_a_released_config_asks_for_the_same_network(tmp_path, keys, kind):
+    (config := tmp_path / "config.yml").write_text(f"instrument: tes\n{keys}")
+    assert tes_design(config).config.model.kind == kind
+
+
+def test_the_vae_refuses_the_dense_networks_keys(tmp_path):
+    (config := tmp_path / "config.yml").write_text("instrument: tes\nmodel: {kind: vae, latent: 2}")
+    with pytest.raises(PulsegateError, match="are for `dense`"):
+        tes_design(config)
 
 
 @given(st.integers(128, 16384), st.floats(0, 0.999))

@@ -10,7 +10,9 @@ FORMAT_2 = FORMAT_1.with_name("format-2")
 STORED = np.load(FORMAT_2 / "results.npz")
 
 
-@pytest.mark.parametrize(("name", "design"), [("tes", FORMAT_1), ("tes-paper", "tes-paper")])
+@pytest.mark.parametrize(
+    ("name", "design"), [("tes", FORMAT_1), ("tes-paper", FORMAT_1.with_name("format-1-paper"))]
+)
 def test_format_1_designs_give_their_scores(name, design):
     released = np.load(FORMAT_1.with_name("released.npz"))
     columns = pulsegate.run(design, released["codes"])["columns"]

@@ -10,22 +10,29 @@ from pulsegate.flows.equivalence import assert_matches_emulator
 from pulsegate.instruments.tes.commands.comparison import compare
 from pulsegate.instruments.tes.config import Generator
 from pulsegate.instruments.tes.firmware.core import build_core
+from pulsegate.instruments.tes.firmware.load import channel_load
 from pulsegate.instruments.tes.firmware.tagging import FirmwareTagger
 from pulsegate.instruments.tes.layout import Layout
 from pulsegate.instruments.tes.signals.simulator import Detector
 from pulsegate.instruments.tes.training.noise import autocovariance, block_covariance
 from pulsegate.instruments.tes.training.train import train
 from support.tes import saved, simulate, tes_design
+from tes_common import unsaturated
 
 NOISE = Detector(Generator()).noise(100, np.random.default_rng(0)).round() + 1000
+
+
+def load_of(folder):
+    return channel_load(tes_design(folder)).tobytes()
 
 
 def signed_and_negative(codes):
     return (32767 - codes.astype(int)).astype(np.int16)
 
 
+@pytest.mark.slow
 def test_length_polarity_and_threshold_come_from_the_data_and_the_rtl_keeps_up(tmp_path):
-    keys = {"record_samples": 131, "fault_fraction": 0.2}  # the shortest need the most lanes
+    keys = {"record_samples": 131, "fault_fraction": 0.2, "bath_drift": 0}  # the most lanes
     file = saved(tmp_path, signed_and_negative(simulate(1200, **keys).codes))
     summary = train(tes_design(), [file], tmp_path / "out", keep_fraction=0.9)
     assert (summary["record_samples"], summary["polarity"]) == (131, "negative")
@@ -42,17 +49,20 @@ def test_length_polarity_and_threshold_come_from_the_data_and_the_rtl_keeps_up(t
         build_core(design), {"samples": codes[:300]}, last=131, trace=False
     )
     assert np.ptp(run.accepted["samples"]) == 300 * 131 - 1
-    assert np.ptp(run.outputs["results"].clocks[9::10] - run.accepted["samples"][130::131]) < 40
+    assert np.ptp(run.outputs["results"].clocks[10::11] - run.accepted["samples"][130::131]) < 40
 
 
 def test_the_same_data_give_the_same_weights(tmp_path):
     for name in ("a", "b"):
         pulsegate.train("tes", simulate(200).codes, out=tmp_path / name)
-    assert (tmp_path / "a/weights.npy").read_bytes() == (tmp_path / "b/weights.npy").read_bytes()
+    assert load_of(tmp_path / "a") == load_of(tmp_path / "b")
 
 
+@pytest.mark.slow
 def test_identical_records_without_a_pre_trigger_give_a_working_design(tmp_path):
-    pulse = Detector(Generator(record_samples=128)).pulse(np.array([5000.0]), np.array([2.0]))
+    pulse = unsaturated(
+        Detector(Generator(record_samples=128)), np.array([5000.0]), np.array([2.0])
+    )
     file = saved(tmp_path, np.tile(np.rint(1000 + pulse), (60, 1)))
     train(tes_design(), [file], tmp_path / "out")
     codes = np.load(file).astype(np.uint16)[:2]
@@ -60,6 +70,7 @@ def test_identical_records_without_a_pre_trigger_give_a_working_design(tmp_path)
     assert list(FirmwareTagger(tes_design(tmp_path / "out")).tag(codes).good) == [True, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("noise_codes", "least", "most"), [(1e-9, 20_000, 60_000), (1, 30, 90), (1000, 20_000, 40_000)]
 )
@@ -67,7 +78,7 @@ def test_fixed_point_follows_float_at_any_gain_and_noise(tmp_path, noise_codes, 
     rng, detector = np.random.default_rng(0), Detector(Generator(noise_codes=noise_codes))
 
     def records(count):
-        pulses = detector.pulse(rng.uniform(least, most, count), 256 + rng.random(count))
+        pulses = unsaturated(detector, rng.uniform(least, most, count), 256 + rng.random(count))
         return 2000 + 5 * noise_codes + pulses + detector.noise(count, rng)
 
     design = tes_design(model={"presamples": 256})
@@ -75,7 +86,7 @@ def test_fixed_point_follows_float_at_any_gain_and_noise(tmp_path, noise_codes, 
     second = np.r_[np.zeros(300), np.geomspace(0.1, 1, 100), np.ones(100)] * max(
         8 * noise_codes, 20
     )
-    codes = np.rint(records(500) + detector.pulse(second, np.full(500, 700)))
+    codes = np.rint(records(500) + unsaturated(detector, second, np.full(500, 700)))
     design = tes_design(tmp_path / "design")
     summary = compare(design, [saved(tmp_path, codes)], tmp_path / "report")
     assert summary["passed"], summary
@@ -107,6 +118,7 @@ def test_files_with_other_timing_do_not_train_together(tmp_path):
         pulsegate.train("tes", [tmp_path / "a.ljh", tmp_path / "b.ljh"], out=tmp_path / "out")
 
 
+@pytest.mark.slow
 def test_noise_comes_from_records_a_stream_or_the_channels_file_in_a_folder(tmp_path):
     header = {"presamples": 256, "sample_period_s": 7.2e-6}
     write_ljh(pulses := tmp_path / "run_chan2.ljh", simulate(200).codes, **header)
@@ -116,7 +128,7 @@ def test_noise_comes_from_records_a_stream_or_the_channels_file_in_a_folder(tmp_
 
     def weights(noise):
         pulsegate.train("tes", pulses, out=tmp_path / "out", noise=noise)
-        return (tmp_path / "out" / "weights.npy").read_bytes()
+        return load_of(tmp_path / "out")
 
     stream = saved(tmp_path, NOISE.ravel())
     assert weights(quiet) == weights(quiet / "run0_chan2.noi") == weights(stream) != weights(None)
@@ -141,6 +153,7 @@ def test_the_blocks_covariance_is_that_of_their_means():
         assert np.diag(predicted @ differences.T) == pytest.approx(measured, rel=0.15)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "least_good", "most_good"),
     [

@@ -16,6 +16,7 @@ def test_a_score_outside_the_tolerance_names_its_record_and_stage():
         benches(tes_design(tolerance={"score": 1e-6}), [])
 
 
+@pytest.mark.slow
 def test_a_short_soak_accounts_for_every_sample():
     totals = soak(tes_design(), 1_500_000, seed=0)
     assert totals["records"] == totals["sent"] + totals["dropped"]

@@ -9,7 +9,7 @@ adc:
   high_code: null
   flat_span_codes: null
 model:
-  kind: blocks
+  kind: vae
   presamples: null
   width: 32
   latent: 8
@@ -34,6 +34,11 @@ generator:
   record_samples: 1024
   sample_period_s: 7.2e-06
   source: fluorescence
+  rise_share: 0.0078125
+  decay_share: 0.08333333333333333
+  saturation_ev: 24000.0
+  position_spread: 0.03
+  bath_drift: 0.002
   noise_codes: 6.0
   fault_fraction: 0.1
   channel_spread: 0.0

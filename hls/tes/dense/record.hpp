@@ -19,8 +19,6 @@ typedef ap_uint<49> squares_t;
 typedef ap_uint<21> peak_t;
 typedef ap_uint<POWER_FRACTION + 1> power_t;
 
-const int FLAG_BITS = CLIPPED + 1;  // it has none of the later flags
-
 // One beat a record for the normaliser. It discards the samples of a record that is not whole.
 struct extent {
   typedef ap_uint<49> beat_t;
@@ -35,20 +33,6 @@ struct extent {
   length_t length() const { return bits.range(46, 32); }
   code_t origin() const { return bits.range(31, 16); }  // the code that normalises to 0
   code_t span() const { return bits.range(15, 0); }
-};
-
-// One beat a record for the verdict, with the threshold that was in force when the record began.
-struct header {
-  typedef ap_uint<FLAG_BITS + 48> beat_t;
-  beat_t bits;
-  static beat_t pack(ap_uint<FLAG_BITS> flags, code_t span, ap_uint<32> threshold) {
-#pragma HLS INLINE
-    return concat(flags, concat(span, threshold));
-  }
-  ap_uint<FLAG_BITS> flags() const { return bits.range(FLAG_BITS + 47, 48); }
-  bool whole() const { return !bits[48 + TOO_SHORT] && !bits[48 + TOO_LONG]; }
-  code_t span() const { return bits.range(47, 32); }
-  ap_uint<32> threshold() const { return bits.range(31, 0); }
 };
 
 // floor(a * b / 2^STEPS) by shift and add, one bit of b a clock. A record needs only a few wide

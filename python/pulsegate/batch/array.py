@@ -4,6 +4,7 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from pulsegate.files.recordings.ljh import channel_in_name
 from pulsegate.files.results import csv_line
 
 from .channels import channel_design, channel_files, is_array_design
+from .drafts import Together, drafted
 from .stale import STALE, set_aside
 from .tasks import Row, Task, design_digest, failure, file_digest, options_digest
 from .workers import Call, cluster, work_through
@@ -36,12 +38,14 @@ def process_array(
     copies: Path | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
+    together: Together | None = None,
 ) -> Row:
     """Make `out/<file's stem><suffix>` of each channel file by `call`, and an overview table.
 
     A channel is skipped if its result is there, and its file, design and `options` are unchanged.
     One that fails gets its error in the overview. The summary counts them.
     `copies` is a folder in which `call` also writes a file under each channel file's name.
+    `together` is done for all the channels that are not skipped, before any `call`.
     """
     if jobs is not None and jobs < 1:
         raise PulsegateError(f"--jobs must be at least 1, not {jobs}")
@@ -75,7 +79,8 @@ def process_array(
             )
             tasks.append(Task(name, file.absolute(), results[file], copy, journal, key))
         pending = [task for task in tasks if not task.is_finished()]
-        work_through(call, pending, jobs, command)
+        with drafted(together, pending, journals, jobs) if together else nullcontext(call) as each:
+            work_through(each, pending, jobs, command)
         rows |= {Path(folder, task.file.name): task.row() for task in tasks}
         failed = [file for file in files if rows[file]["status"] == "failed"]
         for file in failed:

@@ -1,5 +1,6 @@
 """`acquire`: take results from a board, and keep them whatever ends the run."""
 
+import io
 import logging
 import signal
 import threading
@@ -14,6 +15,7 @@ from numpy.typing import ArrayLike
 from pulsegate.errors import PulsegateError
 from pulsegate.files.output import Checkpoints
 from pulsegate.firmware.core import Core
+from pulsegate.firmware.loading import WEIGHTS_FILE
 
 from .catalogue import DEFAULT_BAUD, require
 from .connection import Connection, packet_beats
@@ -112,11 +114,24 @@ class Acquisition:
                 ) from error
             self.connection = Connection(self._core, self._link, self._kept)
             self.driver: Any = self.connection.driver
+            self._load_weights()
             self.driver.load()
             self._display = Display()
             stack.callback(self._display.close)
             self._stack = stack.pop_all()
         return self
+
+    def _load_weights(self) -> None:
+        """The bitstream may be that of another design with the same ID, so these always go."""
+        for name, content in self._core.host_files.items():
+            if name.endswith(WEIGHTS_FILE):
+                network = name.removesuffix(WEIGHTS_FILE).removesuffix("_")
+                try:
+                    self.driver.load_weights(
+                        np.load(io.BytesIO(content)), **{"network": network} if network else {}
+                    )
+                except (ValueError, RuntimeError) as error:
+                    raise PulsegateError(f"the board did not take the weights: {error}") from error
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()

@@ -3,13 +3,15 @@
 import logging
 from collections.abc import Mapping
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pulsegate.errors import PulsegateError
 from pulsegate.files.keys import Keys
 from pulsegate.files.output.ownership import is_ours, read_manifest
+
+from . import tes_formats
 
 FORMAT_VERSION = 3
 
@@ -21,6 +23,7 @@ class Stored:
     keys: Keys  # of config.yaml, which users may edit
     trained_keys: Keys  # the copy in trained.json
     learned: Keys
+    arrays: dict[str, Any] = field(default_factory=dict)  # in place of files that it lacks
 
     @property
     def instrument(self) -> object:
@@ -32,18 +35,9 @@ def current_keys(keys: Keys) -> Keys:
     keys = deepcopy(keys)
     if keys["instrument"] == "gamma" and isinstance(keys.get("training"), dict):
         keys["training"].pop("false_line_weight", None)  # the loss has lost that term
-    if keys["instrument"] == "gamma" and isinstance(keys.get("filters"), dict):
-        _gamma_filters(keys["filters"], keys.get("readout"))
+    if keys["instrument"] == "tes":
+        tes_formats.name_model(keys)
     return keys
-
-
-def _gamma_filters(filters: Keys, readout: object) -> None:
-    """The threshold on a rough tail was a straight line, and is now a root that starts steeper."""
-    if isinstance(filters.get("tail_share"), int | float):
-        filters["tail_slope"] = 2 * filters.pop("tail_share")
-        noise = readout.get("noise_codes") if isinstance(readout, dict) else None
-        if isinstance(noise, int | float) and noise < 0.5:  # equal codes are no fault there
-            filters.setdefault("stuck_samples", 0)
 
 
 def current_folder(config_file: Path, keys: Keys, trained: Mapping[str, Any]) -> Stored:
@@ -60,6 +54,12 @@ def current_folder(config_file: Path, keys: Keys, trained: Mapping[str, Any]) ->
     stored = Stored(current_keys(keys), current_keys(trained_keys), dict(trained["learned"]))
     if version == 1:
         _from_format_1(stored)
+    if version < 3 and stored.instrument == "tes":
+        if stored.learned.get("blocks"):
+            stored.arrays = tes_formats.block_weights(config_file.parent, stored.learned)
+        else:
+            for own in (stored.keys, stored.trained_keys):
+                own.setdefault("model", {})["kind"] = "dense"
     return stored
 
 

@@ -40,6 +40,8 @@ class Design(Generic[C]):
     trained_config: C | None = None  # what the models were trained with
     # Of an array's folder: each channel's design by its name. The other fields are the first's.
     channels: Mapping[str, "Design[C]"] = field(default_factory=dict)
+    # Weights that an earlier release stored in other files, and that a migration has read.
+    arrays: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
     @property
     def weights_fault(self) -> str | None:
@@ -160,7 +162,9 @@ def _load_trained(name: str, folder: Path, schemas: Schemas) -> Design[Any]:
     trained_config = _validated(stored.trained_keys, folder / TRAINED_FILE, schemas)
     if config.instrument != trained_config.instrument:
         raise PulsegateError(f"{folder} holds the weights of a {trained_config.instrument} design")
-    return Design(name, config, folder, stored.learned, provenance, trained_config)
+    return Design(
+        name, config, folder, stored.learned, provenance, trained_config, arrays=stored.arrays
+    )
 
 
 def _read_keys(path: Path) -> Keys:

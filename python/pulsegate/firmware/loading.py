@@ -67,13 +67,13 @@ class WeightLoader:
     def holder(self, name: str, words: int) -> list[Stream]:
         """The jobs and the words for a kernel that holds so many for each bank."""
         self._jobs.append(Stream(f"{name}_jobs", _JOB, self._depth))
-        return [self._jobs[-1], self._words_for(name, words)]
+        return [self._jobs[-1], self.words_for(name, words)]
 
     def listener(self, name: str, words: int) -> list[Stream]:
         """The bank of each load, and the words, for a kernel that takes them whenever they come."""
         banks, self._dispatched = fork(self.core, self._dispatched, 2)
         self.core.kernels[-1].fork = False  # each branch takes a load before the next is sent
-        return [banks, self._words_for(name, words)]
+        return [banks, self.words_for(name, words)]
 
     def count_items(self, codes: Stream, beats: int) -> tuple[Stream, Stream]:
         """With one bank: the same codes, and a beat for each item."""
@@ -126,7 +126,8 @@ class WeightLoader:
         core.driver_parts += [WeightLoading] * (WeightLoading not in core.driver_parts)
         core.notes.append(_PROTOCOL.format(self.prefix))
 
-    def _words_for(self, name: str, count: int) -> Stream:
+    def words_for(self, name: str, count: int) -> Stream:
+        """The words alone, for a kernel that takes them whenever they come."""
         self._words[words := Stream(f"{name}_words", LOAD_WORD)] = count
         return words
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Protocol, runtime_checkable
 
 if TYPE_CHECKING:
     from pulsegate.designs import BaseConfig, Design
@@ -86,6 +86,22 @@ class Instrument(Protocol):
         """As `run`, from a board. `link` holds the keywords of `boards.Acquisition`."""
 
     def generate(self, design: "Design[Any]", out: Path, options: Any) -> Summary: ...
+
+
+@runtime_checkable
+class TrainsTogether(Protocol):
+    """An instrument that trains a folder's channels as one model, in three steps."""
+
+    def write_draft(self, design: "Design[Any]", data: Path, draft: Path, options: Any) -> None:
+        """Write what the joint training needs of one channel."""
+
+    def train_drafts(self, design: "Design[Any]", drafts: Sequence[Path], options: Any) -> None:
+        """Train them all, and rewrite each."""
+
+    def train_from(
+        self, design: "Design[Any]", data: Path, draft: Path, out: Path, options: Any
+    ) -> Summary:
+        """As `train`. Where there is no `draft`, the channel is trained alone."""
 
 
 def flag(option: str) -> str:

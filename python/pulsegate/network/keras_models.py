@@ -92,3 +92,21 @@ def keras_outputs(model: keras.Model, inputs: Sequence[np.ndarray]) -> list[np.n
         np.concatenate([keras.ops.convert_to_numpy(part) for part in parts], dtype=np.float64)
         for parts in zip(*results, strict=True)
     ]
+
+
+def exact_outputs(
+    model: keras.Model, inputs: Sequence[np.ndarray], layers: Sequence[str]
+) -> list[np.ndarray]:
+    """What these layers give in float64, which holds sums that float32 would round."""
+    config, before = model.get_config(), keras.config.floatx()
+    for layer in config["layers"]:
+        layer["config"]["dtype"] = "float64"
+    keras.config.set_floatx("float64")
+    try:
+        with keras.device("cpu"):
+            wide = keras.Model.from_config(config)
+            wide.set_weights(model.get_weights())
+            taps = keras.Model(wide.input, [wide.get_layer(name).output for name in layers])
+            return [keras.ops.convert_to_numpy(values) for values in taps(list(inputs))]
+    finally:
+        keras.config.set_floatx(before)

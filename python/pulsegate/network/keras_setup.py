@@ -1,10 +1,12 @@
-"""Import this before Keras: it makes TensorFlow start quietly, and sooner."""
+"""Import this before Keras: it makes TensorFlow start quietly and sooner, with TF32 off."""
 
 import gc
 import os
 import sys
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# TensorFloat-32 keeps 11 bits of a product, and the firmware's codes have up to 22.
+os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "float32")
 
 if "keras" not in sys.modules:
     # TensorFlow's C++ logs while it loads, before it reads the level above.
@@ -23,3 +25,6 @@ if "keras" not in sys.modules:
         gc.enable()
         os.dup2(_terminal, 2)
         os.close(_terminal)
+
+if _tensorflow := sys.modules.get("tensorflow"):
+    _tensorflow.config.experimental.enable_tensor_float_32_execution(False)

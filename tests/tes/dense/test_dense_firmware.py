@@ -75,6 +75,7 @@ def test_lanes_follow_the_sample_rate():
     assert multipliers(sample_rate_hz=138e3) <= 16 and 64 < multipliers() <= 180
 
 
+@pytest.mark.slow
 def test_rtl_takes_one_sample_a_clock_and_answers_in_2800(core):
     run = assert_matches_emulator(core, {"samples": np.tile(CODES, (3, 1))}, last=1024, trace=False)
     accepted = run.accepted["samples"]
@@ -84,11 +85,13 @@ def test_rtl_takes_one_sample_a_clock_and_answers_in_2800(core):
     assert np.ptp(latency[4:]) == 0  # no FIFO is slowly filling
 
 
+@pytest.mark.slow
 def test_every_bench_passes_on_the_rtl(tmp_path):
     summary = run_benches(benches(tes_design(FORMAT_1), [], records=2), tmp_path, jobs=1)
     assert (summary["benches"], summary["tests"]) == (4, 18)
 
 
+@pytest.mark.slow
 def test_the_project_gives_the_same_results_with_the_real_ap_types(core, tmp_path):
     samples, last = joined([CODES[0], *awkward_records(CODES[1]).values()])
     write_hls_project(core, Stimulus({"samples": samples}, last, {}), tmp_path)

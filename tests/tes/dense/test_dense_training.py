@@ -13,6 +13,7 @@ from pulsegate.instruments.tes.firmware.tagging import FirmwareTagger
 from pulsegate.instruments.tes.signals.simulator import Detector
 from pulsegate.instruments.tes.training.train import train
 from support.tes import saved, simulate, tes_design
+from tes_common import unsaturated
 
 DENSE = {"kind": "dense"}
 
@@ -44,9 +45,10 @@ def test_length_polarity_and_threshold_come_from_data_of_which_a_fifth_is_bad(tm
         assert b"Adam" not in model.read("config.json")
 
 
-PAPER = {"model": {"latent": 2, "output": "sigmoid"}, "score": {"kind": "paper"}}
+PAPER = {"model": DENSE | {"latent": 2, "output": "sigmoid"}, "score": {"kind": "paper"}}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("noise_codes", "samples", "keys"), [(1, 128, {"model": DENSE}), (1e-9, 500, PAPER)]
 )
@@ -58,22 +60,23 @@ def test_full_scale_pulses_with_little_or_no_noise_agree_with_float(
 
     def records(count):
         start = detector.presamples + rng.random(count) * (samples == 128)
-        pulses = detector.pulse(rng.uniform(20_000, 60_000, count), start)
+        pulses = unsaturated(detector, rng.uniform(20_000, 60_000, count), start)
         return 2000 + pulses + detector.noise(count, rng)
 
     design = tes_design(training={"steps": 500, "quantized_steps": 0}, **keys)
     train(design, [saved(tmp_path, np.rint(records(600)))], tmp_path / "design")
     second = np.r_[np.zeros(300), np.geomspace(1, 500, 100), np.full(100, 500)]
-    codes = np.rint(records(500) + detector.pulse(second, np.full(500, samples * 0.6)))
+    codes = np.rint(records(500) + unsaturated(detector, second, np.full(500, samples * 0.6)))
     design = tes_design(tmp_path / "design")
     assert compare(design, [saved(tmp_path, codes)], tmp_path / "report")["passed"]
     good = FirmwareTagger(design).tag(codes.astype(np.uint16)).good
     assert good[:300].mean() >= 0.99 and not good[400:].any()
 
 
+@pytest.mark.slow
 def test_records_too_noisy_to_score_leave_no_design(tmp_path):
     rng, detector = np.random.default_rng(0), Detector(Generator(record_samples=128))
-    pulses = detector.pulse(np.full(200, 30_000), np.full(200, 32))
+    pulses = unsaturated(detector, np.full(200, 30_000), np.full(200, 32))
     file = saved(tmp_path, np.rint(15_000 + pulses + rng.normal(0, 3000, pulses.shape)))
     with pytest.raises(PulsegateError, match="too noisy"):
         train(
@@ -84,6 +87,7 @@ def test_records_too_noisy_to_score_leave_no_design(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_quantization_aware_training_repairs_an_error_and_never_adds_one():
     from pulsegate.instruments.tes.training.dense import quantization
 
@@ -105,19 +109,3 @@ def test_quantization_aware_training_repairs_an_error_and_never_adds_one():
 
     assert error_after_training(wanted) <= 1
     assert error_after_training(wanted + rng.normal(0, 0.005, 40)) < 0.5
-
-
-def test_one_seed_gives_one_result_however_far_keras_reads_ahead():
-    from pulsegate.instruments.tes.training.dense.fitting import fit, keras
-
-    def fitted(steps):
-        rng, model = np.random.default_rng(0), keras.Sequential([keras.Input((1,))])
-        model.add(keras.layers.Dense(1, kernel_initializer="ones"))
-        x = np.linspace(0, 1, 50)[:, None]
-        fit(model, x, 3 * x, loss=keras.losses.mean_squared_error, learning_rate=0.1, steps=steps,
-            rng=rng, label="")  # fmt: skip
-        return model.get_weights()[0].item(), rng.random()
-
-    first, again, longer = fitted(100), fitted(100), fitted(300)
-    assert first == again
-    assert longer[1] == first[1]  # the caller's generator does not count the batches

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
 
 from .config import MOST_CHANNELS, Array, Config
 from .layout import Layout
-from .settings import Settings, channel_load
+from .settings import Settings
 
 
 def is_array(design: Design[Config]) -> bool:
@@ -57,10 +55,3 @@ def shared_layout(design: Design[Config]) -> Layout:
             "model.presamples"
         )
     return next(iter(layouts))
-
-
-def loads(design: Design[Config]) -> np.ndarray:
-    """What the driver's `load_weights` takes: a row for each channel, or one load for them all."""
-    if design.channels:
-        return np.array([channel_load(own) for own in design.channels.values()])
-    return channel_load(design)

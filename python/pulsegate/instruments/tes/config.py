@@ -42,12 +42,12 @@ class Adc(Section):
 
 
 class Model(Section):
-    """The autoencoder. Changing a key after `presamples`, or `score.kind`, asks for `dense`."""
+    """The autoencoder."""
 
-    kind: Literal["blocks", "dense"] = Field(
-        default="blocks",
-        description="`blocks` works on 64 block means, gives energies and loads its weights at "
-        "run time; `dense` is a QKeras network on every sample, as in the paper",
+    kind: Literal["vae", "dense"] = Field(
+        default="vae",
+        description="`vae` works on 64 block means, gives heights and loads its weights at run "
+        "time; `dense` works on every sample, as in the paper",
     )
     presamples: int | None = Field(
         default=None,
@@ -125,7 +125,7 @@ class Trigger(Section):
 
 
 class Training(Section):
-    steps: int = Field(default=3000, ge=1, le=10**7, description="dense: batches in float")
+    steps: int = Field(default=3000, ge=1, le=10**7, description="batches in float")
     quantized_steps: int = Field(
         default=200, ge=0, le=10**7, description="dense: batches of quantization-aware training"
     )
@@ -147,9 +147,30 @@ class Generator(Section):
         description="length of a record; a trained design generates its own length",
     )
     sample_period_s: float = Field(default=7.2e-6, gt=0, description="time between samples")
-    source: Literal["fluorescence", "mn-kalpha"] = Field(
+    source: Literal["fluorescence", "manganese", "mn-kalpha"] = Field(
         default="fluorescence",
-        description="lines from 1.5 to 9 keV on a continuum, or Mn K-alpha alone",
+        description="lines from 1.5 to 9 keV on a continuum, Mn K-alpha and K-beta, or K-alpha",
+    )
+    rise_share: float = Field(
+        default=1 / 128, ge=0.001, le=0.02, description="the rise's time constant, over a record's"
+    )
+    decay_share: float = Field(
+        default=1 / 12, ge=0.03, le=0.2, description="the same for a small pulse's decay"
+    )
+    saturation_ev: float = Field(
+        default=24000, ge=1000, le=1e6, description="the energy that drives the sensor normal"
+    )
+    position_spread: float = Field(
+        default=0.03,
+        ge=0,
+        le=1,
+        description="up to this share of a photon's heat comes late, by where it was absorbed",
+    )
+    bath_drift: float = Field(
+        default=0.002,
+        ge=-0.1,
+        le=0.1,
+        description="the bath warms through a file until the gain is lower by about this share",
     )
     noise_codes: float = Field(default=6.0, gt=0, le=1000, description="rms of the noise")
     fault_fraction: float = Field(
@@ -194,6 +215,12 @@ class Config(BaseConfig):
     generator: Generator = Generator()
     tolerance: Tolerance = Tolerance()
 
-    @property
-    def asks_for_dense(self) -> bool:
-        return self.score.kind == "paper" or self.model != Model(presamples=self.model.presamples)
+    @model_validator(mode="after")
+    def _dense_keys_need_dense(self) -> Self:
+        plain = self.model == Model(presamples=self.model.presamples) and self.score.kind != "paper"
+        if self.model.kind == "vae" and not plain:
+            raise ValueError(
+                "model.kind is vae, and score.kind and the model's keys after presamples are for "
+                "`dense`"
+            )
+        return self

@@ -93,6 +93,28 @@ class Tes:
 
         return train(design, data, out, **options)
 
+    def write_draft(
+        self, design: "Design[Config]", data: Path, draft: Path, options: TrainOptions
+    ) -> None:
+        from .training.train import write_draft
+
+        if design.config.model.kind == "vae":
+            write_draft(design, data, draft, options.get("channel"), options.get("seed", 0))
+
+    def train_drafts(
+        self, design: "Design[Config]", drafts: Sequence[Path], options: TrainOptions
+    ) -> None:
+        from .training.train import train_drafts
+
+        train_drafts(design.config, drafts, options.get("seed", 0))
+
+    def train_from(
+        self, design: "Design[Config]", data: Path, draft: Path, out: Path, options: TrainOptions
+    ) -> Summary:
+        from .training.train import train
+
+        return train(design, [data], out, draft if draft.exists() else None, **options)
+
     def sim(
         self, design: "Design[Config]", files: Sequence[Path], options: SimOptions
     ) -> "list[Bench] | Summary":

@@ -1,7 +1,6 @@
 """What a trained design knows: the values that `train` learned, under the config's overrides."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
@@ -10,15 +9,13 @@ from pulsegate.designs import Design
 from pulsegate.designs.store import TRAINED_FILE
 from pulsegate.errors import PulsegateError
 
-from .config import EDGE_SIGMAS, LONGEST_RECORD, SHORTEST_RECORD, Adc, Config, Polarity, Trigger
+from .config import LONGEST_RECORD, SHORTEST_RECORD, Adc, Config, Polarity
+from .formats import HIGHEST_THRESHOLD, SCORE_FRACTION
 from .layout import Layout
-from .weights import HIGHEST_THRESHOLD, SCORE_FRACTION, ChannelSettings, Weights, load_pieces
 
-WEIGHTS_FILE = "weights.npy"
-PULSE_FILE = "pulse.npy"
-FLAGS = ("short", "long", "flat", "clipped", "auto", "out_of_range", "unloaded")  # lowest bit first
+FLAGS = ("short", "long", "flat", "clipped", "auto", "", "unloaded")  # lowest bit first
 SCORE_BITS = 32
-# By the kind of score: the block network has the first, and the dense one the others.
+# By the kind of score: the VAE has the first, and the dense one the others.
 SCORE_FRACTIONS = {"sigmas": SCORE_FRACTION, "residual": 8, "paper": 32}
 SCORE_UNITS = {"sigmas": "sigmas", "residual": "ADC codes²", "paper": "normalised MSE"}
 MOST_EXTRA_DELAY = 16  # an array's trigger may fire this long after the pre-trigger's end
@@ -50,7 +47,7 @@ class Learned(BaseModel):
     polarity: Polarity
     flat_span_codes: int = Field(ge=0, le=65535)
     threshold: float = Field(gt=0, allow_inf_nan=False)
-    # These two are None where the files did not say, and in format 1.
+    # These two are None where the files did not say.
     sample_period_s: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     presamples: int | None = Field(default=None, ge=0, le=LONGEST_RECORD)
     good_fraction: float = Field(default=1.0, ge=0, le=1)  # of the training records
@@ -154,58 +151,3 @@ class Settings:
     @property
     def threshold_code(self) -> int:
         return int(self.threshold / self.score_step)
-
-    def load(self, weights: Weights, trigger: Trigger) -> np.ndarray:
-        """What a core is given for this channel."""
-        assert self.learned.blocks, "the dense network's weights are part of its core"
-        digitizer, edge = self.digitizer, self.learned.blocks.edge
-        level = trigger.level_code
-        if level is not None:
-            if not digitizer.low_code < level < digitizer.high_code:
-                raise PulsegateError(f"trigger.level_code: {level} is not between the rails")
-            level = digitizer.offset_binary(level) ^ 0xFFFF * digitizer.negative
-        settings = ChannelSettings(
-            threshold=self.threshold,
-            negative=digitizer.negative,
-            low_rail=digitizer.offset_binary(digitizer.low_code),
-            high_rail=digitizer.offset_binary(digitizer.high_code),
-            flat_span=digitizer.flat_span_codes,
-            fast_shift=edge.fast_shift,
-            slow_shift=edge.slow_shift,
-            on_edge=trigger.edge_sigmas is not None,
-            edge_level=(trigger.edge_sigmas or EDGE_SIGMAS) * edge.noise_codes,
-            level=level,
-            auto_frames=trigger.auto_samples or 0,
-            delay=self.delay,
-        )
-        return load_pieces(weights, settings, self.layout)
-
-
-def read_weights(design: Design[Config]) -> Weights:
-    file, layout = design.trained_file(WEIGHTS_FILE), Settings.of(design).layout
-    try:
-        return Weights.from_load(_read_array(file), layout)
-    except ValueError as error:
-        raise PulsegateError(
-            f"{file} is not what `train` wrote for this design: {error}"
-        ) from error
-
-
-def channel_load(design: Design[Config]) -> np.ndarray:
-    """The design's weights, with its config's threshold, rails and trigger."""
-    return Settings.of(design).load(read_weights(design), design.config.trigger)
-
-
-def read_pulse(design: Design[Config]) -> np.ndarray:
-    """The average good pulse of the training data, positive-going and of height 1."""
-    pulse = _read_array(file := design.trained_file(PULSE_FILE))
-    if pulse.shape != (Settings.of(design).record_samples,) or pulse.dtype != np.float32:
-        raise PulsegateError(f"{file} is not what `train` wrote for this design")
-    return pulse.astype(np.float64)
-
-
-def _read_array(file: Path) -> np.ndarray:
-    try:
-        return np.array(np.lib.format.open_memmap(file, "r"))
-    except ValueError as error:
-        raise PulsegateError(f"{file} is damaged: train the design again") from error

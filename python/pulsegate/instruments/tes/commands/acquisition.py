@@ -14,12 +14,14 @@ from pulsegate.errors import PulsegateError
 from pulsegate.files.inputs import Source
 from pulsegate.files.recordings import Recording
 from pulsegate.firmware.core import Core, Word
+from pulsegate.firmware.loading import WEIGHTS_FILE, load_file
 
-from ..channels import channel_designs, is_array, loads
+from ..channels import channel_designs, is_array
 from ..config import Config
 from ..firmware.core import build_core
+from ..firmware.load import channel_load
 from ..firmware.tagging import Tags
-from ..settings import Settings, channel_load
+from ..settings import Settings
 from ..signals.records import CHUNK_SAMPLES, open_for_design
 from ..signals.streams import as_frames, open_array_data
 from .array_running import COUNTERS, record_array
@@ -47,7 +49,7 @@ def acquire(
             "--replay, or set array.channels to 1 for a core with a trigger"
         )
     recording, core = open_for_design(design, replay, channel), build_core(design)
-    with Acquisition(core, **link) as board, board.saving():  # the core starts with its weights
+    with Acquisition(core, **link) as board, board.saving():
         tagged = _shown(core, board, _replayed(design, board, recording))
         summary = record(design, replay, recording, tagged, out, good_records)
     return summary | board.summary
@@ -65,11 +67,9 @@ def _acquire_array(
             "is not one: use --replay"
         )
     core = build_core(design)
+    if stream is None:
+        core.host_files[WEIGHTS_FILE] = load_file(_load_for_adc(design))
     with Acquisition(core, **link) as board, board.saving():
-        try:
-            board.driver.load_weights(loads(design) if stream else _load_for_adc(design))
-        except (ValueError, RuntimeError) as error:
-            raise PulsegateError(f"the board did not take the weights: {error}") from error
         if stream is None:
             run = board.sample(period_s or 0, signed=settings.digitizer.signed)
         else:

@@ -74,7 +74,7 @@ def record_array(
     """
     summary: dict[str, object] = {}
     writer = _off_writer if is_off(out, format) else _table_writer
-    numbers, totals = np.array(list(channel_designs(design))), Totals()
+    numbers, totals = np.array(list(channel_designs(design))), Totals(Settings.of(design))
     channels, frames, read_at = len(numbers), 0, 0
     counts = np.zeros((channels, len(COUNTERS)), np.int64)
     judged, good = np.zeros(channels, int), np.zeros(channels, int)
@@ -105,10 +105,10 @@ def record_array(
         figures = {"missed": int(columns["missed"].sum()), "live_fraction": live_fraction}
     if out is None:
         summary["channel_columns"] = table.summary["columns"]
-    if not totals.fits(Settings.of(design)):
-        data = inputs[0] if inputs else "the ADC"
+    data = inputs[0] if inputs else "the ADC"
+    if not totals.fits():
         warn_of_misfit(data, design, "train it on a folder of its channels' records")
-    return {"channels": channels, "frames": frames, **totals.summary(), **figures, **summary}
+    return {"channels": channels, "frames": frames, **totals.summary(data), **figures, **summary}
 
 
 @contextmanager

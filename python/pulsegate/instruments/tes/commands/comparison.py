@@ -20,10 +20,11 @@ from ..signals.records import retraining_advice, spread_rows
 from ..signals.source import RecordSource
 from .report import Example, Findings, write_report
 from .results import Totals, warn_of_misfit
-from .stages import reconstructions, stage_errors
+from .stages import latent_means, reconstructions, stage_errors
 
 _WORST_RECORDS = 6
-_LAYER_RECORDS = 256
+_LAYER_RECORDS, _LATENT_RECORDS = 256, 2000
+_KEPT_FIELDS = ("score", "good", "flags", "judged")  # the others would only take memory
 
 
 def compare(
@@ -54,7 +55,7 @@ def _examine(design: Design[Config], source: RecordSource, jobs: int | None) -> 
         tags = firmware.tag(codes)
         sums = np.array([codes[rows].sum(0, dtype=np.int64) for rows in (tags.good, ~tags.good)])
         height = tags["height"] if "height" in tags.fields else np.ptp(codes.astype(int), axis=1)
-        kept = {name: tags[name] for name in ("score", "good", "flags")}  # memory for these only
+        kept = {name: tags[name] for name in _KEPT_FIELDS if name in tags.fields}
         return reference.scores(codes, tags.score), Tags(kept | {"height": height}), sums
 
     floating, tagged, totals = [], [], np.zeros((2, settings.record_samples))
@@ -77,6 +78,7 @@ def _examine(design: Design[Config], source: RecordSource, jobs: int | None) -> 
     kept = np.flatnonzero(tags.good)
     typical = kept if len(kept) else np.arange(len(tags.good))
     sample = source.codes(typical[spread_rows(len(typical), _LAYER_RECORDS)])
+    plotted = scored[spread_rows(len(scored), _LATENT_RECORDS)]
     periods = {recording.sample_period_s for recording in source.recordings}
     return Findings(
         data=", ".join(recording.path.name for recording in source.recordings),
@@ -87,6 +89,8 @@ def _examine(design: Design[Config], source: RecordSource, jobs: int | None) -> 
         worst=examples[:_WORST_RECORDS],
         borderline=examples[_WORST_RECORDS:],
         averages=averages - averages[:, :start].mean(1, keepdims=True),
+        plotted=plotted,
+        latents=latent_means(design, firmware, source.codes(plotted)),
         layers=stage_errors(design, firmware, reference, sample),
     )
 
@@ -96,7 +100,7 @@ def _summary(design: Design[Config], findings: Findings) -> dict[str, Any]:
     float_good = findings.float_scores <= settings.threshold
     agreement = float(np.mean(float_good == tags.good))
     worst_error = float(score_errors(findings.float_scores, tags.score, settings).max())
-    totals = Totals()
+    totals = Totals(settings)
     totals.add(tags)
     return {
         "records": len(tags.good),
@@ -107,8 +111,8 @@ def _summary(design: Design[Config], findings: Findings) -> dict[str, Any]:
         "good": int(tags.good.sum()),
         "good_in_float": int(float_good.sum()),
         "flagged": totals.counts["flagged"],
-        "out_of_range": totals.counts["out_of_range"],
-        "fits_data": totals.fits(settings),
+        "unjudged": 0 if settings.dense else totals.counts["good"] - totals.counts["judged"],
+        "fits_data": totals.fits(),
         "threshold": settings.threshold,
         "score": settings.kind,
     }

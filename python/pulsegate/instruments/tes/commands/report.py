@@ -11,8 +11,8 @@ from pulsegate.designs import Design
 from pulsegate.files.reports import Page, layer_table
 
 from ..config import Config
-from ..firmware.agreement import PLAINLY_BAD
 from ..firmware.tagging import Tags
+from ..kept import PLAINLY_BAD
 from ..settings import SCORE_UNITS, Settings
 from ..signals.records import spread_rows
 
@@ -40,6 +40,8 @@ class Findings:
     worst: Sequence[Example]
     borderline: Sequence[Example]
     averages: np.ndarray  # of the good and of the bad records, less their first samples' level
+    plotted: np.ndarray  # some of the records with no flag
+    latents: np.ndarray  # their latent means
     layers: Sequence[Mapping[str, Any]]
 
     def time_axis(self) -> tuple[np.ndarray, str]:
@@ -69,8 +71,8 @@ def write_report(
             "Data": findings.data,
             "Record length": f"{settings.record_samples} samples",
             "Tagged good": f"{good:,} ({good / records:.1%})",
-            "Flat or clipped": summary["flagged"] - summary["out_of_range"],
-            "Out of range": summary["out_of_range"],
+            "Flat or clipped": summary["flagged"],
+            "Good, at a size whose shape is not known": summary["unjudged"],
             f"Threshold ({SCORE_UNITS[settings.kind]})": settings.threshold,
         }
     )
@@ -81,6 +83,7 @@ def write_report(
         )
     _shares_kept(page, findings, settings)
     _scores(page, findings, settings)
+    _latent_space(page, findings)
     _averages(page, findings)
     _examples(page, findings, findings.worst, "Records with the highest scores")
     _examples(page, findings, findings.borderline, "Bad records nearest the threshold")
@@ -90,7 +93,7 @@ def write_report(
         + (
             "Hidden layers have a full scale of 1, and a record runs from 0 to 1."
             if settings.dense
-            else "The encoder and the residual are in ADC codes, and the others have a scale of 1."
+            else "The linear filters and the residual are in ADC codes; the rest have a scale of 1."
         ),
     )
     layer_table(page, findings.layers)
@@ -140,8 +143,8 @@ def _scores(page: Page, findings: Findings, settings: Settings) -> None:
     }
     page.section(
         "Scores",
-        f"A record's score is {meaning[settings.kind]}; it is good up to the threshold. Flat, "
-        "clipped and out-of-range records are bad whatever their shape, and are left out here.",
+        f"A record's score is {meaning[settings.kind]}; it is good up to the threshold. Flat "
+        "and clipped records are bad whatever their shape, and are left out here.",
     )
     floating, fixed = (
         np.maximum(scores[scored], settings.score_step)
@@ -172,6 +175,29 @@ def _scores(page: Page, findings: Findings, settings: Settings) -> None:
         scatter.set(xscale="log", xlabel=f"Float score ({unit})")
         scatter.set(yscale="log", ylabel=f"Fixed-point score ({unit})")
         scatter.legend(loc="upper left")
+
+
+def _latent_space(page: Page, findings: Findings) -> None:
+    tags = findings.tags.only(findings.plotted)
+    if not tags.good.any():
+        return
+    page.section(
+        "Latent space",
+        "The firmware's latent means, ordered by their spread over the good records. They hold "
+        "what changes from one good pulse to the next, such as where the photon was absorbed.",
+    )
+    latents = findings.latents[:, np.argsort(-findings.latents[tags.good].std(0))]
+    panels = [
+        (tags["height"], "Height (ADC codes)"),
+        *zip(latents.T[1:2], ["Latent 2"], strict=False),
+    ]
+    with page.figure("Bad records may lie beyond the axes.", columns=2, height=3.8) as both:
+        for axes, (values, label) in zip(both, panels, strict=False):
+            axes.plot(values[tags.good], latents[tags.good, 0], ".", markersize=3, label="good")
+            axes.margins(0.3)
+            axes.set(xlabel=label, ylabel="Latent 1", xlim=axes.get_xlim(), ylim=axes.get_ylim())
+            axes.plot(values[~tags.good], latents[~tags.good, 0], "x", color="C3", label="bad")
+        both[0].legend(loc="upper left")
 
 
 def _averages(page: Page, findings: Findings) -> None:

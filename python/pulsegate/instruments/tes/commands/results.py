@@ -12,9 +12,12 @@ from pulsegate.files.off import OffModel
 from pulsegate.files.results import Columns
 
 from ..config import Config
-from ..firmware.tagging import OUT_OF_RANGE, Tags
-from ..settings import FLAGS, Settings, read_pulse, read_weights
-from ..weights import LATENTS, REASONS
+from ..firmware.tagging import Tags
+from ..formats import MEASURES, REASONS
+from ..kept import ShareKept
+from ..reference import height_shares
+from ..settings import FLAGS, Settings
+from ..weight_files import read_pulse, read_weights
 
 DECIMALS = {"arrival_samples": 4}
 
@@ -26,9 +29,11 @@ _FLAG_NAMES = np.array(
 )
 _REASON_NAMES = np.array(REASONS)
 _AUTO = 1 << FLAGS.index("auto")
+_TYPICAL_PLACE = 0.5  # an OFF file has one projector, and the tagger one for each size
 _OFF_DESCRIPTION = (
     "pulsegate's tagger: baseline, height x arrival time, height, score and good. The height is "
-    "its projector's output, corrected for arrival time. Score and good have no projector."
+    "corrected for arrival time, and its projector is that of a typical pulse. Score and good have "
+    "no projector."
 )
 
 
@@ -41,6 +46,7 @@ def result_columns(tags: Tags, numbers: np.ndarray, timestamps_s: np.ndarray | N
     if "height" in tags.fields:
         columns |= {name: tags[name] for name in ("height", "arrival_samples", "baseline")}
         columns["reason"] = _REASON_NAMES[tags["reason"]]
+        columns["judged"] = tags["judged"].astype(bool)
     return columns
 
 
@@ -48,31 +54,40 @@ def result_columns(tags: Tags, numbers: np.ndarray, timestamps_s: np.ndarray | N
 class Totals:
     """Counts over all the results so far."""
 
+    settings: Settings
     counts: Counter[str] = field(default_factory=Counter)
+    kept: ShareKept = field(default_factory=ShareKept)
 
     def add(self, tags: Tags) -> None:
         self.counts.update(
             records=len(tags.flags),
             good=int(tags.good.sum()),
             flagged=int(np.count_nonzero(tags.flags)),
-            out_of_range=int(np.count_nonzero(tags.flags & OUT_OF_RANGE)),
             auto=int(np.count_nonzero(tags.flags & _AUTO)),
         )
+        if not self.settings.dense:
+            self.counts["judged"] += int(tags["judged"][tags.good].sum())
+            height, good, score = (
+                v[tags.flags == 0] for v in (tags["height"], tags.good, tags.score)
+            )
+            self.kept.add(height, good, score / self.settings.learned.threshold)
 
-    def summary(self) -> dict[str, int | float]:
+    def summary(self, data: object) -> dict[str, int | float]:
+        """Warns if the `data` are losing a band of heights, or a stretch of time."""
         counts = self.counts
+        judged = {"judged_fraction": counts["judged"] / max(counts["good"], 1)}
         return {
             "records": counts["records"],
             "good": counts["good"],
             "good_fraction": counts["good"] / max(counts["records"], 1),
             "flagged": counts["flagged"],
-            "out_of_range": counts["out_of_range"],
+            **({} if self.settings.dense else judged | self.kept.summary(data)),
         }
 
-    def fits(self, settings: Settings) -> bool:
+    def fits(self) -> bool:
         """False if under half as many pulses are good as in the design's training data."""
         pulses = self.counts["records"] - self.counts["auto"]
-        return self.counts["good"] >= pulses * settings.learned.good_fraction / 2
+        return self.counts["good"] >= pulses * self.settings.learned.good_fraction / 2
 
 
 def warn_of_misfit(data: object, design: Design[Config], remedy: str) -> None:
@@ -98,10 +113,15 @@ def off_model(
             "put `sample_period_s` in a YAML file beside the data"
         )
     layout, pulse = settings.layout, read_pulse(design)
-    filters = dict(zip(LATENTS, read_weights(design).encoder.T.copy(), strict=True))
+    *measures, heights = np.split(
+        read_weights(design).measures.T.copy(), range(1, len(MEASURES) + 1)
+    )
+    filters = {name: own[0] for name, own in zip(MEASURES, measures, strict=True)}
+    filters["height"] = height_shares(np.array(_TYPICAL_PLACE)) @ heights
     for name, weights in filters.items():  # the firmware takes the first block from all
         weights[0] += (name == "baseline") - weights.sum()
         filters[name] = layout.spread(weights / layout.lengths)
+    filters["height"] /= filters["height"] @ pulse  # a projector can have no offset
     sign, delay = -1 if settings.digitizer.negative else 1, -np.gradient(pulse)
     lag = filters["lag"] - filters["lag"] @ pulse * filters["height"]
     none = np.zeros((2, layout.samples))

@@ -87,7 +87,7 @@ def record(
         else _table_writer(recording, file, out, summary) as write,
         atomic_file(good_records, inputs=[file]) if good_records else nullcontext() as copy,
     ):
-        good, totals, rows = np.zeros(len(recording.samples), bool), Totals(), slice(0, 0)
+        good, totals, rows = np.zeros(len(recording.samples), bool), Totals(settings), slice(0, 0)
         for tags in tagged:
             rows = slice(rows.stop, rows.stop + len(tags.flags))
             write(rows, tags)
@@ -95,9 +95,9 @@ def record(
             totals.add(tags)
         if copy is not None:
             copy_records(recording, good, copy)
-    if not totals.fits(settings):
+    if not totals.fits():
         warn_of_misfit(file, design, retraining_advice(design, file))
-    return {**totals.summary(), "threshold": settings.threshold, **summary}
+    return {**totals.summary(file), "threshold": settings.threshold, **summary}
 
 
 @contextmanager

@@ -5,14 +5,17 @@ from typing import Any
 import numpy as np
 
 from pulsegate.designs import Design
+from pulsegate.network import load_network
 
 from ..config import Config
 from ..dense.formats import QUANTIZED_FILTERS, SAMPLE_FRACTION
 from ..dense.reference import normalise
 from ..firmware.agreement import FloatTagger
 from ..firmware.dense import network_taps
+from ..firmware.networks import filter_bank, vae_network
 from ..firmware.tagging import FirmwareTagger
-from ..weights import FEATURE_FRACTION, MEAN_FRACTION, SHAPE_FRACTION
+from ..formats import LATENT, LEVEL, MEAN_FRACTION, MEASURE, SHAPE
+from ..reference import judge
 
 
 def reconstructions(firmware: FirmwareTagger, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -37,29 +40,44 @@ def stage_errors(
     streams = firmware.streams(codes)
     if firmware.settings.dense:
         return _dense_errors(design, firmware, reference, streams)
-    measured = reference.measure(codes)
+    measured, network = reference.measure(codes), vae_network()
+    layers = {name: f"vae_{tensor.name}" for name, tensor in network.layer_outputs.items()}
+    residual = judge(reference.weights, measured, reference.layout).residual
     stages = {
-        "encoder": ("latents", measured.latents, MEAN_FRACTION),
-        "features": ("feature_values", measured.features, FEATURE_FRACTION),
-        "decoder": ("shapes", measured.decoded, SHAPE_FRACTION),
-        "residual": ("residuals", measured.residual, MEAN_FRACTION),
+        "linear filters": (
+            f"measures_{filter_bank('measures').outputs[0].name}",
+            measured.measures,
+            MEASURE,
+        ),
+        "latent": (layers["latent"], measured.latent, LATENT),
+        "reconstruction": (layers["reconstruction"], measured.reconstruction, SHAPE),
+        "residual": ("residuals", residual, LEVEL),
     }
     rows = []
-    for stage, (name, floating, fraction) in stages.items():
-        word, error = (
-            firmware.core.stream(name).word,
-            np.abs(streams[name] / 2**fraction - floating),
-        )
+    for stage, (name, floating, fixed) in stages.items():
+        values = streams[name] / 2**fixed.fraction
+        error = np.abs(values - floating)
         rows.append(
             {
                 "layer": stage,
-                "format": f"{word.bits} bits, {fraction} of fraction",
+                "format": f"ap_fixed<{fixed.bits},{fixed.bits - fixed.fraction}>",
                 "rms_error": float(np.sqrt(np.mean(error**2))),
                 "max_error": float(error.max()),
-                "saturated": float(np.isin(streams[name], (word.low, word.high)).mean()),
+                "saturated": float(np.mean(np.abs(values) >= fixed.largest)),
             }
         )
     return rows
+
+
+def latent_means(design: Design[Config], firmware: FirmwareTagger, codes: np.ndarray) -> np.ndarray:
+    """The firmware's, a row for each record."""
+    if not len(codes):
+        return np.empty((0, 0))
+    if firmware.settings.dense:
+        prefix, latent = "", load_network(design.quantized_model).layer_outputs["latent_out"]
+    else:
+        prefix, latent = "vae_", vae_network().layer_outputs["latent"]
+    return latent.values(firmware.streams(codes)[prefix + latent.name])
 
 
 def _dense_errors(
@@ -69,7 +87,6 @@ def _dense_errors(
     streams: dict[str, np.ndarray],
 ) -> list[dict[str, Any]]:
     """Each network's float twin is given the firmware's own input to it."""
-    from pulsegate.network import load_network
     from pulsegate.network.diagnosis import layer_errors
 
     normalised, _, *blocks = (streams[name] for name in network_taps(firmware.core))

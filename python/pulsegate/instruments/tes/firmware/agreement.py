@@ -1,6 +1,5 @@
 """The float model of a design, and how far the firmware may be from it."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +11,12 @@ from ..dense.formats import FLOAT_FILTERS, check_inputs
 from ..dense.layers import Stack
 from ..dense.loading import load_stack
 from ..dense.reference import Tagger
-from ..reference import Measurement, measure, place_of
-from ..settings import Settings, read_weights
-from ..weights import GAINS
+from ..kept import PLAINLY_BAD
+from ..reference import Measurement, held_size, judge, measure, place_of
+from ..settings import Settings
+from ..weight_files import read_weights
 
-# Beyond this many thresholds a record is plainly bad, and fixed point is free to saturate.
-PLAINLY_BAD = 10.0
 _PLACE_STEP = 2.0**-15
-_HEIGHT_STEP = 0.25  # codes
 
 
 class FloatTagger:
@@ -38,7 +35,7 @@ class FloatTagger:
         return measure(self.weights, self.settings.digitizer.pulses(self.layout.means(codes)))
 
     def scores(self, codes: np.ndarray, firmware: np.ndarray | None = None) -> np.ndarray:
-        """A record within rounding of a segment's or the range's end may fall on either side.
+        """A record within rounding of a segment's end may fall on either side.
 
         Given the `firmware`'s scores, it takes the side that the firmware took.
         """
@@ -47,20 +44,13 @@ class FloatTagger:
             scores = Tagger(self.autoencoder, self.filters).scores(digitizer.pulses(codes))
             return np.where(digitizer.scorable(codes), scores, highest)
         measured = self.measure(codes)
-        sides = [measured] if firmware is None else [measured, *self._either_side(measured)]
-        each = np.array([np.where(side.in_range, side.score, highest) for side in sides])
+        places = [measured.place]
+        if firmware is not None:
+            size, middle = held_size(measured.measures[:, 0]), self.weights.middle_size
+            places += [place_of(size + sign, middle) + sign * _PLACE_STEP for sign in (-1, 1)]
+        each = np.array([judge(self.weights, measured, self.layout, p).score for p in places])
         nearest = 0 if firmware is None else np.abs(each - firmware).argmin(0)
         return np.where(digitizer.scorable(codes), each[nearest, np.arange(len(codes))], highest)
-
-    def _either_side(self, measured: Measurement) -> list[Measurement]:
-        weights, size, height = self.weights, measured.latents[:, 0], measured.latents[:, 3]
-        outputs, sides = measured.residual @ weights.filters, []
-        for sign in (-1, 1):
-            place = place_of(np.maximum(size + sign, 1), weights.middle_size) + sign * _PLACE_STEP
-            gains = GAINS[weights.gains[np.searchsorted(weights.edges, place, "right")]]
-            in_range = np.searchsorted(weights.heights, height + sign * _HEIGHT_STEP) == 1
-            sides.append(replace(measured, sigmas=outputs * gains, in_range=in_range))
-        return sides
 
     def _stack(self, model_file: Path) -> Stack:
         stack = load_stack(model_file)

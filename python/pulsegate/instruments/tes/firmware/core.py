@@ -1,53 +1,36 @@
 """The tagger's IP cores: for one channel's records, and for an array's continuous channels."""
 
-import io
 import logging
 from dataclasses import replace
-
-import numpy as np
 
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.core import Core, Field, Register, Stream, Word
+from pulsegate.firmware.loading import BANK, WEIGHTS_FILE, WeightLoader, load_file
 from pulsegate.firmware.plumbing import gate
 from pulsegate.firmware.target import Target
 
-from ..channels import channel_designs, is_array, loads, shared_layout
+from ..channels import channel_designs, is_array, shared_layout
 from ..config import Config
-from ..layout import BLOCKS, Layout
-from ..settings import MOST_EXTRA_DELAY, Settings, channel_load
-from ..weights import (
-    ARRIVAL_SCALE,
-    MATRICES,
-    MEAN_FRACTION,
-    REASONS,
-    SEGMENTS,
-    SHAPE_FRACTION,
-    ChannelSettings,
-    Weights,
-    load_pieces,
-)
-from .driver import ChannelCounters, WeightLoader
+from ..formats import ARRIVAL_SCALE, MEAN_FRACTION, REASONS, TIMING
+from ..settings import MOST_EXTRA_DELAY, Settings
+from .driver import ChannelCounters, LoadedSettings
 from .interface import (
     BUFFERED_RESULTS,
     CODE,
+    HEADER,
     SAMPLE_COUNTER,
+    add_capture,
     counter,
-    framing,
+    kernel,
     record_core,
     verdict_fields,
 )
-from .network import CHANNEL, IN_FLIGHT, add_loader, add_network, block_places, kernel, ring_slots
+from .load import SETTING_WORDS, UNLOADED_EDGE_CODES, array_loads, channel_load, identity, unloaded
+from .network import IN_FLIGHT, add_network, block_places, ring_slots
 
 _ARRAY_PART, _MOST_ON_DEFAULT_PART = "xck26-sfvc784-2LV-c", 40
 _SHORT_RECORDS = 64  # may wait for their verdicts behind a whole one
-_UNLOADED_EDGE_CODES = 8192
-_LOADING = (
-    "To load weights, wait until `loader_busy` is 0. Then write to `weights_word`, turning its bit "
-    "18 over each time: 0x10000 plus the channel, each 16-bit word of a weights.npy, and 0x20000 "
-    "plus the channel. Channel 0xFFFF is every channel. `loads_accepted` or `loads_refused` then "
-    "counts it. The Python driver's `load_weights` does all this."
-)
 
 
 def build_core(design: Design[Config], *, emulation: bool = False) -> Core:
@@ -82,18 +65,26 @@ def single_core(design: Design[Config], *, emulation: bool = False) -> Core:
     layout = settings.layout
     summary = f"Tags TES records of {layout.samples} samples as good or bad, and measures them."
     core = record_core(design, summary, emulation)
-    samples, members, registers = framing(settings)
-    if emulation:  # `apply` is 1, so the registers' own values are used
-        members |= dict.fromkeys(members.keys() - {"rail_t", "SAMPLES"}, 0)
-    loaded = add_loader(core, layout, 1, channel_load(design))
-    front = _front_streams(core, layout, 1)
-    members |= {"place": block_places(layout), "block_end": layout.ends}
-    config = core.config("capture_config", **members)
-    core.add(kernel("capture", f"capture<{config}>", [samples, loaded.settings], front, registers))
+    boot, loader = channel_load(design), WeightLoader(core, in_flight=IN_FLIGHT)
+    slots = ring_slots(core, layout, 1, boot)
+    front = _front_streams(slots + _SHORT_RECORDS)
+    words = loader.words_for("settings", SETTING_WORDS)
+    add_capture(
+        core,
+        settings,
+        "block_summer",
+        [words],
+        [*front],
+        place=block_places(layout),
+        block_end=layout.ends,
+    )
     fields = [*verdict_fields(settings), *_FIGURES]
-    gate(core, add_network(core, layout, 1, loaded, front, fields), "results", BUFFERED_RESULTS)
-    core.driver_parts = [WeightLoader]
-    core.notes += ["After a reset the core has the design's own weights.", _LOADING]
+    packets, items = add_network(core, layout, loader, front, slots, fields)
+    gate(core, packets, "results", BUFFERED_RESULTS)
+    core.driver_parts = [LoadedSettings]
+    loader.connect(items, identity(layout), None if emulation else boot)
+    core.host_files[WEIGHTS_FILE] = load_file(boot)
+    core.notes.append("After a reset the core has the design's own weights.")
     return core
 
 
@@ -107,8 +98,9 @@ def array_core(design: Design[Config], *, emulation: bool = False) -> Core:
     )
     core = replace(record_core(design, summary, emulation), top="tes_array")
     core.item_samples = channels * layout.samples
-    loaded = add_loader(core, layout, channels, _unloaded(layout))
-    front = _front_streams(core, layout, channels)
+    boot, loader = unloaded(layout), WeightLoader(core, channels, in_flight=IN_FLIGHT)
+    slots = ring_slots(core, layout, channels, boot)
+    front = _front_streams(slots)
     config = core.config(
         "trigger_config",
         CHANNELS=channels,
@@ -124,26 +116,26 @@ def array_core(design: Design[Config], *, emulation: bool = False) -> Core:
         "On any other it counts as misframed, and the core stalls to fill out the frame."
     )
     samples = Stream("samples", CODE, framed=True, item_beats=core.item_samples, meaning=meaning)
-    inputs, memory = [samples, loaded.settings], channels * (history * CODE.bits + 400)
-    core.add(kernel("trigger", f"trigger<{config}>", inputs, front, _TRIGGER_REGISTERS, 1, memory))
+    inputs = [samples, *loader.listener("settings", SETTING_WORDS)]
+    memory = channels * (history * CODE.bits + 400)
+    core.add(kernel("trigger", config, inputs, front, _TRIGGER_REGISTERS, 1, memory))
     fields = [
         *verdict_fields(Settings.of(design)),
         *_FIGURES,
         Field("channel", "its place in a frame, from 0"),
         Field("frame", "since reset, of the record's first sample after its pre-trigger", beats=2),
     ]
-    packets = add_network(core, layout, channels, loaded, front, fields)
+    packets, items = add_network(core, layout, loader, front, slots, fields)
     gate(core, packets, "results", max(BUFFERED_RESULTS, channels))
     # Records end anywhere in the stimulus, so the flow cannot time one.
     core.facts |= {"channels": channels, "latency_clocks": None}
-    core.driver_parts = [WeightLoader, ChannelCounters]
+    core.driver_parts = [ChannelCounters]
+    loader.connect(items, identity(layout), None if emulation else boot)
     if not emulation:
-        np.save(file := io.BytesIO(), loads(design))
-        core.host_files["weights.npy"] = file.getvalue()
+        core.host_files[WEIGHTS_FILE] = load_file(array_loads(design))
     core.notes += [
         "Load `host/weights.npy` after each reset. Until a channel is loaded it triggers only on "
-        f"steps of {_UNLOADED_EDGE_CODES} codes, and its records are flagged `unloaded`.",
-        _LOADING,
+        f"steps of {UNLOADED_EDGE_CODES} codes, and its records are flagged `unloaded`.",
         "The first beat after a reset is taken for channel 0. A result follows its record's last "
         "sample as in a core for one channel, after any records that ended before it.",
         f"No record starts in the first {history} frames, which fill the pre-triggers.",
@@ -160,45 +152,28 @@ _FIGURES = (
     Field("height", "optimally filtered and corrected for arrival time, in ADC codes",
           signed=True, scale=_CODES),
     Field("arrival_samples", "how much later the pulse starts than those in training",
-          signed=True, scale=ARRIVAL_SCALE * 2.0**-SHAPE_FRACTION),
+          signed=True, scale=ARRIVAL_SCALE * 2.0**-TIMING.fraction),
     Field("baseline", "the pre-trigger's mean, in ADC codes", signed=True, scale=_CODES),
     Field("pretrigger_delta", "the rise of a line through the pre-trigger, in ADC codes",
           signed=True, scale=_CODES),
     Field("residual_power", "the mean square of the residual's blocks, in ADC codes squared",
           scale=2.0**-8),
+    Field("judged", "1 if the VAE knows this size of pulse; 0 if only the tests that need no shape "
+          "were applied"),
 )  # fmt: skip
 _TRIGGER_REGISTERS = (
-    Register(
-        "counted_channel", CHANNEL, "the channel whose counters to show", True, immediate=True
-    ),
+    Register("counted_channel", BANK, "the channel whose counters to show", True, immediate=True),
     SAMPLE_COUNTER,
     counter("records_taken", "records started"),
     counter("frames_misframed", "frames that TLAST ended early"),
-    Register("channels", CHANNEL, "the channels in a frame", False),
-    Register("counters_of", CHANNEL, "the channel that the next three are of", False),
+    Register("channels", BANK, "the channels in a frame", False),
+    Register("counters_of", BANK, "the channel that the next three are of", False),
     counter("channel_records", "its records"),
     counter("channel_missed", "its triggers that came while it was not live"),
     counter("channel_live_frames", "frames in which a trigger would have started a record"),
 )
 
 
-def _front_streams(core: Core, layout: Layout, channels: int) -> tuple[Stream, Stream]:
-    slots = ring_slots(channels, int(layout.samples * core.target.clocks_per_sample))
-    depth = slots + IN_FLIGHT + (_SHORT_RECORDS if channels == 1 else 0)
-    return Stream("block_sums", Word(43)), Stream("headers", Word(63), depth, item_beats=1)
-
-
-def _unloaded(layout: Layout) -> np.ndarray:
-    """Arbitrary weights, so that an array's RTL can be checked on noise with nothing loaded."""
-    rng = np.random.default_rng(0)
-    encoder, _, decoder, filters, gains = (
-        matrix.rounded(rng.uniform(-1, 1, (matrix.rows, matrix.columns)) * matrix.largest / scale)
-        for matrix, scale in zip(MATRICES, (BLOCKS / 8, 1, BLOCKS, 1, 1), strict=True)
-    )
-    edges, heights = np.arange(1, SEGMENTS) / 16, np.array([0, 10_000])
-    weights = Weights(encoder, 5000, edges, heights, decoder, filters, gains.astype(int) % 256)
-    settings = ChannelSettings(
-        threshold=0, slow_shift=2, on_edge=True, edge_level=_UNLOADED_EDGE_CODES,
-        delay=layout.presamples + 1, unloaded=True,
-    )  # fmt: skip
-    return load_pieces(weights, settings, layout)
+def _front_streams(waiting: int) -> tuple[Stream, Stream]:
+    headers = Stream("headers", HEADER, waiting + IN_FLIGHT, item_beats=1)
+    return Stream("block_sums", Word(43)), headers

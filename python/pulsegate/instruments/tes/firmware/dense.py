@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pulsegate.designs import Design
-from pulsegate.firmware.core import Core, Kernel, Register, Stream, Word
+from pulsegate.firmware.core import Core, Kernel, Stream, Word
 from pulsegate.firmware.plumbing import fork, gate
 from pulsegate.network import Network, load_network
 
@@ -12,7 +12,16 @@ from ..config import Config
 from ..dense.formats import QUANTIZED_FILTERS, SAMPLE_FRACTION, check_inputs
 from ..dense.reference import block_samples
 from ..settings import SCORE_BITS, SCORE_FRACTIONS, Settings
-from .interface import BUFFERED_RESULTS, GOOD_COUNTER, framing, record_core, verdict_fields
+from .interface import (
+    BUFFERED_RESULTS,
+    GOOD_COUNTER,
+    HEADER,
+    add_capture,
+    kernel,
+    record_core,
+    verdict_fields,
+    verdict_packets,
+)
 
 _FLAG_BITS = 4
 _CODE = Word(16)
@@ -68,15 +77,12 @@ def _network(model_file: Path, record_samples: int) -> Network:
 
 def _capture(core: Core, settings: Settings) -> tuple[Stream, Stream, Stream]:
     length = settings.record_samples
-    samples, members, registers = framing(settings)
-    config = core.config("capture_config", **members)
     codes = Stream("codes", _CODE, depth=length + _RECIPROCAL_CLOCKS, item_beats=length)
     # Deep enough that a burst of short records waits here while a whole one is being scored.
     extents = Stream("extents", _EXTENT, depth=32, item_beats=1)
-    headers = Stream("headers", Word(_FLAG_BITS + 48), depth=64, item_beats=1)
-    outputs = (codes, extents, headers)
-    core.add(_kernel("capture", f"capture<{config}>", [samples], outputs, registers=registers))
-    return outputs
+    headers = Stream("headers", HEADER, depth=64, item_beats=1)
+    add_capture(core, settings, "dense/ranger", [], [codes, extents, headers])
+    return codes, extents, headers
 
 
 def _normaliser(core: Core, codes: Stream, extents: Stream) -> tuple[Stream, Stream]:
@@ -132,9 +138,8 @@ def _scorer(
 
 
 def _verdict(core: Core, settings: Settings, headers: Stream, scores: Stream) -> Stream:
-    fields = verdict_fields(settings, _FLAG_BITS)
-    packets = Stream("packets", Word(32), fields=fields, item_beats=len(fields))
-    core.add(_kernel("verdict", "verdict", [headers, scores], [packets], registers=[GOOD_COUNTER]))
+    config, packets = verdict_packets(core, verdict_fields(settings, _FLAG_BITS), signed=False)
+    core.add(kernel("verdict", config, [headers, scores], [packets], [GOOD_COUNTER]))
     return packets
 
 
@@ -149,10 +154,7 @@ def _kernel(
     inputs: Sequence[Stream],
     outputs: Sequence[Stream],
     *,
-    registers: Sequence[Register] = (),
     multipliers: int = 0,
 ) -> Kernel:
     header = f"tes/dense/{name}.hpp"
-    return Kernel(
-        name, f"pg::tes::dense::{cpp_type}", header, inputs, outputs, registers, multipliers
-    )
+    return Kernel(name, f"pg::tes::dense::{cpp_type}", header, inputs, outputs, (), multipliers)

@@ -1,16 +1,35 @@
 """The ports, registers and packet fields that the TES cores share."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
-from pulsegate.firmware.core import Core, Field, Register, Stream, Word
+from pulsegate.firmware.core import Core, Field, Kernel, Register, Stream, Word
 
 from ..config import Config
+from ..formats import MEAN_FRACTION
 from ..settings import FLAGS, SCORE_BITS, SCORE_FRACTIONS, SCORE_UNITS, Settings
 
 BUFFERED_RESULTS = 128
-CODE, COUNT = Word(16), Word(32)
+CODE, COUNT, HEADER, FINDING = Word(16), Word(32), Word(63), Word(35)
+HEADER_FLAGS_AT = 58
+
+
+def kernel(
+    name: str,
+    config: str | None,
+    inputs: Sequence[Stream],
+    outputs: Sequence[Stream],
+    registers: Sequence[Register] = (),
+    multipliers: int = 0,
+    memory_bits: int = 0,
+) -> Kernel:
+    """That of hls/tes/NAME.hpp."""
+    cpp_type = f"pg::tes::{name}" + (f"<{config}>" if config else "")
+    return Kernel(
+        name, cpp_type, f"tes/{name}.hpp", inputs, outputs, registers, multipliers, memory_bits
+    )
 
 
 def counter(name: str, meaning: str) -> Register:
@@ -32,11 +51,18 @@ def record_core(design: Design[Config], summary: str, emulation: bool) -> Core:
     return Core("tes_tagger", target, summary, emulation, item_samples=samples)
 
 
-def framing(settings: Settings) -> tuple[Stream, dict[str, Any], list[Register]]:
-    """The port, the constants and the registers of hls/tes/framer.hpp."""
+def add_capture(
+    core: Core,
+    settings: Settings,
+    body: str,
+    inputs: list[Stream],
+    outputs: list[Stream],
+    **tables: Any,
+) -> None:
+    """The port for records, and a `capture` with that Body. The last output takes the headers."""
     digitizer, length = settings.digitizer, settings.record_samples
     rail = Word(16, digitizer.signed)
-    members = {
+    members: dict[str, Any] = {
         "rail_t": rail,
         "SAMPLES": length,
         "THRESHOLD": settings.threshold_code,
@@ -63,16 +89,30 @@ def framing(settings: Settings) -> tuple[Stream, dict[str, Any], list[Register]]
         f"One {'signed' if digitizer.signed else 'unsigned'} ADC code a beat. TLAST marks the last "
         f"of a record's {length}; a record of any other length is flagged, and the next is sound."
     )
-    return (
-        Stream("samples", CODE, framed=True, item_beats=length, meaning=meaning),
-        members,
-        registers,
-    )
+    if core.emulation:  # `apply` is 1, so the registers' own values are used
+        members |= dict.fromkeys(members.keys() - {"rail_t", "SAMPLES"}, 0)
+    config = core.config("capture_config", **members, **tables)
+    core.defaults.add(config)
+    kinds = [config, f"pg::tes::{body.replace('/', '::')}<{config}>"]
+    kinds += [stream.word.cpp for stream in (*inputs, *outputs[:-1])]
+    samples = Stream("samples", CODE, framed=True, item_beats=length, meaning=meaning)
+    described = "capture", f"pg::tes::capture<{', '.join(kinds)} >", f"tes/{body}.hpp"
+    core.add(Kernel(*described, [samples, *inputs], outputs, registers))
+
+
+def verdict_packets(core: Core, fields: Sequence[Field], signed: bool) -> tuple[str, Stream]:
+    """The config and the output of a `verdict`."""
+    packets = Stream("packets", COUNT, fields=fields)
+    packets.item_beats = packets.packet_beats
+    offset, mirror = (code << MEAN_FRACTION for code in (0x8000 * signed, 0xFFFF))
+    return core.config(
+        "verdict_config", BEATS=packets.item_beats, OFFSET=offset, MIRROR=mirror
+    ), packets
 
 
 def verdict_fields(settings: Settings, flag_bits: int = len(FLAGS)) -> list[Field]:
     """The first four beats of every result."""
-    flags = ", ".join(f"{1 << bit} {flag}" for bit, flag in enumerate(FLAGS[:flag_bits]))
+    flags = ", ".join(f"{1 << bit} {flag}" for bit, flag in enumerate(FLAGS[:flag_bits]) if flag)
     score = f"in {SCORE_UNITS[settings.kind]}; all ones if the record is flagged"
     return [
         Field("record", "the record's number since reset, modulo 2^32"),

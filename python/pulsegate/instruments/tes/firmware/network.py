@@ -1,61 +1,35 @@
-"""The kernels behind either front: from block sums and loads to packets."""
+"""The kernels behind either front: from block sums to packets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import accumulate
 
 import numpy as np
 
-from pulsegate.firmware.core import Core, Field, Kernel, Register, Stream, Word
+from pulsegate.firmware.core import DEFAULT_DEPTH, Core, Field, Stream, Word
+from pulsegate.firmware.loading import BANK, WeightLoader
+from pulsegate.network import Network
 
-from ..layout import BLOCKS, Layout
-from ..weights import (
-    CONSTANTS,
-    DECODER,
-    ENCODER,
+from ..formats import (
+    FEATURE,
     FEATURE_FRACTION,
     FEATURES,
     FILTER_REASONS,
-    GAIN_TABLE,
-    LOAD_WORDS,
-    MATCHED,
-    MATRICES,
+    LEVEL,
+    LINEAR_FILTERS,
     MEAN_FRACTION,
-    SHAPE_FRACTION,
-    Matrix,
+    MEASURE,
+    SHAPE,
 )
-from .interface import COUNT, GOOD_COUNTER, counter
+from ..layout import BLOCKS, Layout
+from ..shape_free import late_block, slope_factors
+from .interface import FINDING, GOOD_COUNTER, kernel, verdict_packets
+from .load import CONSTANT_WORDS, GAIN_WORDS
+from .networks import filter_bank, vae_network
 
-BEGIN, END, EVERY_CHANNEL = 1 << 16, 2 << 16, 0xFFFF  # as in hls/tes/loader.hpp
-CHANNEL, WORD = Word(10), Word(64, signed=True)
-IN_FLIGHT = 6  # records between the queue and the verdict: enough to keep every stage busy
-LOAD_CLOCKS = LOAD_WORDS + 8  # to send one channel's load on
+IN_FLIGHT = 8  # records between the queue and the verdict: enough to keep every stage busy
 
-_HOLDERS = ("encoder", "locator", "decoder", "filters", "peak")  # of MATRICES, in that order
 _BUSIEST = 0.92  # of the clocks; in the rest a backlog drains and loads pass
-_LEVEL = Word(17 + MEAN_FRACTION, signed=True)
-_LATENT = Word(19 + MEAN_FRACTION, signed=True)
-_FEATURE = Word(2 + FEATURE_FRACTION, signed=True)
-
-
-def kernel(
-    name: str,
-    cpp_type: str,
-    inputs: Sequence[Stream],
-    outputs: Sequence[Stream],
-    registers: Sequence[Register] = (),
-    multipliers: int = 0,
-    memory_bits: int = 0,
-) -> Kernel:
-    header = f"tes/{cpp_type.partition('<')[0].replace('weight_port', 'loader')}.hpp"
-    return Kernel(
-        name, f"pg::tes::{cpp_type}", header, inputs, outputs, registers, multipliers, memory_bits
-    )
-
-
-def framed_load(pieces: np.ndarray, channel: int = EVERY_CHANNEL) -> np.ndarray:
-    """The beats that the loader takes."""
-    return np.r_[BEGIN | channel, pieces.astype(np.int64), END | channel]
+_MOST_CLOCKS = 400  # for a record in any stage, which bounds the latency
+_MEAN = Word(16 + MEAN_FRACTION)
 
 
 def block_places(layout: Layout) -> np.ndarray:
@@ -65,94 +39,44 @@ def block_places(layout: Layout) -> np.ndarray:
     return places
 
 
-@dataclass(frozen=True)
-class Loads:
-    """The loader's outputs."""
-
-    requests: Stream
-    words: dict[str, Stream]
-    settings: Stream
-
-
-def add_loader(core: Core, layout: Layout, channels: int, boot: np.ndarray) -> Loads:
-    """The core starts with the `boot` load. In emulation `pieces` is a port, and must bring one."""
-    pieces = Stream("pieces", Word(18))
-    if not core.emulation:
-        played = framed_load(boot)
-        config = core.config("weight_port_config", PIECES=len(played), boot=played)
-        word = Register("weights_word", Word(19), "a piece of a load", True, immediate=True)
-        core.add(kernel("weight_port", f"weight_port<{config}>", [], [pieces], [word]))
-        core.startup_clocks = len(played) + channels * LOAD_CLOCKS + 100
-    starts = accumulate(matrix.words for matrix in MATRICES)
-    names = [*map(str.upper, _HOLDERS[1:]), "SETTINGS"]
-    config = core.config(
-        "loader_config",
-        CHANNELS=channels,
-        WORDS=LOAD_WORDS,
-        IDENTITY=layout.identity,
-        BOOTS=not core.emulation,
-        **dict(zip(names, starts, strict=True)),
-    )
-    words = {name: Stream(f"{name}_words", WORD) for name in _HOLDERS}
-    loads = Loads(Stream("requests", CHANNEL), words, Stream("settings", WORD))
-    registers = [
-        counter("loads_accepted", "loads of weights that are in use"),
-        counter("loads_refused", "loads that were short, damaged or for another core"),
-        Register("loader_busy", Word(1), "1 while a new load would be lost", False),
-    ]
-    outputs = [loads.requests, *words.values(), loads.settings]
-    memory = LOAD_WORDS * WORD.bits
-    core.add(kernel("loader", f"loader<{config}>", [pieces], outputs, registers, 0, memory))
-    return loads
-
-
-def ring_slots(channels: int, record_clocks: int) -> int:
+def ring_slots(core: Core, layout: Layout, channels: int, load: np.ndarray) -> int:
     """All channels may end together and start again, just after a load has begun."""
-    return 2 * channels + -(-2 * LOAD_CLOCKS // record_clocks) + 3
+    load_clocks = len(load) // 4 + IN_FLIGHT * _stage_clocks(core, layout) // 2
+    return (
+        2 * channels
+        + -(-2 * load_clocks // int(layout.samples * core.target.clocks_per_sample))
+        + 3
+    )
 
 
 def add_network(
     core: Core,
     layout: Layout,
-    channels: int,
-    loads: Loads,
+    loader: WeightLoader,
     front: tuple[Stream, Stream],
+    slots: int,
     fields: Sequence[Field],
-) -> Stream:
-    """`front` is the block sums and the headers. Returns the packets."""
-    sums, headers = front
-    clocks = int(layout.samples * core.target.clocks_per_sample)
-    jobs = {name: Stream(f"{name}_jobs", Word(1 + CHANNEL.bits)) for name in _HOLDERS}
-    credits = Stream("judged", Word(1))
+) -> tuple[Stream, Stream]:
+    """`front` is the block sums and the headers. Returns the packets, and each record's channel."""
+    (sums, headers), channels, credits = front, loader.banks, Stream("credits", Word(1))
 
-    def stream(name: str, word: Word, beats: int, waits: bool = False) -> Stream:
-        depth = max(IN_FLIGHT * beats * waits, 16)
-        return Stream(name, word, depth, item_beats=beats)
-
-    def holder(name: str, cpp_type: str, matrix: Matrix, *streams: list[Stream], dsp: int) -> None:
-        inputs = [*streams[0], jobs[name], loads.words[name]]
-        bits = channels * matrix.words * (matrix.bits if matrix.columns == 1 else WORD.bits)
-        core.add(kernel(name, cpp_type, inputs, streams[1], (), dsp, bits))
-
-    def layer(name: str, matrix: Matrix, given: Stream, result: Stream, shift: int) -> None:
-        banks = matrix.row_words if core.emulation else _fewest_banks(matrix, clocks)
-        config = core.config(
-            f"{name}_config",
-            in_t=given.word,
-            out_t=result.word,
-            CHANNELS=channels,
-            TERMS=matrix.rows,
-            OUTPUTS=matrix.columns,
-            SHIFT=shift,
-            BITS=matrix.bits,
-            ROW_WORDS=matrix.row_words,
-            BANKS=banks,
+    def attached(network: Network, prefix: str, *inputs: Stream) -> Stream:
+        before = len(core.kernels)
+        [output] = network.attach(
+            core, inputs, _stage_clocks(core, layout), prefix=prefix, loader=loader
         )
-        holder(name, f"layer<{config}>", matrix, [given], [result], dsp=banks * matrix.per_word)
+        # No trigger fires on the zeros with which FIFOs are sized, so these are sized here.
+        for fork in (own for own in core.kernels[before:] if own.fork):
+            fork.fork = False
+            for branch in fork.outputs:
+                branch.depth = max(IN_FLIGHT * (branch.item_beats or 1), DEFAULT_DEPTH)
+        return output
 
-    levels = stream("levels", _LEVEL, BLOCKS, waits=True)
-    means = stream("means", Word(16 + MEAN_FRACTION), BLOCKS, waits=True)
-    slots = ring_slots(channels, clocks)
+    levels, held_levels = (_stream(n, LEVEL.word, BLOCKS) for n in ("levels", "held_levels"))
+    first_means, items = (
+        _stream("first_means", _MEAN),
+        Stream("record_channels", BANK, max(slots, DEFAULT_DEPTH)),
+    )
     config = core.config(
         "queue_config",
         CHANNELS=channels,
@@ -160,53 +84,82 @@ def add_network(
         IN_FLIGHT=IN_FLIGHT,
         shift=np.log2(layout.lengths).astype(int),
     )
-    inputs, outputs = [sums, loads.requests, credits], [*jobs.values(), levels, means]
-    core.add(kernel("queue", f"queue<{config}>", inputs, outputs, (), 0, slots * BLOCKS * 21))
+    outputs = [items, first_means, levels, held_levels]
+    core.add(
+        kernel("queue", config, [sums, credits], outputs, memory_bits=slots * BLOCKS * _MEAN.bits)
+    )
 
-    latents = stream("latents", _LATENT, ENCODER.columns)
-    layer("encoder", ENCODER, levels, latents, ENCODER.fraction)
-    points, segments = stream("points", Word(2 * _FEATURE.bits), 1), stream("segments", Word(4), 1)
-    limits, measures = stream("limits", Word(22), 1), stream("measures", _LATENT, 4, waits=True)
-    config = core.config("locator_config", CHANNELS=channels)
-    outputs = [points, segments, limits, measures]
-    holder("locator", f"locator<{config}>", CONSTANTS, [latents], outputs, dsp=0)
+    filtered = attached(filter_bank("measures"), "measures_", levels)
+    measures = _stream("measures", MEASURE.word, LINEAR_FILTERS["measures"][1])
+    places, sizes = _stream("places", Word(FEATURE_FRACTION)), _stream("sizes", Word(17))
+    points, scalings = _stream("points", Word(2 * FEATURE.bits)), _stream("scalings", Word(59))
+    segments, limits = _stream("segments", Word(4)), _stream("limits", Word(22))
+    ripples = Stream("ripples", Word(16))
+    core.add(
+        kernel(
+            "locator",
+            core.config("locator_config", CHANNELS=channels),
+            [filtered, *loader.holder("locator", CONSTANT_WORDS)],
+            [measures, places, sizes, points, scalings, segments, limits, ripples],
+            memory_bits=channels * CONSTANT_WORDS * 21,
+        )
+    )
 
-    features = stream("feature_values", _FEATURE, len(FEATURES))
+    features = _stream("feature_values", FEATURE.word, len(FEATURES))
+    for_timing = Stream("timing_features", FEATURE.word, item_beats=len(FEATURES))
+    point = _stream("point", FEATURE.word, 2)
     place, phase = np.array(FEATURES).T
     config = core.config(
         "features_config", FEATURES=len(FEATURES), place_degree=place, phase_degree=phase
     )
-    core.add(kernel("features", f"features<{config}>", [points], [features], multipliers=9))
-    shapes = stream("shapes", Word(3 + SHAPE_FRACTION, signed=True), DECODER.columns)
-    shift = FEATURE_FRACTION + DECODER.fraction - SHAPE_FRACTION
-    layer("decoder", DECODER, features, shapes, shift)
-
-    # A layer takes its vector in its first pass, so a whole one waits for it.
-    residuals = Stream("residuals", _LEVEL, BLOCKS, item_beats=BLOCKS)
-    figures = stream("figures", Word(32, signed=True), 5, waits=True)
-    inputs = [shapes, measures, means]
-    core.add(kernel("residual", "residual", inputs, [residuals, figures], multipliers=2))
-    answers = stream("answers", Word(_LEVEL.bits + 14, signed=True), MATCHED.columns)
-    layer("filters", MATCHED, residuals, answers, 0)
-    findings = stream("findings", Word(26), 1)
-    config = core.config(
-        "peak_config", CHANNELS=channels, FILTERS=MATCHED.columns, reason=FILTER_REASONS
+    core.add(kernel("features", config, [points], [features, for_timing, point], multipliers=9))
+    timings = attached(filter_bank("timing"), "timing_", for_timing)
+    figures = _stream("figures", Word(32, signed=True), 4)
+    core.add(
+        kernel("height", None, [measures, places, first_means, timings], [figures], multipliers=3)
     )
-    holder("peak", f"peak<{config}>", GAIN_TABLE, [answers, segments], [findings], dsp=1)
 
-    packets = Stream("packets", COUNT, fields=fields)
-    packets.item_beats = packets.packet_beats
-    is_array = any(field.name == "channel" for field in fields)
-    config = core.config("verdict_config", ARRAY=is_array, OFFSET=0x8000 * layout.signed)
-    inputs = [headers, limits, findings, figures]
-    core.add(kernel("verdict", f"verdict<{config}>", inputs, [packets, credits], [GOOD_COUNTER]))
-    return packets
+    shapes = Stream("shapes", SHAPE.word, BLOCKS, item_beats=BLOCKS)
+    pulses, unjudged = _stream("pulses", LEVEL.word, BLOCKS), Stream("unjudged", LEVEL.word)
+    core.add(
+        kernel("scaler", None, [held_levels, scalings], [shapes, pulses, unjudged], multipliers=2)
+    )
+    drawn = attached(vae_network(), "vae_", shapes, features, point)
+    residuals, powers = (
+        Stream("residuals", LEVEL.word, item_beats=BLOCKS),
+        _stream("powers", Word(31)),
+    )
+    core.add(kernel("residual", None, [drawn, sizes, pulses], [residuals, powers], multipliers=2))
+
+    answers, findings = (
+        attached(filter_bank("matched"), "matched_", residuals),
+        _stream("findings", FINDING),
+    )
+    config = core.config(
+        "peak_config",
+        answer_t=answers.word,
+        CHANNELS=channels,
+        FILTERS=len(FILTER_REASONS),
+        reason=FILTER_REASONS,
+    )
+    inputs = [answers, segments, *loader.holder("peak", GAIN_WORDS)]
+    core.add(kernel("peak", config, inputs, [findings], (), 1, channels * GAIN_WORDS * 32))
+    config = core.config(
+        "shape_free_config", slope_factor=slope_factors(layout).astype(int), LATE=late_block(layout)
+    )
+    shape_free = Stream("shape_free_findings", FINDING)
+    core.add(kernel("shape_free", config, [unjudged, ripples], [shape_free], multipliers=3))
+
+    config, packets = verdict_packets(core, fields, layout.signed)
+    inputs = [headers, limits, findings, shape_free, figures, powers]
+    core.add(kernel("verdict", config, inputs, [packets, credits], [GOOD_COUNTER]))
+    return packets, items
 
 
-def _fewest_banks(matrix: Matrix, clocks: int) -> int:
-    def keeps_up(banks: int) -> bool:
-        passes, left_over = divmod(matrix.row_words, banks)
-        steps = passes * max(matrix.rows, banks * matrix.per_word) + 2
-        return not left_over and steps <= _BUSIEST * clocks
+def _stage_clocks(core: Core, layout: Layout) -> int:
+    return min(int(_BUSIEST * layout.samples * core.target.clocks_per_sample), _MOST_CLOCKS)
 
-    return next(filter(keeps_up, range(1, matrix.row_words)), matrix.row_words)
+
+def _stream(name: str, word: Word, beats: int = 1) -> Stream:
+    """With room for all the records in flight."""
+    return Stream(name, word, max(IN_FLIGHT * beats, DEFAULT_DEPTH), item_beats=beats)

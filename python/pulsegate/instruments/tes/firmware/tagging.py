@@ -9,16 +9,16 @@ import numpy as np
 from pulsegate.designs import Design
 from pulsegate.firmware.core import Core
 from pulsegate.firmware.emulator import Emulation, Emulator
+from pulsegate.firmware.loading import framed
 from pulsegate.firmware.packets import decode
 from pulsegate.parallel import available_cores, in_order
 
-from ..channels import channel_designs, loads, some_channels
+from ..channels import channel_designs, some_channels
 from ..config import Config
-from ..settings import FLAGS, Settings, channel_load
+from ..settings import Settings
 from .core import array_core, single_core
-from .network import framed_load
+from .load import array_loads, channel_load
 
-OUT_OF_RANGE = 1 << FLAGS.index("out_of_range")
 _FEWEST_IN_A_THREAD = 16  # channels
 
 
@@ -68,7 +68,7 @@ class FirmwareTagger:
         self.emulator = Emulator(self.core)
         self._load = {}
         if not self.settings.dense:
-            self._load["pieces"] = framed_load(channel_load(design) if load is None else load)
+            self._load["pieces"] = framed(channel_load(design) if load is None else load)
 
     def run(
         self,
@@ -97,12 +97,12 @@ class FirmwareArray:
         self.numbers = np.array(list(channel_designs(design)))
         self.core = array_core(design, emulation=True)
         self._session = Emulator(self.core).start()
-        pieces = loads(design)
-        each = map(framed_load, pieces, range(len(pieces))) if pieces.ndim == 2 else ()
-        self._session.feed({"pieces": np.concatenate([*each] or [framed_load(pieces)])})
+        pieces = array_loads(design)
+        each = map(framed, pieces, range(len(pieces))) if pieces.ndim == 2 else ()
+        self._session.feed({"pieces": np.concatenate([*each] or [framed(pieces)])})
 
     def load(self, pieces: np.ndarray, channel: int) -> None:
-        self._session.feed({"pieces": framed_load(pieces, channel)})
+        self._session.feed({"pieces": framed(pieces, channel)})
 
     def beats(self, frames: np.ndarray, last: np.ndarray | None = None) -> np.ndarray:
         """The results of the records that these frames complete."""

@@ -135,7 +135,8 @@ def generated(
     detector, rng = detector_for(design, channel), np.random.default_rng(seed)
     chunk = CHUNK_SAMPLES // detector.samples
     for start in range(0, count, chunk):
-        batch = detector.records(min(chunk, count - start), rng)
+        stop = min(start + chunk, count)
+        batch = detector.records(stop - start, rng, (start / count, stop / count))
         yield Simulated(as_digitized(design, batch.codes), batch.energy_ev, batch.fault)
 
 

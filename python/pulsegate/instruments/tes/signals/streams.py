@@ -14,8 +14,9 @@ from pulsegate.files.recordings.channels import ALL_CHANNELS
 from ..channels import channel_designs, shared_layout
 from ..config import Config
 from ..settings import Settings
+from .photons import Photons
 from .records import CHUNK_SAMPLES, as_digitized, check_timing, detector_for
-from .simulator import BASELINE_CODES, Detector, saturated
+from .simulator import BASELINE_CODES, Detector
 
 _PULSE_RECORDS = 2  # after so many records' lengths a pulse is far below one code
 
@@ -75,7 +76,7 @@ class Frames:
 def generated_frames(design: Design[Config], frames: int, seed: int) -> Iterator[Frames]:
     """Pulses come at random times, so pile-up and tails arise by themselves."""
     designs, rng = channel_designs(design), np.random.default_rng(seed)
-    pixels = [_Pixel(detector_for(own, number), rng) for number, own in designs.items()]
+    pixels = [_Pixel(detector_for(own, number), frames, rng) for number, own in designs.items()]
     length = pixels[0].detector.samples
     chunk = length * max(4 * CHUNK_SAMPLES // (length * len(pixels)), _PULSE_RECORDS)
     for first in range(0, frames, chunk):
@@ -94,12 +95,12 @@ def generated_frames(design: Design[Config], frames: int, seed: int) -> Iterator
 
 
 class _Pixel:
-    """One channel, which carries its last pulses and its noise on from one stretch to the next."""
+    """One channel, which carries its last photons and its noise on from one stretch to the next."""
 
-    def __init__(self, detector: Detector, rng: np.random.Generator) -> None:
-        self.detector, self._rng = detector, rng
+    def __init__(self, detector: Detector, run_frames: int, rng: np.random.Generator) -> None:
+        self.detector, self._rng, self._run_frames, self._frame = detector, rng, run_frames, 0
         self._reach = _PULSE_RECORDS * detector.samples
-        self._heat = np.zeros(self._reach, np.float32)
+        self._earlier = np.zeros((3, 0))  # their times, energies and slow shares
         self._white = rng.standard_normal(self._reach, np.float32)
         self._baseline = BASELINE_CODES + rng.normal(0, 5 * detector.config.noise_codes)
 
@@ -107,13 +108,14 @@ class _Pixel:
         detector, rng, reach = self.detector, self._rng, self._reach
         count = rng.poisson(detector.config.pulses_per_record * frames / detector.samples)
         starts, energy_ev = rng.uniform(0, frames, count), detector.energies(count, rng)
-        heat = np.r_[self._heat, np.zeros(frames, np.float32)]
-        pulses = detector.pulse(energy_ev * detector.codes_per_ev, starts % 1, reach)
-        for start, pulse in zip(starts.astype(int), pulses, strict=True):
-            heat[start : start + reach] += pulse
+        new = detector.photons(np.zeros(count, int), starts, energy_ev, rng)
+        photons = np.c_[self._earlier, [new.time, new.energy_ev, new.slow_share]]
+        bath = (self._frame + np.array([[0, frames]])) / self._run_frames
+        on_one_trace = Photons(np.zeros(photons.shape[1], int), *photons)
+        [signal] = detector.signal(on_one_trace, bath * detector.config.bath_drift, frames)
+        self._earlier = photons[:, photons[0] >= frames - reach] - [[frames], [0], [0]]
         white = np.r_[self._white, rng.standard_normal(frames, np.float32)]
-        self._heat, self._white = heat[frames:], white[frames:]
+        self._white, self._frame = white[frames:], self._frame + frames
         # The ends of a circular filter are wrong, so each stretch overlaps its neighbours.
-        noise = detector.coloured(white)[reach // 2 :][:frames]
-        signal = saturated(heat[:frames]) + noise + np.float32(self._baseline)
+        signal += detector.coloured(white)[reach // 2 :][:frames] + np.float32(self._baseline)
         return np.rint(signal).clip(0, 65535).astype(np.uint16), starts, energy_ev

@@ -1,114 +1,85 @@
-"""A matched filter for each fault, and the scatter of its output for good pulses of each size."""
+"""A matched filter for each fault, and the scatter of its output for good pulses."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..layout import BLOCKS, Layout
-from ..weights import FEATURES, FILTERS, GAINS, MATCHED, SEGMENTS
-from .decoder import CELLS, Decoder, Examples
-from .encoder import SHIFT_WEIGHTS
-from .survey import Pulse
+from ..formats import FILTERS, FORMATS
+from ..layout import BLOCKS
+from .examples import Examples
 
-# Of a pile-up on the rising edge: the second pulse's delay in rise times, and its share of both.
-_DOUBLES = ((0.5, 0.5), (1.0, 0.5), (1.0, 0.1), (1.6, 0.05), (0.6, 0.95), (1.2, 0.95))
-_RISING_ZONE = (-0.8, 1.5)  # in rise times from the onset
-_PRIOR_RECORDS = 3 * BLOCKS  # with so many, a measured covariance counts as much as white noise
+_EDGE_DELAYS = np.array([0.45, 0.7, 0.95, 1.25, 1.6, 2])  # of a second pulse, in rise times
+_RISING_ZONE = (-0.3, 2.3)  # which those stand for
+_CROWDING = 0.3  # the other filters lie closer together where the blocks are short, by this power
+_PRIOR_RECORDS = 9 * BLOCKS  # with so many, a measured covariance counts as much as white noise
 _LEAST_NOISE = 0.7  # of the pre-triggers', which few records cannot show to be wrong
-_TYPICAL_DOUBT = 0.6  # the quantile of the records' doubts that the filters are built for
-_EMPTY_WEIGHT = 0.1  # of sizes that training lacked, in placing the segments
+_LEAST_STRENGTH = 0.5  # of the noise, along an axis that the VAE redraws with its noise
+_UNFORESEEN_SHARE = 1e-3  # of a pulse: smooth changes that the filters should not listen to
 
 
 @dataclass(frozen=True)
 class Filters:
     weights: np.ndarray  # blocks x filters
-    variance: np.ndarray  # CELLS x filters
+    response: np.ndarray  # of each to its own fault
+    noise: np.ndarray  # the variance of each one's output that is the same at any size
+    misfit: np.ndarray  # and the rest, for the typical pulse
+    typical_size: float
+
+    @property
+    def variance(self) -> np.ndarray:
+        return self.noise + self.misfit
+
+    def variance_at(self, size: np.ndarray) -> np.ndarray:
+        """Misfit is partly noise that the pre-triggers lack, and partly grows with the pulse."""
+        return self.noise + np.outer((1 + (size / self.typical_size) ** 2) / 2, self.misfit)
 
 
-def fault_shapes(pulse: Pulse, layout: Layout) -> np.ndarray:
+def fault_shapes(examples: Examples) -> np.ndarray:
     """The blocks of each fault, in the order of FILTERS."""
+    pulse, small, layout = examples.pulse, examples.small_pulse, examples.layout
     time, rise, decay = np.arange(layout.samples), pulse.rise, pulse.shape[pulse.peak :]
     ages = [pulse.peak + min(int(np.sum(decay > level)), len(decay) // 2) for level in (0.5, 0.1)]
     tails = [np.interp(time + age, time, pulse.shape, right=0) for age in ages]
-
-    def double(delay: float, share: float) -> np.ndarray:
-        """Two pulses less one at their centre, which is blurred as jitter blurs the average."""
-        delays = [-delay * share, delay * (1 - share), -0.5, 0, 0.5]
-        return np.array([1 - share, share, -0.25, -0.5, -0.25]) @ pulse.delayed(delays)
-
-    doubles = [double(max(delay * rise, 2.5), share) for delay, share in _DOUBLES]
+    on_edge = small.delayed(np.maximum(_EDGE_DELAYS * rise, 1.5 + np.arange(len(_EDGE_DELAYS))))
     flux_jump = time > pulse.onset + rise // 2
     crosstalk = np.gradient(pulse.delayed([rise])[0])
-    delays = np.arange(1, layout.samples - 2) - pulse.onset
-    apart = delays[(delays < _RISING_ZONE[0] * rise) | (delays > _RISING_ZONE[1] * rise)]
-    count = FILTERS["second pulse"]
-    places = np.quantile(
-        apart if len(apart) else delays, np.linspace(0, 1, 4 * count), method="nearest"
-    )
-    seconds = layout.means(pulse.delayed(places)).reshape(count, 4, BLOCKS).mean(1)
-    return np.vstack([layout.means(np.array([*tails, *doubles, flux_jump, crosstalk])), seconds])
 
-
-def absorbed_shapes(pulse: Pulse, layout: Layout) -> np.ndarray:
-    """What the encoder takes for a change of size, phase or baseline."""
-    return layout.means(np.array([pulse.shape, np.gradient(pulse.shape), np.ones(layout.samples)]))
+    delays, count = time - pulse.onset, FILTERS["second pulse"]
+    apart = (delays < _RISING_ZONE[0] * rise) | (delays > _RISING_ZONE[1] * rise)
+    density = np.cumsum((apart[1:-2] + 1e-6) * layout.spread(layout.lengths)[1:-2] ** -_CROWDING)
+    places = delays[
+        1 + np.searchsorted(density, (np.arange(4 * count) + 0.5) / (4 * count) * density[-1])
+    ]
+    seconds = layout.means(small.delayed(places)).reshape(count, 4, BLOCKS).mean(1)
+    return np.vstack([layout.means(np.array([*tails, *on_edge, flux_jump, crosstalk])), seconds])
 
 
 def fit_filters(
-    examples: Examples, decoder: Decoder, rows: np.ndarray, faults: np.ndarray, absorbed: np.ndarray
+    examples: Examples, faults: np.ndarray, covariance: np.ndarray, count: int, size: np.ndarray
 ) -> Filters:
-    """Rounded to the firmware's format before their scatter is worked out."""
-    count, size, middle = int(rows.sum()), examples.size[rows, 0], examples.middle_size
-    residuals = examples.residuals(decoder, rows) @ examples.axes
-    residuals *= np.sqrt(SHIFT_WEIGHTS[:, None]) / np.maximum(size / middle, 1)[:, None, None]
-    flat = residuals.reshape(-1, BLOCKS)
-    strength, axes = np.linalg.eigh(flat.T @ flat / max(count - len(FEATURES) / 2, count / 2))
+    """For these `faults` in residuals with this covariance, from so many records.
+
+    The filters are rounded before their scatter is worked out.
+    """
+    strength, axes = np.linalg.eigh(covariance)
     # By chance alone, strengths scatter up to Marchenko and Pastur's edge. Those beyond are real.
     level = max(np.median(strength) * (1 + BLOCKS / count / 3), _LEAST_NOISE)
     real = strength > level * (1 + np.sqrt(BLOCKS / count)) ** 2
-    trust = count / (count + _PRIOR_RECORDS)
-    noise = axes * np.where(real, level, level + trust * (strength - level)) @ axes.T
-    misfit = axes * np.where(real, strength - level, 0) @ axes.T
+    noise = np.where(real, level, level + count / (count + _PRIOR_RECORDS) * (strength - level))
+    misfit = np.where(real, strength - level, 0)
 
-    blind = absorbed @ examples.axes
-    blind /= np.linalg.norm(blind, axis=1, keepdims=True)
-    doubt = np.quantile(decoder.doubt[examples.cell[rows]], _TYPICAL_DOUBT, axis=0)
-    covariance = noise + misfit + np.diag(doubt) + 1e6 * blind.T @ blind
-    weights = examples.axes @ np.linalg.solve(covariance, (faults @ examples.axes).T)
-    weights = MATCHED.rounded(weights * MATCHED.largest / np.abs(weights).max(0).clip(1e-300))
-
-    heard = examples.shapes @ weights
-    # Misfit is partly noise that the pre-triggers lack, and partly grows with the pulse.
-    growth = (1 + examples.cell_size**2 / np.mean(np.minimum(size, middle) ** 2)) / 2
-    variance = np.sum(heard * (noise @ heard), axis=0) + decoder.doubt @ heard**2
-    variance += np.outer(growth, np.sum(heard * (misfit @ heard), axis=0))
-    return Filters(weights, np.maximum(variance, GAINS.max() ** -2))
-
-
-def gain_table(
-    variance: np.ndarray, cells: np.ndarray, in_range: range
-) -> tuple[np.ndarray, np.ndarray]:
-    """The places between SEGMENTS runs of cells, and each run's gains for its noisiest cell.
-
-    Neighbours are merged where that costs the training records, in `cells`, least sensitivity.
-    """
-    logs = np.log(variance)
-    weight = np.bincount(cells, minlength=CELLS) / len(cells) + _EMPTY_WEIGHT / CELLS
-    first = min(in_range.start, CELLS - SEGMENTS)
-    borders = list(range(first, max(in_range.stop, first + SEGMENTS) + 1))
-
-    def loss(start: int, stop: int) -> float:
-        return float(weight[start:stop] @ (logs[start:stop].max(0) - logs[start:stop]).mean(1))
-
-    def merging(at: int) -> float:
-        start, border, stop = borders[at - 1 : at + 2]
-        return loss(start, stop) - loss(start, border) - loss(border, stop)
-
-    costs = {borders[at]: merging(at) for at in range(1, len(borders) - 1)}
-    while len(borders) > SEGMENTS + 1:
-        at = borders.index(min(costs, key=costs.__getitem__))
-        del costs[borders.pop(at)]
-        costs |= {borders[n]: merging(n) for n in (at - 1, at) if 0 < n < len(borders) - 1}
-    worst = np.maximum.reduceat(logs[: borders[-1]], borders[:-1])
-    gains = np.abs(np.log(GAINS) + worst[..., None] / 2).argmin(-1)
-    return np.array(borders[1:-1]) / CELLS, gains
+    # The linear filters take these for a change of size, phase or baseline.
+    blind = examples.absorbed / np.linalg.norm(examples.absorbed, axis=1, keepdims=True)
+    ignored = (
+        axes * np.maximum(noise + misfit, _LEAST_STRENGTH * level) @ axes.T + 1e6 * blind.T @ blind
+    )
+    ignored += np.diag(examples.strength * (_UNFORESEEN_SHARE * examples.middle_size) ** 2)
+    weights, fixed = (
+        examples.axes @ np.linalg.solve(ignored, (faults @ examples.axes).T),
+        FORMATS["matched"],
+    )
+    weights = fixed.rounded(weights * fixed.largest / np.abs(weights).max(0).clip(1e-300))
+    heard = (axes.T @ examples.inverse @ weights) ** 2
+    typical = np.sqrt(np.mean(np.minimum(size, examples.middle_size) ** 2))
+    response = np.abs(np.sum(faults * weights.T, axis=1)) + 1e-9
+    return Filters(weights, response, noise @ heard + 1e-6, misfit @ heard, float(typical))

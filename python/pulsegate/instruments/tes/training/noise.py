@@ -1,6 +1,7 @@
 """The noise of a channel, from records without pulses or from the stretches before them."""
 
 import numpy as np
+from scipy.fft import next_fast_len
 from scipy.optimize import nnls
 
 from ..layout import Layout
@@ -9,33 +10,59 @@ _TIME_CONSTANTS = 12
 _LONGEST_SHARE = 0.5  # of a stretch: slower noise cannot be told from its mean
 _RESTLESS = 1.5  # times the median rms: a stretch with a pulse in it
 _SLOPE_SIGMAS = 2.5
+_PULSE_RMS = 3.0  # times the median; slow noise alone can reach _RESTLESS
+_JOIN_STEPS = 1.3
+_LEAST_RUN = 8  # records
 _ROUNDING = 1 / 12  # no ADC is quieter than its own steps
 
 
 def autocovariance(stretches: np.ndarray, lags: int) -> np.ndarray:
-    """At so many lags, up to a constant, which the filters ignore."""
-    centred = _quietest(stretches - stretches.mean(1, keepdims=True))
-    length = centred.shape[1]
-    power = np.abs(np.fft.rfft(centred, 2 * length)) ** 2
-    products = np.fft.irfft(power.mean(0))[:length]
-    if length >= lags:
-        result = products[:lags] / length
+    """At so many lags, up to a constant, which the filters ignore.
+
+    Stretches that follow each other are taken as one run, whose slow noise they then show.
+    """
+    quiet = _quiet(stretches)
+    runs = _runs(stretches, quiet, _LEAST_RUN * lags)
+    if sum(map(len, runs)) >= stretches.size / 2:
+        result = np.sum([_products(run - run.mean(), lags) for run in runs], 0) / sum(
+            map(len, runs)
+        )
     else:
-        squares = np.cumsum(np.mean(centred**2, axis=0))
+        centred = stretches[quiet] - stretches[quiet].mean(1, keepdims=True)
+        length, squares = centred.shape[1], np.cumsum(np.mean(centred**2, axis=0))
         both_ends = squares[::-1] + squares[-1] - np.r_[0, squares[:-1]]
+        products = _products(centred, length).mean(0)
         variogram = (both_ends - 2 * products) / (2 * np.arange(length, 0, -1))
-        result = _extended(variogram[: max(length * 3 // 4, 2)], lags)
+        result = _extended(variogram[: min(max(length * 3 // 4, 2), lags)], lags)
     result[0] += max(_ROUNDING - (result[0] - result[1]), 0)
     return result
 
 
-def _quietest(centred: np.ndarray) -> np.ndarray:
+def _products(centred: np.ndarray, lags: int) -> np.ndarray:
+    length = next_fast_len(centred.shape[-1] + lags, real=True)
+    return np.fft.irfft(np.abs(np.fft.rfft(centred, length)) ** 2, length)[..., :lags]
+
+
+def _quiet(stretches: np.ndarray) -> np.ndarray:
     """Leave out pulses, and their tails. Those all slope one way, and the other shows the noise."""
-    rms, slope = centred.std(1), centred @ np.linspace(-1, 1, centred.shape[1])
+    rms, slope = stretches.std(1), stretches @ np.linspace(-1, 1, stretches.shape[1])
     low, middle, high = np.quantile(slope, [0.16, 0.5, 0.84])
     level = np.abs(slope - middle) <= _SLOPE_SIGMAS * min(middle - low, high - middle)
     quiet = level & (rms <= _RESTLESS * np.median(rms))
-    return centred[quiet] if quiet.any() else centred
+    return quiet if quiet.any() else ~quiet
+
+
+def _runs(stretches: np.ndarray, quiet: np.ndarray, least: int) -> list[np.ndarray]:
+    """Those of so many samples or more, if the steps between stretches are like any others."""
+    joins, steps = stretches[1:, 0] - stretches[:-1, -1], np.diff(stretches[quiet])
+    if not len(joins) or np.abs(joins).mean() > _JOIN_STEPS * np.abs(steps).mean():
+        return []
+    rms = stretches.std(1)
+    spoiled = rms > _PULSE_RMS * np.median(rms)
+    spoiled[1:] |= spoiled[:-1].copy()  # by its tail
+    runs = np.split(np.arange(len(rms)), np.flatnonzero(np.diff(spoiled)) + 1)
+    found = [stretches[run].ravel() for run in runs if not spoiled[run[0]]]
+    return [run for run in found if len(run) >= least]
 
 
 def _extended(variogram: np.ndarray, lags: int) -> np.ndarray:

@@ -4,12 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..layout import Layout
+from ..shape_free import faults
+
+LEAST_RIPPLE = 1 / 256  # of a pulse's height, by which any may rise again
+
 _FEWEST_QUIET = 24  # samples before the pulse, from which to learn the noise
 _RISE_PER_STEP = 10
 _CUT_SIGMAS = 6.0
-_SHAPE_SHARE = 0.003  # of a pulse's height, by which its decay may rise again
-_PARTS = 64
-_ALIKE_SHARE = 0.7
+_TAIL_BEGINS, _TAIL_ENDS = 0.06, 0.012  # of a pulse's height
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,15 @@ class Pulse:
         return max(int(np.argmax(self.shape > 0.9) - np.argmax(self.shape > 0.1)), 2)
 
     @property
+    def decay(self) -> float:
+        """The time constant of its late tail, in samples."""
+        falling = np.minimum.accumulate(self.shape[self.peak :]).clip(1e-6)
+        stop = min(int(np.sum(falling > _TAIL_ENDS)), len(falling) - 1)
+        start = min(int(np.sum(falling > _TAIL_BEGINS)), stop * 2 // 3)
+        ratio = np.log(falling[start] / falling[stop])
+        return float(np.clip((stop - start) / max(ratio, 1e-6), 2, len(self.shape)))
+
+    @property
     def step(self) -> int:
         """The scale of its jitter in samples: a trigger places a slow pulse less well."""
         return max(1, round(self.rise / _RISE_PER_STEP))
@@ -66,8 +78,8 @@ class Pulse:
         return ends - ends.mean(0)
 
 
-def single_pulses(records: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which records have a quiet start and never rise again, and of those the most alike.
+def single_pulses(records: np.ndarray, layout: Layout) -> np.ndarray:
+    """Which records start quietly and pass the tests that need no shape.
 
     The scale of each cut comes from the quietest quarter, so most records may be bad.
     """
@@ -75,22 +87,9 @@ def single_pulses(records: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     pulse = Pulse.of(np.median((records - records[:, :1]) / span[:, None], axis=0)[None])
     unrest = np.log(pulse.noise_in(records).std(1) + 0.3)
     quietest, quiet = np.quantile(unrest, [0.05, 0.25])
-    plausible = unrest <= quiet + max(8 * (quiet - quietest), 0.3)
-
-    part = records.shape[1] // _PARTS
-    levels = records[:, -part * _PARTS :].reshape(len(records), _PARTS, part).mean(2)
-    levels -= records[:, : pulse.quiet].mean(1, keepdims=True)
-    past_peak = (records.shape[1] - 2 * pulse.peak + pulse.onset) // part
-    falling = levels[:, -max(past_peak, 8) :]
-    rebound = (falling - np.minimum.accumulate(falling, axis=1)).max(1)
-    plausible &= rebound < np.hypot(_CUT_SIGMAS * np.exp(quiet), _SHAPE_SHARE * span)
-    if not plausible.any():
-        return plausible, plausible
-
-    # A flux jump ends off the baseline. Good pulses make the narrowest half of the endings.
-    ending = levels[:, -3:].mean(1) / span
-    ordered = np.sort(ending[plausible])
-    half = len(ordered) // 2
-    first = int(np.argmin(ordered[half:] - ordered[: len(ordered) - half]))
-    distance = np.abs(ending - ordered[first + half // 2])
-    return plausible, plausible & (distance <= np.quantile(distance[plausible], _ALIKE_SHARE))
+    levels = layout.means(records) - records[:, : pulse.quiet].mean(1, keepdims=True)
+    found = faults(levels, layout).max(1)
+    allowed = (
+        _CUT_SIGMAS * np.exp(quiet) + max(LEAST_RIPPLE, 2 * np.quantile(found / span, 0.25)) * span
+    )
+    return (unrest <= quiet + max(8 * (quiet - quietest), 0.3)) & (found < allowed)

@@ -12,18 +12,17 @@ from pulsegate.errors import PulsegateError
 from pulsegate.flows.harness import Harness
 from pulsegate.flows.simulation import Bench
 
-from ..channels import channel_designs, loads, shared_layout
+from ..channels import channel_designs, shared_layout
 from ..config import Config
 from ..firmware.core import array_core
+from ..firmware.load import array_loads, channel_load
 from ..firmware.tagging import FirmwareArray, Tags
 from ..settings import Settings
 from ..signals.records import generated_recording, sample_codes
-from ..weights import LOAD_WORDS
 from .framing import require
-from .reloading import halved_load, refuse_faulty_loads, require_one_change
+from .reloading import CLOCKS_A_PIECE, halved_load, refuse_faulty_loads, require_one_change
 
 _BUSY_RECORDS = 3  # back to back in each channel
-_LOAD_CLOCKS = 200 * LOAD_WORDS  # more than the driver takes for six loads
 _DRAIN_CLOCKS = 8000
 _CHANNEL_COUNTERS = ("records", "missed", "live_frames")
 
@@ -101,7 +100,7 @@ class ArrayTrial:
     def weights_load(self, rtl: Harness) -> None:
         driver: Any = rtl.driver
         try:
-            driver.load_weights(loads(self.design))
+            driver.load_weights(array_loads(self.design))
         except ValueError as error:
             raise PulsegateError(str(error)) from error
         self._compare(rtl, self._rest(self.layout.samples + 16))  # which fills the pre-triggers
@@ -124,7 +123,8 @@ class ArrayTrial:
         driver: Any = rtl.driver
         place, item_clocks = self.channels // 2, self._clocks(self.core.item_samples)
         own = self._designs[place]
-        pieces, frames = halved_load(own), self._busy(4 + _LOAD_CLOCKS // item_clocks)
+        pieces = halved_load(own)
+        frames = self._busy(4 + CLOCKS_A_PIECE * len(pieces) // item_clocks)
         reloaded, lead = FirmwareArray(self.design), self._rest(2 * self.layout.samples)
         reloaded.load(pieces, place)
         reloaded.beats(lead)
@@ -140,7 +140,7 @@ class ArrayTrial:
         require(np.array_equal(got[~ours], old[~ours]), "the other channels' results unchanged")
         if ours.any():  # their numbers and frames count from another reset
             require_one_change(got[ours, 1:-2], old[ours, 1:-2], new[new[:, -3] == place, 1:-2])
-        driver.load_weights(loads(own), place)
+        driver.load_weights(channel_load(own), place)
 
     def a_blocked_host_loses_only_what_is_counted(self, rtl: Harness) -> None:
         room = self.core.stream("results_kept").depth // self.beats

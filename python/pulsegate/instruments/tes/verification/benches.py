@@ -8,6 +8,7 @@ import numpy as np
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.depths import size_fifos
+from pulsegate.firmware.emulator import Emulator
 from pulsegate.flows.simulation import Bench, emulator_bench
 
 from ..channels import is_array
@@ -21,6 +22,7 @@ from .array import ArrayTrial, array_soak, channel_records
 from .framing import awkward_records, joined
 from .reloading import reload_bench
 from .soak import record_soak
+from .vae import check_vae
 
 _CHECKED_RECORDS = 256  # against the float model, which is far quicker than RTL
 _CHECKED_OF_A_CHANNEL = 32
@@ -43,6 +45,14 @@ def benches(
     reference, core, best = FloatTagger(design), single_core(design), chosen[0]
     size_fifos(core)
     samples, last = joined([*chosen, *awkward_records(best).values(), best[:1], best])
+    if not reference.settings.dense:  # `tes_bit_exact` holds the RTL against these same streams
+        every = (
+            np.r_[samples, codes.ravel()],
+            np.r_[last, np.arange(1, codes.size + 1) % codes.shape[1] == 0],
+        )
+        check_vae(
+            design, Emulator(core).run({"samples": every[0]}, last=every[1], taps=True).streams
+        )
     data = {"settings": reference.settings, "codes": chosen, "scores": scores}
     return [
         *(
@@ -59,6 +69,8 @@ def array_trial(
     design: Design[Config], files: Sequence[Path], channel: str | int | None, records: int
 ) -> ArrayTrial:
     each = channel_records(design, files, channel, max(records, _CHECKED_OF_A_CHANNEL), UNSEEN_SEED)
+    first, records_of_first = each[0]
+    check_vae(first, FirmwareTagger(first).streams(records_of_first))
     return ArrayTrial(design, [_chosen(own, codes, records)[0] for own, codes in each])
 
 

@@ -11,20 +11,23 @@ from pulsegate.flows.harness import Harness
 from pulsegate.flows.simulation import Bench
 
 from ..config import Config
+from ..firmware.load import channel_load
 from ..firmware.tagging import FirmwareTagger
-from ..settings import Settings, read_weights
-from ..weights import LATENTS, LOAD_WORDS
+from ..formats import MEASURES
+from ..weight_files import read_weights
 from .framing import require
 
+CLOCKS_A_PIECE = 50  # more than the driver takes for six loads
 _DRAIN_CLOCKS = 8000
 
 
 def halved_load(design: Design[Config]) -> np.ndarray:
     """Other weights for the same channel, under which every result differs."""
     weights = read_weights(design)
-    encoder = weights.encoder * np.where(np.array(LATENTS) == "pretrigger_delta", -1, 1)
-    halved = replace(weights, encoder=encoder, decoder=weights.decoder / 2)
-    return Settings.of(design).load(halved, design.config.trigger)
+    measures = weights.measures.copy()
+    measures[:, MEASURES.index("pretrigger_delta")] *= -1
+    vae = replace(weights.vae, basis=weights.vae.basis / 2)
+    return channel_load(design, replace(weights, measures=measures, vae=vae))
 
 
 def refuse_faulty_loads(driver: Any, pieces: np.ndarray, channel: int) -> None:
@@ -70,7 +73,9 @@ def reload_bench(design: Design[Config], core: Core, codes: np.ndarray) -> Bench
         rtl.send("samples", np.resize(codes, (2, samples)), samples)
         sent = [np.resize(codes, (2, samples))]
         rtl.wait_for("results", beats)
-        sent.append(np.resize(codes, (int(200 * LOAD_WORDS / record_clocks) + 2, samples)))
+        sent.append(
+            np.resize(codes, (int(CLOCKS_A_PIECE * len(pieces) / record_clocks) + 2, samples))
+        )
         rtl.send("samples", sent[-1], samples)
         load()
         rtl.send("samples", codes, samples)

@@ -12,8 +12,8 @@ import numpy as np
 from ...config import Model
 from ...dense.formats import SAMPLE_FRACTION
 from ...dense.layers import Dense
-from .fitting import Loss, fit, keras
-from .selection import Subspace
+from ..fitting import Loss, fit, keras
+from .subspace import Subspace
 
 _LEARNING_RATE = 1e-3
 _FIRST_LOG_SIGMA = -5.0

@@ -9,8 +9,8 @@ import numpy as np
 from ...dense.formats import LOGIT_FRACTION, PEAK_FRACTION, SAMPLE_FRACTION, block_fraction
 from ...dense.layers import Dense, Stack
 from ...dense.reference import block_integer_bits
+from ..fitting import fit, keras
 from .autoencoder import log_squared_error
-from .fitting import fit, keras
 
 # isort: split
 import qkeras

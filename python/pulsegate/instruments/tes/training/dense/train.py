@@ -17,7 +17,7 @@ from ..threshold import keeping
 from ..training_set import TrainingSet
 from .filters import matched_filters
 from .rounding import Rounding
-from .selection import Subspace, median_pulse, typical_records
+from .subspace import Subspace, median_pulse
 
 _HELD_OUT_EVERY = 4
 _LEAST_RESIDUAL_THRESHOLD = 1.0  # the ADC's own rounding scores nearly this
@@ -26,12 +26,14 @@ _ROOM_FOR_FILTERS = 1.5  # over the threshold that the variance's rounding alone
 _GAIN_STEP = 0.8
 
 
-def train_dense(data: TrainingSet, config: Config, folder: Path, seed: int) -> Learned:
-    """Save the float and the quantized models in the folder."""
+def train_dense(
+    data: TrainingSet, good: np.ndarray, config: Config, folder: Path, seed: int
+) -> tuple[Learned, dict[str, object]]:
+    """Save the float and the quantized models in the folder. `good` are the rows to train on."""
     from pulsegate.network import load_network
+    from pulsegate.network.devices import training_device
 
-    good = np.flatnonzero(typical_records(data.pulses))
-    data.require(len(good))
+    device = training_device()
     held_out = good[_HELD_OUT_EVERY - 1 :: _HELD_OUT_EVERY]
     fitted = np.setdiff1d(good, held_out)
     autoencoder, subspace = _fit_autoencoder(data.pulses, fitted, config, folder, seed)
@@ -49,7 +51,7 @@ def train_dense(data: TrainingSet, config: Config, folder: Path, seed: int) -> L
         load_network(model)
     for model in folder.glob(f"*{FLOAT_FILE}"):
         load_stack(model)
-    return data.learned(good, threshold)
+    return data.learned(good, threshold), {"device": device}
 
 
 def _fit_autoencoder(

@@ -1,15 +1,18 @@
 """Run Keras's optimiser in a few compiled chunks, behind a progress bar."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
 import pulsegate.network.keras_setup  # noqa: F401
 
 # isort: split
 import keras
 import numpy as np
+import tensorflow as tf
 from tqdm import tqdm
 
 Loss = Callable[[keras.KerasTensor, keras.KerasTensor], keras.KerasTensor]
+Model = TypeVar("Model", bound=keras.Model)
 
 BATCH = 64
 _CHUNK_STEPS = 100
@@ -26,7 +29,11 @@ def fit(
     rng: np.random.Generator,
     label: str,
 ) -> None:
-    """Adam on random batches, with a learning rate that falls to zero."""
+    run_steps(compiled(model, loss, learning_rate, steps), inputs, targets, steps, rng, label)
+
+
+def compiled(model: Model, loss: Loss, learning_rate: float, steps: int) -> Model:
+    """For Adam, with a learning rate that falls to zero."""
     schedule = keras.optimizers.schedules.CosineDecay(
         0.0, steps, warmup_target=learning_rate, warmup_steps=max(1, steps // 20)
     )
@@ -36,11 +43,23 @@ def fit(
         jit_compile=True,
         steps_per_execution=_CHUNK_STEPS,
     )
-    inputs, targets = inputs.astype(np.float32), targets.astype(np.float32)
-    # Keras reads ahead in another thread, by an amount that depends on timing. So the batches get
-    # a generator of their own, and the caller's advances by one draw.
-    own = np.random.default_rng(rng.integers(2**63))
-    draws = (own.integers(len(inputs), size=BATCH) for _ in range(steps + 4 * _CHUNK_STEPS))
+    return model
+
+
+def run_steps(
+    model: keras.Model,
+    inputs: np.ndarray,
+    targets: np.ndarray,
+    steps: int,
+    rng: np.random.Generator,
+    label: str,
+) -> None:
+    """On random batches, with the optimiser as new."""
+    for state in model.optimizer.variables:
+        state.assign(keras.ops.zeros_like(state))
+    examples = [tf.constant(array, tf.float32) for array in (inputs, targets)]
+    draws = tf.data.Dataset.from_tensor_slices(rng.integers(len(inputs), size=(steps, BATCH)))
+    batches = draws.repeat().map(lambda rows: tuple(tf.gather(own, rows) for own in examples))
     with tqdm(total=steps, desc=label, unit="batch", disable=None) as bar:
 
         def advance(batch: int, logs: dict[str, float]) -> None:
@@ -48,7 +67,7 @@ def fit(
             bar.update(min(batch + 1, steps) - bar.n)
 
         model.fit(
-            ((inputs[rows], targets[rows]) for rows in draws),
+            batches,
             steps_per_epoch=steps,
             shuffle=False,
             verbose=0,

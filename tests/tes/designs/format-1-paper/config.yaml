@@ -1,0 +1,33 @@
+instrument: tes
+target:
+  part: xc7z020clg400-1
+  clock_mhz: 100.0
+  sample_rate_hz: null
+adc:
+  polarity: null
+  low_code: null
+  high_code: null
+  flat_span_codes: null
+model:
+  width: 64
+  latent: 2
+  output: sigmoid
+  weight_bits: 18
+  activation_bits: 18
+score:
+  kind: paper
+  keep_fraction: 0.99
+  threshold: null
+training:
+  steps: 3000
+  quantized_steps: 200
+  records: 4000
+generator:
+  record_samples: 1024
+  sample_period_s: 7.2e-06
+  source: fluorescence
+  noise_codes: 6.0
+  fault_fraction: 0.1
+tolerance:
+  score: 0.05
+  verdict_agreement: 0.99
