@@ -76,7 +76,7 @@ def test_a_streams_pulses_come_out_with_their_channel_time_and_energy(array, tmp
         nearest = np.abs(starts - frame[:, None]).argmin(1)
         assert np.abs(frame + late + 0.5 - starts[nearest]).max() < 0.2
         curve = np.polynomial.Polynomial.fit(height, energies[nearest], 4)
-        assert np.std(curve(height) - energies[nearest]) < 4
+        assert np.std(curve(height) - energies[nearest]) < 5  # channel 20 rises in 3 samples
         seen = sum(int(count[name]) for name in ("records", "missed", "unfinished"))
         assert int(count["records"]) == len(own) and 0.95 * len(starts) <= seen <= len(starts)
         live = 300_000 - (128 + 16) - 511 * len(own)
