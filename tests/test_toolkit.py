@@ -146,6 +146,7 @@ def test_the_names_for_cores_load_only_when_they_are_used():
 import sys, pulsegate
 assert "pulsegate.firmware" not in sys.modules
 assert all(getattr(pulsegate, name).__doc__ for name in pulsegate.__all__)
+assert pulsegate.gate is pulsegate.packet_fifo  # its earlier name
 assert "tensorflow" not in sys.modules and not hasattr(pulsegate, "Kernal")
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -2,10 +2,10 @@
 // wait, and the kernels that take their time over each event.
 //
 // An event that finds the buffer full is dropped whole and counted, unless `lossless` asks for
-// back-pressure. Like a gate, it is two kernels with deep streams between them, and credits.
+// back-pressure. Like a packet FIFO, it is two kernels with deep streams between them, and credits.
 #ifndef PG_DERANDOMISER_HPP
 #define PG_DERANDOMISER_HPP
-#include "gate.hpp"
+#include "packet_fifo.hpp"
 
 namespace pg {
 

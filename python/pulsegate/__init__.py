@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from .firmware.core import Core, Field, Kernel, Stream, Word, counter, setting
     from .firmware.emulator import Emulator
     from .firmware.framing import input_port, output_port
-    from .firmware.plumbing import fork, gate, join
+    from .firmware.plumbing import fork, join, packet_fifo
+    from .firmware.plumbing import gate as gate
     from .firmware.target import Target
     from .firmware.triggering import capture_windows, derandomise
     from .flows.build import build_ip
@@ -25,7 +26,7 @@ _MODULES = {
     "firmware.core": ("Core", "Kernel", "Stream", "Word", "Field", "setting", "counter"),
     "firmware.target": ("Target",),
     "firmware.framing": ("input_port", "output_port"),
-    "firmware.plumbing": ("fork", "join", "gate"),
+    "firmware.plumbing": ("fork", "join", "packet_fifo", "gate"),
     "firmware.triggering": ("capture_windows", "derandomise"),
     "toolkit": ("add_network", "assert_matches_model"),
     "network": ("load_network",),
@@ -60,7 +61,6 @@ __all__ = [
     "derandomise",
     "doctor",
     "fork",
-    "gate",
     "generate",
     "hls",
     "info",
@@ -68,6 +68,7 @@ __all__ = [
     "join",
     "load_network",
     "output_port",
+    "packet_fifo",
     "run",
     "setting",
     "sim",

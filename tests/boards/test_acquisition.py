@@ -271,7 +271,7 @@ def test_an_interrupt_stops_the_adc_and_every_record_is_accounted_for(core, port
                 raised = True
         taken = board.driver.get("taken")
     summary = board.summary
-    # The record that was cut short is counted only if the gate had begun to drop it.
+    # The record that was cut short is counted only if the packet FIFO had begun to drop it.
     assert abs(summary["packets_received"] + summary["packets_lost"] - taken / RECORD) < 1
     assert (summary["ended"], summary["passed"]) == ("interrupted", True)
     assert signal.getsignal(number) is before

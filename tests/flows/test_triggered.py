@@ -52,7 +52,7 @@ def header(tmp_path_factory):
 def with_sums(core, header, windows, stamps):
     sums = pg.Stream("sums")
     core.add(pg.Kernel("adder", "slow_sum", header, [windows], [sums]))
-    pg.gate(core, pg.join(core, stamps, sums))
+    pg.packet_fifo(core, pg.join(core, stamps, sums))
     return core
 
 

@@ -25,7 +25,7 @@ def test_rtl_equals_the_emulator_under_stalls(seeds, clock_mhz):
 
 @pytest.mark.parametrize("clock_mhz", [10, 200, 1000])
 def test_the_clock_rate_changes_no_result(clock_mhz):
-    """A fast clock leaves the gate's decision to read no time in its stage."""
+    """A fast clock leaves a packet FIFO's decision to read no time in its stage."""
     core = tiny_core()
     core.target = Target(clock_mhz=clock_mhz)
     samples = random_stimulus(core, 40).beats("samples")

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from pulsegate.firmware.core import Core, Field, Kernel, Register, Stream, Word
-from pulsegate.firmware.plumbing import gate
+from pulsegate.firmware.plumbing import packet_fifo
 from pulsegate.firmware.target import Target
 from support.cores import TABLE
 
@@ -18,7 +18,7 @@ _HEADER = Path(__file__).parents[1] / "boards" / "kernels.hpp"
 
 
 def stamp_core(clock_mhz=125):
-    """`results` has a gate, and `low` has none. `stamps` takes its beats apart."""
+    """`results` has a packet FIFO, and `low` has none. `stamps` takes its beats apart."""
     core = Core("stamper", Target(clock_mhz=clock_mhz), item_samples=RECORD)
     samples = Stream("samples", Word(16), framed=True)
     stamped = Stream("stamped", Word(64), fields=[Field("stamps", "a record", RECORD)])
@@ -28,7 +28,7 @@ def stamp_core(clock_mhz=125):
     ]
     outputs = [stamped, Stream("low", Word(12, signed=True))]
     core.add(Kernel("stamp", "stamp", _HEADER, [samples], outputs, registers))
-    gate(core, stamped, buffered_packets=64)
+    packet_fifo(core, stamped, buffered_packets=64)
     return core
 
 
@@ -38,7 +38,7 @@ def listing_core():
     listed = Stream("listed", Word(64), fields=[Field("event", "a sample and its number")])
     outputs = [Stream("all", Word(14)), listed]
     core.add(Kernel("list", "lister", _HEADER, [Stream("samples", Word(14))], outputs))
-    gate(core, listed, "events", buffered_packets=64)
+    packet_fifo(core, listed, "events", buffered_packets=64)
     return core
 
 

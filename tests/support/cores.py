@@ -3,7 +3,7 @@
 import numpy as np
 
 from pulsegate.firmware.core import Core, Field, Kernel, Stream, Word
-from pulsegate.firmware.plumbing import gate
+from pulsegate.firmware.plumbing import packet_fifo
 
 PACKET_BEATS = 8
 TABLE = np.random.default_rng(0).integers(0, 2**16, 256)
@@ -19,5 +19,5 @@ def tiny_core():
         "look_config", in_t=samples.word, out_t=values.word, FIRST=0, LAST=255, table=TABLE
     )
     core.add(Kernel("look", f"pg::lookup<{config}>", "layers/lookup.hpp", [samples], [values]))
-    gate(core, values, buffered_packets=4)
+    packet_fifo(core, values, buffered_packets=4)
     return core

@@ -267,7 +267,7 @@ class Acquisition:
                     self._stack.callback(signal.signal, number, signal.signal(number, count))
 
     def _lost(self, counter: str) -> int:
-        """Packets that a gate has `dropped`, or has `sent` and the host has not received."""
+        """Packets that a packet FIFO has `dropped`, or has `sent` and the host has not received."""
         counters = self.connection.status.counters
         return sum(
             (counters[name] - (received if counter == "sent" else 0)) % 2**32

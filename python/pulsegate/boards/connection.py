@@ -24,7 +24,7 @@ class Status:
     quiet_clocks: int
     adc_left: int
     adc_lost: int
-    counters: dict[str, int]  # `_sent` and `_dropped` of the kept outputs that have a gate
+    counters: dict[str, int]  # `_sent` and `_dropped` of the kept outputs with a packet FIFO
 
 
 class Connection:
@@ -34,8 +34,8 @@ class Connection:
         self.core, self.link, self.kept = core, link, kept
         self.settings: list[tuple[int, int]] = []  # the offset and value of each write to the core
         self._inputs = core.inputs
-        gates = {f"{port.name}_{counter}" for port in kept for counter in ("sent", "dropped")}
-        self._counters = {r.name: at // 4 for at, r in core.register_map.items() if r.name in gates}
+        names = {f"{port.name}_{counter}" for port in kept for counter in ("sent", "dropped")}
+        self._counters = {r.name: at // 4 for at, r in core.register_map.items() if r.name in names}
         self._addresses = {
             (port, register): _own(port_register(core, port, register))
             for port in self._inputs + core.outputs

@@ -1,4 +1,4 @@
-"""Kernels that every core needs: forks, joins, and the gate through which results leave."""
+"""Kernels that every core needs: forks, joins, and the packet FIFO through which results leave."""
 
 from dataclasses import replace
 from string import ascii_lowercase
@@ -92,7 +92,9 @@ def join(core: Core, first: Stream, second: Stream) -> Stream:
     return joined
 
 
-def gate(core: Core, packets: Stream, name: str = "results", buffered_packets: int = 2) -> Stream:
+def packet_fifo(
+    core: Core, packets: Stream, name: str = "results", buffered_packets: int = 2
+) -> Stream:
     """Send packets out on an AXI-Stream port, dropping and counting those a blocked host misses.
 
     Parameters
@@ -114,22 +116,25 @@ def gate(core: Core, packets: Stream, name: str = "results", buffered_packets: i
     """
     beats = packets.packet_beats
     if not beats:
-        raise PulsegateError(f"a gate sends whole packets: give the stream {packets.name} fields")
+        raise PulsegateError(f"a packet FIFO needs packets: give the stream {packets.name} fields")
     # A host that is always ready must lose nothing while credits are on their way.
     depth = max(buffered_packets * beats, beats + CREDIT_CLOCKS)
     kept = Stream(f"{name}_kept", packets.word, depth, item_beats=beats)
     credits = Stream(f"{name}_credits", Word(1), item_beats=beats)
     kept.fields, kept.meaning = packets.fields, packets.meaning
-    config = core.config(f"{name}_gate_config", beat_t=packets.word, BEATS=beats, DEPTH=depth)
+    config = core.config(f"{name}_writer_config", beat_t=packets.word, BEATS=beats, DEPTH=depth)
     lossless, _, dropped = registers = gate_registers(name)
     core.registers += registers  # in this order, whichever kernel has them
-    kernel = f"{name}_gate", f"pg::gate<{config}>", "plumbing/gate.hpp"
+    kernel = f"{name}_writer", f"pg::packet_writer<{config}>", "plumbing/packet_fifo.hpp"
     core.add(Kernel(*kernel, [packets, credits], [kept], [lossless, dropped]))
     return add_sender(core, kept, name, credits)
 
 
+gate = packet_fifo  # its name in release 0.2
+
+
 def gate_registers(name: str) -> list[Register]:
-    """A gated port's `lossless`, `sent` and `dropped`."""
+    """A packet FIFO's `lossless`, `sent` and `dropped`."""
     count = Word(32)
     return [
         Register(f"{name}_lossless", Word(1), f"1 stalls the input while `{name}` is full", True),
@@ -139,13 +144,13 @@ def gate_registers(name: str) -> list[Register]:
 
 
 def add_sender(core: Core, kept: Stream, name: str, credits: Stream) -> Stream:
-    """The second half of a gate: the port, and a credit for each beat that leaves it."""
+    """The second half of a packet FIFO: the port, and a credit for each beat that leaves it."""
     bits = max(8, 1 << (kept.word.bits - 1).bit_length())  # a width that AXI DMA takes
     port = Stream(name, Word(bits), framed=True, fields=kept.fields, payload=kept.word)
     port.item_beats, port.meaning = kept.packet_beats, kept.meaning
     config = core.config(
         f"{name}_sender_config", beat_t=kept.word, PORT_BITS=bits, BEATS=kept.packet_beats
     )
-    kernel = f"{name}_sender", f"pg::sender<{config}>", "plumbing/gate.hpp"
+    kernel = f"{name}_sender", f"pg::packet_sender<{config}>", "plumbing/packet_fifo.hpp"
     core.add(Kernel(*kernel, [kept], [port, credits], [gate_registers(name)[1]]))
     return port

@@ -62,7 +62,7 @@ def capture_windows(
     --------
     >>> windows, stamps = pulsegate.capture_windows(core, heights, 64, threshold=40, pretrigger=8)
     >>> [scores] = pulsegate.add_network(core, model, [windows])
-    >>> pulsegate.gate(core, pulsegate.join(core, stamps, scores))
+    >>> pulsegate.packet_fifo(core, pulsegate.join(core, stamps, scores))
     """
     if not 0 <= pretrigger < length:
         raise PulsegateError(f"pretrigger must be 0 or more and below {length}, not {pretrigger}")

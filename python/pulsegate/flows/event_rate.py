@@ -121,11 +121,16 @@ class _Bench:
         return service, max(1, round(count - (taken[-1] - taken[0]) / service))
 
     def _most_held(self) -> int:
-        """The events that would fill every FIFO, but those of gates, whose host is ready."""
+        """The events that would fill every FIFO, but the packet FIFOs, whose host is ready."""
         ports = [port for kernel in self.buffers for port in kernel.inputs[1:3]]
         events = {port.name: random_beats(port, _PROBES * port.item_beats) for port in ports}
         streams = Emulator(self.core).start(taps=True).feed(events).streams
-        fifos = [s for k in self.core.kernels if k.header != "plumbing/gate.hpp" for s in k.outputs]
+        fifos = [
+            s
+            for k in self.core.kernels
+            if k.header != "plumbing/packet_fifo.hpp"
+            for s in k.outputs
+        ]
         return sum(1 + _PROBES * s.depth // max(len(streams[s.name]), _PROBES) for s in fifos)
 
     def _poisson(self, rate_hz: float) -> tuple[float, int]:

@@ -42,7 +42,7 @@ def add_events_port(core: Core, events: Stream) -> None:
     lossless, sent, dropped = registers = gate_registers("events")
     core.registers += registers
     config = core.config("events_gate_config", beat_t=EVENT_WORD, BEATS=1, DEPTH=BUFFERED_EVENTS)
-    kernel = "events_gate", f"pg::gate<{config}>", "plumbing/gate.hpp"
+    kernel = "events_gate", f"pg::packet_writer<{config}>", "plumbing/packet_fifo.hpp"
     core.add(Kernel(*kernel, [events, credits], [kept], [lossless, dropped]))
     kernel = "events_sender", "pg::event_sender", "gamma/event_sender.hpp"
     core.add(Kernel(*kernel, [kept], [port, credits], [sent]))

@@ -1,10 +1,10 @@
-// The way out of a core: two kernels with a deep stream between them.
+// The packet FIFO through which results leave a core: two kernels with a deep stream between them.
 //
 // An ADC cannot wait, so a packet that finds the stream full is dropped whole and counted, unless
 // `lossless` asks for back-pressure. Only here and in a derandomiser does timing decide results.
-// Neither kernel asks `full()`, which costs Vitis a second clock: the gate counts the room itself.
-#ifndef PG_GATE_HPP
-#define PG_GATE_HPP
+// Neither kernel asks `full()`, which costs Vitis a second clock: the writer counts the room itself.
+#ifndef PG_PACKET_FIFO_HPP
+#define PG_PACKET_FIFO_HPP
 #include "../base.hpp"
 
 namespace pg {
@@ -50,7 +50,7 @@ template <class C> struct admission {
 // Out:  the packets that there was room for.
 // Rate: a beat a clock. Cost: no multiplier, no RAM.
 // C:    beat_t; BEATS in a packet; DEPTH of `kept`, in beats.
-template <class C> struct gate {
+template <class C> struct packet_writer {
   admission<C> buffer;
 
   bool step(hls::stream<typename C::beat_t>& in, hls::stream<ap_uint<1> >& credits,
@@ -68,11 +68,11 @@ template <class C> struct gate {
   }
 };
 
-// In:   the beats that the gate kept.
+// In:   the beats that the writer kept.
 // Out:  the same with TKEEP, and TLAST on a packet's last; a credit for each.
 // Rate: a beat a clock. Cost: no multiplier, no RAM.
 // C:    beat_t; PORT_BITS of TDATA, which beat_t is extended to; BEATS in a packet.
-template <class C> struct sender {
+template <class C> struct packet_sender {
   typedef ap_axiu<C::PORT_BITS, 0, 0, 0> axi_t;
   cycle<C::BEATS> beat;
   ap_uint<32> packets_sent = 0;

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pulsegate.firmware.core import Core, Field, Stream, Word
-from pulsegate.firmware.plumbing import gate
+from pulsegate.firmware.plumbing import packet_fifo
 from pulsegate.flows.harness import Harness
 from pulsegate.lowering import write_verilog
 
@@ -14,7 +14,7 @@ def rtl():
     core = Core("gates")
     for name, beats in LENGTHS.items():
         packets = Stream(f"to_{name}", Word(16), fields=[Field("beats", "its number", beats)])
-        gate(core, packets, name, buffered_packets=1)
+        packet_fifo(core, packets, name, buffered_packets=1)
     with Harness(core, optimise=False) as harness:
         yield harness
 
@@ -74,7 +74,7 @@ def test_any_width_and_sign_reaches_the_driver_as_it_went_in():
     for index, word in enumerate([Word(1), Word(14, True), Word(24), Word(64), Word(130, True)]):
         fields = [Field("one", "", 3), Field("pair", "", beats=2), Field("bits", "", signed=False)]
         name, low, high = f"port{index}", word.low, word.high
-        gate(core, Stream(f"to_{name}", word, fields=fields), name)
+        packet_fifo(core, Stream(f"to_{name}", word, fields=fields), name)
         sent[name] = word, [low, high, high // 3, 1, low + 1, low + 1]
     with Harness(core, optimise=False) as rtl:
         for name, (word, codes) in sent.items():
