@@ -152,6 +152,21 @@ template <class C> struct histogram {
   }
 };
 
+// Counts a frame's segments, in a core that has no use for their matrix. A beat a clock.
+struct segment_counter {
+  count_t all = 0;
+
+  bool step(hls::stream<segment::beat_t>& in, hls::stream<count_t>& out) {
+#pragma HLS INLINE
+    if (in.empty()) return false;
+    const segment one = segment::unpack(in.read());
+    const count_t sum = all + (one.duration != 0);
+    if (one.last) out.write(sum);
+    all = one.last ? count_t(0) : sum;
+    return true;
+  }
+};
+
 // Passes each bin on, and returns a credit for it. A beat a clock.
 template <class T> struct bin_relay {
   bool step(hls::stream<T>& in, hls::stream<T>& out, hls::stream<ap_uint<1> >& credits) {

@@ -9,14 +9,18 @@
 // is independent of it: their sum gets the weight of the offsets at which they would have passed.
 // On a rough tail, one below the position C::hidden passes anywhere in a larger one's segment or gap.
 // That takes out too much, since either may itself be a pair. So every fourth pulse is summed with
-// the two before it instead, and tallied below zero.
+// the two before it instead.
+//
+// A segment that is up to three quarters too long is a real sum, and is tallied for the network with
+// the last pulse's weight. That fades at low rates, where such segments are slow lone pulses.
 //
 // In:   a `pulse`, its `traffic`, its `timing` and its tail; a `weighing` once a frame.
 // Out:  a `channel_tally` and a `segment` for each beat in; a frame's counters; an `event` for each pulse.
 // Rate: a beat a clock.
 // Cost: 18 multipliers, and gain_stabiliser's.
-// C:    channels, row_shift, gap_samples, single_samples, delay, hidden, and what gain_stabiliser.hpp needs. T holds the
-//       chords of logarithm.hpp.
+// C:    channels, row_shift, gap_samples, single_samples, delay, hidden; small, the position under which a
+//       pulse is near the threshold; fewest, the pulses that the network needs; and what
+//       gain_stabiliser.hpp needs. T holds the chords of logarithm.hpp.
 #ifndef PG_GAMMA_LOSS_FREE_COUNTER_HPP
 #define PG_GAMMA_LOSS_FREE_COUNTER_HPP
 #include "gain_stabiliser.hpp"
@@ -63,14 +67,15 @@ template <class C, class T> struct loss_free_counter {
   gain_stabiliser<C> stabiliser;
   weight_rounder lone, paired;
   running_mean<chance_t, 7, 4095> countable;  // of the segments that start on an open sample
-  running_mean<channel_tally::weight_t, 7, 0> pair_size;
+  running_mean<channel_tally::weight_t, 7, 0> pair_size, piled_size;
   ap_uint<2> turn = 0;
   // Of the counted pulse before.
   position_t last_position = 0, last_pair = 0;
   duration_t last_room = 0;
   inverse_t last_rarity = 0;
   share_t last_share = 0;
-  count_t counted = 0;
+  channel_tally::weight_t piled_weight = 0;
+  count_t counted = 0, small = 0;
   ap_uint<count_t::width + channel_tally::weight_t::width> overflow = 0, overflow_pairs = 0;
 
   bool step(hls::stream<pulse::beat_t>& in, hls::stream<traffic::beat_t>& traffics,
@@ -78,6 +83,8 @@ template <class C, class T> struct loss_free_counter {
             hls::stream<weighing::beat_t>& weighings,
             hls::stream<channel_tally::beat_t>& tallies, hls::stream<segment::beat_t>& segments,
             hls::stream<event::beat_t>& events, hls::stream<count_t>& counted_out,
+            hls::stream<count_t>& small_out, hls::stream<ap_uint<1> >& corrected_out,
+            hls::stream<noise_t>& pair_noise_out, hls::stream<noise_t>& piled_noise_out,
             hls::stream<counter_t>& overflow_out, hls::stream<counter_t>& overflow_pairs_out,
             hls::stream<gain_t>& gain_out, hls::stream<count_t>& inside_out,
             hls::stream<count_t>& beside_out, hls::stream<status_t>& flags_out) {
@@ -101,13 +108,18 @@ template <class C, class T> struct loss_free_counter {
     const ap_int<16> row = position >> (position_fraction + C::row_shift);
     segments.write(segment{row, found.duration, whole, found.last}.pack());
 
-    channel_tally added = {0, 0, 0, 0, found.last, set.corrected, pair_noise()};
+    channel_tally added = {0, 0, 0, 0, pairs, found.last};
     const bool counts = found.duration != 0 && found.reasons == 0;
     channel_tally::weight_t weight = 0;
     if (counts) {
       if (holding) stabiliser.follow(found.height);
       weight = weigh(added, position, over, found.duration, around);
       ++counted;
+      small += position < C::small;
+    } else if (found.reasons == 1 << long_bit && found.duration <= 7 * C::single_samples / 4 && !over) {
+      added.term_channel = position >> position_fraction;
+      added.term_weight = found.duration != 0 ? piled_weight : channel_tally::weight_t(0);
+      added.kind = found.duration <= 5 * C::single_samples / 4 ? short_piled : long_piled;
     }
     const bool fast = found.duration != 0 && found.duration != C::delay;
     if (fast && !found.reasons[no_headroom_bit] && !found.reasons[close_before_bit])
@@ -118,13 +130,19 @@ template <class C, class T> struct loss_free_counter {
 
     if (found.last) {
       counted_out.write(counted);
+      small_out.write(small);
+      // The network has been trained on no flagged frame, and on none with fewer pulses.
+      corrected_out.write(set.corrected && found.status == 0 && counted >= C::fewest);
+      // The pairs' mean square over their mean is near twice their mean size at any rate.
+      pair_noise_out.write(saturate<noise_t>((pair_size.total >> 6) + 1));
+      piled_noise_out.write(piled_size.mean());
       overflow_out.write(overflow);
       overflow_pairs_out.write(overflow_pairs);
       gain_out.write(gain_now);
       inside_out.write(stabiliser.inside);
       beside_out.write(stabiliser.beside);
       flags_out.write(found.status | flag(holding && stabiliser.lost(), gain_lost));
-      counted = 0;
+      counted = small = 0;
       stabiliser.new_frame();
       overflow = overflow_pairs = 0;
     }
@@ -169,6 +187,7 @@ template <class C, class T> struct loss_free_counter {
     const channel_tally::weight_t size = paired.round(((fast ? weight : ap_uint<22>(0)) * part) >> 15);
     const auto pair = position + last_position;
     const ap_uint<position_t::width + 1> sum = position + (triple ? last_pair : last_position);
+    added.kind = triple ? triples : position < C::small || last_position < C::small ? small_pairs : pairs;
     pair_size.add(size);
     ++turn;
     if (fast) {
@@ -182,18 +201,15 @@ template <class C, class T> struct loss_free_counter {
     const channel_tally::weight_t own = lone.round(weight), none = 0;
     const bool sum_over = sum >= C::channels << position_fraction;
     added.channel = position >> position_fraction;
-    added.pair_channel = sum >> position_fraction;
+    added.term_channel = sum >> position_fraction;
     added.weight = over ? none : own;
-    added.pair_weight = sum_over ? 0 : triple ? -size.to_int() : size.to_int();
+    added.term_weight = sum_over ? none : size;
+    const channel_tally::weight_t faded = saturate<channel_tally::weight_t>(shl<2>(own - (1 << tally_fraction)));
+    piled_weight = faded < own ? faded : own;
+    piled_size.add(piled_weight);
     overflow += apart((over ? own : none) + (sum_over && triple ? size : none));
     overflow_pairs += sum_over && !triple ? size : none;
     return own;
-  }
-
-  // The tallies' mean square over their mean, which is near twice their mean size at any rate.
-  channel_tally::noise_t pair_noise() const {
-#pragma HLS INLINE
-    return saturate<channel_tally::noise_t>((pair_size.total >> 6) + 1);
   }
 };
 

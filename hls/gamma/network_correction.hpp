@@ -1,123 +1,209 @@
-// Makes a frame's spectrum from its channels' sums and the network's two outputs.
+// Makes a frame's spectrum from its channels' sums, each times the weight that the network gives it.
 //
-// With W the sum of a channel's weights, Q that of their squares, and P that of its pairs:
+// With W the sum of a channel's weights, Q that of their squares, and X its other `term`s:
 //
-//   counts = W - P + c (Q - W) / 8 + S        variance = Q + n |P|
+//   counts = W + g (Q - W) + sum(h X)        variance = Q + 2 m g (Q - W) + sum(n h^2 X)
 //
-// S is the running mean of r |P| over the sixteenth of the spectrum below. What the pairs miss is
-// smooth, and so S cannot make or change a line. The network gives c for the frame and r for each
-// row, both held to -1..1; they are 0 in a frame that is not `corrected`. Q - W is near the pulses
-// lost, so both terms fade with the rate. n is the frame's `pair_noise`.
+// Classically g is 0, and h is -1 for pairs, 1 for triples and 0 for piled-up segments. The network
+// adds a factor to each h, and gives 16 g. Its factors hold at the end of each of C::rows rows, and
+// are joined by straight lines. Every term but W fades with the rate. n is the variance of one count
+// of a term: the frame's `pair_noise`, or m, its `piled_noise`.
 #ifndef PG_GAMMA_NETWORK_CORRECTION_HPP
 #define PG_GAMMA_NETWORK_CORRECTION_HPP
+#include "logarithm.hpp"
 #include "pulse_beats.hpp"
 
 namespace pg {
 
-static const int spectrum_fraction = 10, factor_fraction = 12;
-typedef ap_int<factor_fraction + 2> factor_t;
+static const int spectrum_fraction = 10, factor_fraction = 11;
+typedef ap_int<factor_fraction + 3> factor_t;
+
+// The network's view of the matrix, which does not depend on the frame's length.
+//
+// In:   a frame's C::counters counters, of which the one at C::total_at is N; then its matrix.
+// Out:  for each of C::rows rows, log2(1 + 4096 count / N) of each duration, with C::pooled of the
+//       matrix's rows added up; then the row's number and its logarithm. All lose C::drop bits.
+// Rate: a beat a clock. Cost: one small multiplier.
+template <class C, class T> struct matrix_pooler {
+  typedef ap_uint<C::in_t::width + bits_for(C::pooled - 1)> sum_t;
+  cycle<C::counters> counter;
+  cycle<C::columns> column;
+  cycle<C::pooled> part;
+  cycle<C::rows> row;
+  bool heading = true, numbering = false, closing = false, first_part = true;
+  count_t total = 0;
+  log_t log_total = 0;
+  sum_t sums[C::columns] = {};  // they take turns at the front
+
+  bool step(hls::stream<counter_t>& counters, hls::stream<typename C::in_t>& in,
+            hls::stream<typename C::out_t>& out) {
+#pragma HLS INLINE
+    const bool adding = !heading && !numbering && !closing;
+    if ((heading && counters.empty()) || (adding && in.empty())) return false;
+    const bool is_total = heading && counter.index == C::total_at;
+    const bool sends = adding ? part.last() : !heading, is_number = numbering;
+    const log_t number = shl<log_fraction + 2>(row.index) >> bits_for(C::rows - 1);
+    ap_uint<32> raised = row.index + 1;
+    if (heading) {
+      const count_t value = counters.read();
+      if (is_total) total = value | count_t(1);
+      raised = value | count_t(1);
+      heading = !counter.advance();
+    } else if (adding) {
+      const sum_t sum = (first_part ? sum_t(0) : sums[0]) + in.read();
+      for (int k = 0; k < C::columns - 1; ++k) {
+#pragma HLS UNROLL
+        sums[k] = sums[k + 1];
+      }
+      sums[C::columns - 1] = sum;
+      raised = saturate<ap_uint<32> >(shl<12>(sum) + total);
+      if (column.advance()) first_part = numbering = part.advance();
+    } else {
+      heading = closing && row.advance();
+      closing = numbering;
+      numbering = false;
+    }
+    const log_t log = log2_of<T>(raised), value = log - (adding ? log_total : log_t(0));
+    if (is_total) log_total = log;
+    if (sends) out.write(log_code<typename C::out_t, C::drop>(is_number ? number : value));
+    return true;
+  }
+};
 
 // Lets through what belongs to a frame that is kept. Its outputs hold all of one frame, so a host
 // that is blocked never holds up the network.
 //
-// In:   for each frame a `frame_fate`, C::counters counters, c, and r for each of C::rows rows.
-// Out:  the counters; and n, c and every r as factors.
+// In:   for each frame whether it is kept, C::counters counters, and the network's C::factors outputs.
+//       A core with no network has no such stream. The counter at C::corrected_at is followed by the
+//       two noises.
+// Out:  the counters; and as factors the two noises, then the outputs, or zeros if not `corrected`.
 // Rate: a beat a clock. Cost: no multiplier, no RAM.
-// C:    counters, rows; frame_t, frame_fraction, row_t and row_fraction of the network's outputs.
-template <class C> struct frame_sieve {
-  enum { fate_part, counters_part, frame_part, rows_part };
-  ap_uint<4> part = 1;  // a bit for each
-  bool kept = false, corrected = false;
+template <class C, class... Output> struct frame_sieve {
+  bool opening = true, weighing = false, kept = false, corrected = false;
   cycle<C::counters> counter;
-  cycle<C::rows> row;
+  cycle<larger(C::factors, 1)> factor;
 
-  bool step(hls::stream<frame_fate::beat_t>& fates, hls::stream<counter_t>& counters,
-            hls::stream<typename C::frame_t>& frames, hls::stream<typename C::row_t>& rows,
-            hls::stream<counter_t>& counters_out, hls::stream<factor_t>& factors) {
+  bool step(hls::stream<ap_uint<1> >& fates, hls::stream<counter_t>& counters,
+            hls::stream<Output>&... outputs, hls::stream<counter_t>& counters_out,
+            hls::stream<factor_t>& factors) {
 #pragma HLS INLINE
-    bool done = true;
-    if (part[fate_part] && !fates.empty()) {
-      const frame_fate fate = frame_fate::unpack(fates.read());
-      kept = fate.kept;
-      corrected = fate.corrected;
-      if (kept) factors.write(fate.pair_noise);
-    } else if (part[counters_part] && !counters.empty()) {
-      const counter_t value = counters.read();
-      if (kept) counters_out.write(value);
-      done = counter.advance();
-    } else if (part[frame_part] && !frames.empty()) {
-      const factor_t c = factor<C::frame_fraction>(frames.read());
-      if (kept) factors.write(c);
-    } else if (part[rows_part] && !rows.empty()) {
-      const factor_t r = factor<C::row_fraction>(rows.read());
-      if (kept) factors.write(r);
-      done = row.advance();
+    if (opening) {
+      if (fates.empty()) return false;
+      kept = fates.read();
+      opening = false;
+    } else if (weighing) {
+      bool starved = false;
+      (void)in_order{0, (void(starved = outputs.empty()), 0)...};
+      if (starved) return false;
+      factor_t value = 0;
+      (void)in_order{0, (void(value = saturate<factor_t>(shl<factor_fraction>(outputs.read()) >> C::fraction)), 0)...};
+      if (kept) factors.write(corrected ? value : factor_t(0));
+      opening = factor.advance();
+      weighing = !opening;
     } else {
-      return false;
+      if (counters.empty()) return false;
+      const counter_t value = counters.read();
+      if (counter.index == C::corrected_at) corrected = value[0];
+      const bool is_noise = counter.index == C::corrected_at + 1 || counter.index == C::corrected_at + 2;
+      if (kept) counters_out.write(value);
+      if (kept && is_noise) factors.write(noise_t(value));
+      const bool done = counter.advance();
+      weighing = done && C::factors > 0;
+      opening = done && C::factors == 0;
     }
-    if (done) part = shl<1>(part) | (part >> rows_part);
     return true;
-  }
-
-  template <int Fraction, class Code> factor_t factor(Code code) const {
-#pragma HLS INLINE
-    const int one = 1 << factor_fraction;
-    return corrected ? clamp<factor_t, -one, one>(shl<factor_fraction>(code) >> Fraction) : factor_t(0);
   }
 };
 
-// In:   each channel's sums; the sieve's factors.
+// In:   each channel's sums; the sieve's factors, of which each row has one for Q - W and then one
+//       for each term.
 // Out:  each channel's counts and then its variance, times 2^spectrum_fraction.
-// Rate: a beat out a clock. Cost: three multipliers.
-// C:    channels, rows.
+// Rate: a clock for each factor, and one more, in each channel. Cost: five multipliers, or one.
+// C:    channels, rows; terms, which is 1 if there is no network and only the net pairs are summed.
 template <class C> struct corrector {
   static_assert(C::channels % C::rows == 0, "the channels are a whole number of rows");
-  static const int reach = bits_for(C::channels / 16) - 1, spare = 6;
-  static const int finer = spectrum_fraction - tally_fraction;
-  typedef channel_sums::pairs_t pairs_t;
-  typedef ap_int<pairs_t::width + 1 + spare> smooth_t;  // times 2^(tally_fraction + spare)
+  static const bool weighs = C::terms > 1;
+  static const int turns = C::terms + weighs, reach = bits_for(C::channels / C::rows - 1);
+  static const int lost_shift = 4, fraction = factor_fraction + lost_shift;
+  static const int excess = fraction + tally_fraction - spectrum_fraction;
+  typedef channel_sums<C::terms> sums_t;
+  typedef ap_int<44> total_t;  // times 2^(fraction + tally_fraction)
 
-  bool wants_noise = true, wants_frame = false, new_row = false, second = false;
+  bool wants_pair_noise = true, wants_piled_noise = false, second = false;
+  bool first_turn = true, new_row = true, first_row = true;
   cycle<C::channels> channel;
   cycle<C::channels / C::rows> within_row;
-  channel_tally::noise_t noise = 0;
-  factor_t frame_factor = 0, row_factor = 0;
-  ap_int<smooth_t::width + reach> trailing = 0;  // S, times 2^reach more
-  ap_int<32> variance = 0;
+  cycle<turns> turn;
+  noise_t pair_noise = 0, piled_noise = 0;
+  typename sums_t::beat_t held = 0;
+  factor_t before[turns] = {}, after[turns] = {};  // at the row's ends; they take turns at the front
+  total_t counts = 0, variance = 0;
 
-  bool step(hls::stream<channel_sums::beat_t>& in, hls::stream<factor_t>& factors,
+  bool step(hls::stream<typename sums_t::beat_t>& in, hls::stream<factor_t>& factors,
             hls::stream<ap_int<32> >& out) {
 #pragma HLS INLINE
+    const bool heading = wants_pair_noise || wants_piled_noise;
+    const bool wants_factor = !second && (heading || (weighs && new_row));
+    const bool wants_sums = !second && !heading && first_turn;
+    if ((wants_factor && factors.empty()) || (wants_sums && in.empty())) return false;
+    const factor_t factor = wants_factor ? factors.read() : factor_t(0);
+    if (wants_sums) held = in.read();
+    const sums_t of = sums_t::unpack(held);
     if (second) {
-      out.write(variance);
+      const total_t least = shl<fraction - 2>(of.squares);
+      out.write(saturate<ap_int<32> >((variance < least ? least : variance) >> excess));
       second = false;
-      return true;
+    } else if (heading) {
+      if (wants_pair_noise) pair_noise = factor;
+      piled_noise = factor;
+      wants_piled_noise = wants_pair_noise;
+      wants_pair_noise = false;
+    } else {
+      add(of, weighs ? joined(factor) : factor_t(0));
+      second = first_turn = turn.advance();
+      if (second) {
+        out.write(saturate<ap_int<32> >(rounded<excess>(counts)));
+        new_row = within_row.advance();
+        wants_pair_noise = channel.advance();
+        first_row = wants_pair_noise || (first_row && !new_row);
+      }
     }
-    const bool heading = wants_noise || wants_frame, wants_factor = heading || new_row;
-    if ((wants_factor && factors.empty()) || (!heading && in.empty())) return false;
-    if (wants_factor) row_factor = factors.read();
-    if (heading) {
-      if (wants_noise) noise = row_factor;
-      frame_factor = row_factor;
-      trailing = 0;
-      wants_frame = wants_noise;
-      wants_noise = false;
-      new_row = true;
-      return true;
-    }
-    const channel_sums of = channel_sums::unpack(in.read());
-    const pairs_t pairs = of.net_pairs() < 0 ? pairs_t(-of.pairs) : of.pairs;
-    const smooth_t smooth = trailing >> reach;
-    const auto lost = frame_factor * (of.squares - of.weights);
-    const auto change = lost + shl<factor_fraction + 3 - spare>(smooth);
-    const int excess = factor_fraction + 3 - finer;
-    out.write(shl<finer>(of.weights - of.net_pairs()) + ((change + (1 << (excess - 1))) >> excess));
-    variance = shl<finer>(of.squares) + shl<finer - tally_fraction>(pairs * noise);
-    trailing += apart(smooth_t((row_factor * pairs) >> (factor_fraction - spare))) - smooth;
-    second = true;
-    new_row = within_row.advance();
-    wants_noise = channel.advance();
     return true;
+  }
+
+  // This turn's factor at this channel. The first row has only its own.
+  factor_t joined(factor_t next) {
+#pragma HLS INLINE
+    const factor_t end = new_row ? next : after[0];
+    const factor_t start = first_row ? end : new_row ? after[0] : before[0];
+    for (int k = 0; k < turns - 1; ++k) {
+#pragma HLS UNROLL
+      before[k] = before[k + 1];
+      after[k] = after[k + 1];
+    }
+    before[turns - 1] = start;
+    after[turns - 1] = end;
+    return start + rounded<reach>((end - start) * within_row.index);
+  }
+
+  void add(const sums_t& of, factor_t factor) {
+#pragma HLS INLINE
+    const bool lost = weighs && first_turn, piled = turn.index > short_piled;
+    const int one = 1 << factor_fraction;
+    const ap_int<factor_t::width + 1> h =
+        factor + (lost || piled ? 0 : turn.index == triples + 1 ? one : -one);
+    ap_int<23> term = weighs ? ap_int<23>(of.squares - of.weights) : ap_int<23>(of.net_pairs());
+    for (int k = 0; weighs && k < C::terms; ++k) {
+#pragma HLS UNROLL
+      if (turn.index == k + 1) term = of.terms[k];
+    }
+    const ap_int<19> weight = lost ? ap_int<19>(h) : ap_int<19>(shl<lost_shift>(h));
+    const ap_int<22> square = lost ? ap_int<22>(shl<1>(h)) : ap_int<22>((h * h) >> (factor_fraction - lost_shift));
+    const ap_int<23> size = weighs || term >= 0 ? term : ap_int<23>(-term);
+    const ap_int<25> spread = saturate<ap_int<25> >((square * (lost || piled ? piled_noise : pair_noise)) >> (tally_fraction + 2));
+    counts = (first_turn ? total_t(shl<fraction>(of.weights)) : counts) + apart(total_t(weight * term));
+    variance = (first_turn ? total_t(shl<fraction>(of.squares)) : variance) +
+               apart(total_t(saturate<ap_int<40> >(shl<2>(spread * size))));
   }
 };
 

@@ -2,10 +2,11 @@
 //
 // In:   the judge's facts; the unfolder's bins, and its pulses above full scale.
 // Out:  the rate in pulses a live sample, times 2^32; every bin's counts, then every bin's
-//       variance, then the pulses above full scale, all times 2^16; the live samples; and the
-//       C::notes further facts as they come.
+//       variance, then every bin's sharpened counts, then the pulses above full scale, all times
+//       2^16; the live samples; and the C::notes further facts as they come. The rate is that of
+//       the sharpened counts, which include the pulses under the threshold.
 // Rate: a clock for each beat in and each beat out.
-// Cost: four multipliers, and a RAM of the bins.
+// Cost: four multipliers, and two RAMs of the bins.
 #ifndef PG_GAMMA_PUBLISHER_HPP
 #define PG_GAMMA_PUBLISHER_HPP
 #include "beats.hpp"
@@ -18,9 +19,10 @@ template <class C, class T> struct publisher {
   typedef ap_int<48> out_t;
   // One bit each in `phase`.
   enum { known, live, bins, above, total, rate, factor, counts, square, variances, refactor,
-         overflow, samples, notes, phases };
+         shapes, overflow, samples, notes, phases };
 
   ram<tallied::beat_t, spectrum_bins> stored;
+  ram<counts_t, spectrum_bins> sharpened;
   ap_uint<phases> phase = 1;
   cycle<spectrum_bins> bin;
   cycle<C::notes> note;
@@ -31,19 +33,25 @@ template <class C, class T> struct publisher {
   log_t log_known = 0, log_live = 0, log_pulses = 0;
   ap_uint<24> scale = 0;  // times 2^16
 
-  bool step(hls::stream<fact_t>& facts, hls::stream<tallied::beat_t>& in, hls::stream<out_t>& out) {
+  bool step(hls::stream<fact_t>& facts, hls::stream<tallied::beat_t>& in,
+            hls::stream<counts_t>& sharp_in, hls::stream<out_t>& out) {
 #pragma HLS INLINE
     const bool takes_fact = phase[known] | phase[live] | phase[notes];
     const bool takes_bin = phase[bins] | phase[above];
-    if ((takes_fact && facts.empty()) || (takes_bin && in.empty())) return false;
+    if ((takes_fact && facts.empty()) || (takes_bin && (in.empty() || sharp_in.empty()))) return false;
     const fact_t fact = takes_fact ? facts.read() : fact_t(0);
     const tallied::beat_t beat = takes_bin ? in.read() : tallied::beat_t(0);
+    const counts_t sharp = takes_bin ? sharp_in.read() : counts_t(0);
 
     tallied cell = {pulses_above, 0};
     if (phase[counts] | phase[variances]) cell = tallied::unpack(stored.read(bin.index));
-    if (phase[bins]) stored.write(bin.index, beat);
-    if (phase[above]) pulses_above = tallied::unpack(beat).sum;
-    pulses = phase[known] ? ap_int<43>(0) : ap_int<43>(pulses + tallied::unpack(beat).sum);
+    if (phase[shapes]) cell.sum = sharpened.read(bin.index);
+    if (phase[bins]) {
+      stored.write(bin.index, beat);
+      sharpened.write(bin.index, sharp);
+    }
+    if (phase[above]) pulses_above = sharp;
+    pulses = phase[known] ? ap_int<43>(0) : ap_int<43>(pulses + sharp);
 
     const bool any = pulses > 0 && live_samples != 0;
     if (phase[known] | phase[live] | phase[total]) {
@@ -73,10 +81,10 @@ template <class C, class T> struct publisher {
     const out_t scaled = saturate<out_t>((amount * scale) >> weight_fraction);
     const out_t plain = phase[rate] ? out_t(any ? power : ap_uint<32>(0))
                         : phase[samples] ? out_t(live_samples) : out_t(fact);
-    const bool scales = phase[counts] | phase[variances] | phase[overflow];
+    const bool scales = phase[counts] | phase[variances] | phase[shapes] | phase[overflow];
     if (scales | phase[rate] | phase[samples] | phase[notes]) out.write(scales ? scaled : plain);
 
-    const bool by_bin = phase[bins] | phase[counts] | phase[variances];
+    const bool by_bin = phase[bins] | phase[counts] | phase[variances] | phase[shapes];
     if (by_bin ? bin.advance() : !phase[notes] || note.advance())
       phase = shl<1>(phase) | (phase >> int(notes));
     return true;

@@ -106,70 +106,65 @@ struct traffic {
   }
 };
 
-// What one pulse adds to the spectrum, and to the estimate of the pairs in it.
+// Spectra that estimate the pile-up among the counted pulses. `small_pairs` hold a pulse near the
+// threshold. The last two are of segments that were too long to count: real sums, as they merged.
+enum term { pairs, triples, small_pairs, short_piled, long_piled, all_terms };
+typedef ap_uint<10> noise_t;  // the variance of one count of a term, times 2^tally_fraction
+
+// What one segment adds to the spectrum, and to one of the terms.
 struct channel_tally {
-  typedef ap_uint<59> beat_t;
+  typedef ap_uint<52> beat_t;
   typedef ap_uint<14> channel_t;
   typedef ap_uint<10> weight_t;  // times 2^tally_fraction; 0 adds nothing
-  typedef ap_int<11> pair_weight_t;
-  typedef ap_uint<8> noise_t;
-  channel_t channel, pair_channel;
-  weight_t weight;
-  pair_weight_t pair_weight;
-  bool last;  // of its frame; only then do the rest count
-  bool corrected;
-  noise_t pair_noise;  // the variance of one count of pairs, times 2^tally_fraction
+  channel_t channel, term_channel;
+  weight_t weight, term_weight;
+  ap_uint<3> kind;  // a `term`
+  bool last;        // of its frame
 
   beat_t pack() const {
 #pragma HLS INLINE
-    const ap_uint<10> frame = concat(pair_noise, concat(ap_uint<1>(corrected), ap_uint<1>(last)));
-    return concat(concat(frame, concat(pair_weight, weight)), concat(pair_channel, channel));
+    return concat(concat(concat(ap_uint<1>(last), kind), concat(term_weight, weight)), concat(term_channel, channel));
   }
   static channel_tally unpack(beat_t beat) {
 #pragma HLS INLINE
-    const ap_uint<11> pair_weight = beat.range(48, 38);
-    return {beat.range(13, 0), beat.range(27, 14), beat.range(37, 28), pair_weight_t(pair_weight),
-            bool(beat[49]), bool(beat[50]), beat.range(58, 51)};
+    return {beat.range(13, 0), beat.range(27, 14), beat.range(37, 28), beat.range(47, 38),
+            beat.range(50, 48), bool(beat[51])};
   }
 };
 
 // What a frame's tallies leave in a channel, all times 2^tally_fraction.
-struct channel_sums {
-  typedef ap_uint<60> beat_t;
+template <int Terms> struct channel_sums {
   typedef ap_uint<16 + tally_fraction> weights_t;
   typedef ap_uint<18 + tally_fraction> squares_t;
-  typedef ap_uint<14 + tally_fraction> pairs_t;
+  typedef ap_uint<14 + tally_fraction> term_t;
+  static const int lone_bits = weights_t::width + squares_t::width;
+  typedef ap_uint<lone_bits + Terms * term_t::width> beat_t;
   weights_t weights;
   squares_t squares;  // of the weights
-  pairs_t pairs;      // the top quarter of its range stands for values below zero
+  term_t terms[Terms];
 
-  ap_int<pairs_t::width + 1> net_pairs() const {
+  // A single term is the pairs less the triples. The top quarter of its range is below zero.
+  ap_int<term_t::width + 1> net_pairs() const {
 #pragma HLS INLINE
-    return concat(ap_uint<1>(pairs >> (pairs_t::width - 2) == 3), pairs);
+    return concat(ap_uint<1>(terms[0] >> (term_t::width - 2) == 3), terms[0]);
   }
   beat_t pack() const {
 #pragma HLS INLINE
-    return concat(pairs, concat(squares, weights));
+    beat_t beat = concat(squares, weights);
+    for (int k = 0; k < Terms; ++k) {
+#pragma HLS UNROLL
+      beat |= beat_t(beat_t(terms[k]) << (lone_bits + k * term_t::width));
+    }
+    return beat;
   }
   static channel_sums unpack(beat_t beat) {
 #pragma HLS INLINE
-    return {beat.range(19, 0), beat.range(41, 20), beat.range(59, 42)};
-  }
-};
-
-// What becomes of a frame that has ended.
-struct frame_fate {
-  typedef ap_uint<10> beat_t;
-  bool kept, corrected;
-  channel_tally::noise_t pair_noise;
-
-  beat_t pack() const {
-#pragma HLS INLINE
-    return concat(pair_noise, concat(ap_uint<1>(corrected), ap_uint<1>(kept)));
-  }
-  static frame_fate unpack(beat_t beat) {
-#pragma HLS INLINE
-    return {bool(beat[0]), bool(beat[1]), beat.range(9, 2)};
+    channel_sums sums = {beat, beat >> weights_t::width, {}};
+    for (int k = 0; k < Terms; ++k) {
+#pragma HLS UNROLL
+      sums.terms[k] = beat >> (lone_bits + k * term_t::width);
+    }
+    return sums;
   }
 };
 

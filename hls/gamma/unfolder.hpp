@@ -1,4 +1,4 @@
-// Takes the sum peaks out of the measured spectrum, and adds what the network knows.
+// Takes the sum peaks out of the measured spectrum, and makes the sharpened one beside it.
 //
 // A window may hold several pulses. Let m be the measured spectrum, v that of single pulses,
 // s = m - v the sums, and 2 w the chance that a pulse of each energy joins a given one. Then
@@ -13,7 +13,8 @@
 // The pulses above full scale follow from the same equation for the totals, in a few more rounds.
 //
 // In:   a frame's chance of pairs and weight above full scale; its tally; the sharpener's shares.
-// Out:  for each bin its counts and variance as a `tallied`, then the pulses above full scale.
+// Out:  for each bin v and its variance as a `tallied`, and its sharpened counts; then the pulses
+//       above full scale on both streams.
 // Rate: each pass takes about 2^19 / C::lanes clocks, and `pause` more for each bin.
 // Cost: five multipliers and the tally's RAM; for each lane three multipliers and a RAM of c and s.
 // C:    lanes, a power of two; first_bin; pairing(bin), which is w over the chance, and
@@ -98,7 +99,7 @@ template <class C> struct unfolder {
 
   bool step(hls::stream<chance_t>& chances, hls::stream<counts_t>& overflows,
             hls::stream<tallied::beat_t>& tally_in, hls::stream<share_t>& shares,
-            hls::stream<tallied::beat_t>& out) {
+            hls::stream<tallied::beat_t>& out, hls::stream<counts_t>& sharpened) {
 #pragma HLS INLINE
     if (summing) {
       const terms more = pairs.of(bin.index, row, totals);
@@ -118,7 +119,7 @@ template <class C> struct unfolder {
     } else if (finishing) {
       const bool shared = second && !totals;
       if (shared && shares.empty()) return false;
-      finish(shared ? shares.read() : share_t(0), out);
+      finish(shared ? shares.read() : share_t(0), out, sharpened);
       advance();
     } else if (loading) {
       if (tally_in.empty()) return false;
@@ -137,7 +138,7 @@ template <class C> struct unfolder {
     return true;
   }
 
-  void finish(share_t share, hls::stream<tallied::beat_t>& out) {
+  void finish(share_t share, hls::stream<tallied::beat_t>& out, hls::stream<counts_t>& sharpened) {
 #pragma HLS INLINE
     const tallied cell = tallied::unpack(measured.read(bin.index));
     const counts_t subtracted = saturate<counts_t>(rounded<14>(sum));
@@ -171,11 +172,11 @@ template <class C> struct unfolder {
                 saturate<carrier_t>((totals ? all_carriers : total_t(0)) + carrier + crowds),
                 saturate<coarse_t>(rounded<coarse_shift>(subtracted)));
 
-    // The lowest bins are the network's alone, and count as if they had been measured.
-    const counts_t lowest = drawn < 0 ? counts_t(0) : drawn;
-    const counts_t more = trusted ? counts_t(0) : lowest >> (weight_fraction - variance_fraction);
-    const tallied result = {trusted ? sharp : lowest, saturate<variance_t>(cell.squares + more)};
-    if (totals ? round.last() : second) out.write(result.pack());
+    if (totals ? round.last() : second) {
+      // The lowest bins hold noise as well as pulses. They are the network's alone.
+      out.write(trusted ? tallied{single, cell.squares}.pack() : tallied::beat_t(0));
+      sharpened.write(trusted ? sharp : drawn < 0 ? counts_t(0) : drawn);
+    }
   }
 
   void advance() {

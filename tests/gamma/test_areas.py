@@ -13,7 +13,7 @@ from pulsegate.instruments.gamma.commands.comparison import numpy_fault
 from pulsegate.instruments.gamma.commands.generation import generated_stream
 from pulsegate.instruments.gamma.firmware.emulation import Spectrometer, first_difference, front_end
 from pulsegate.instruments.gamma.reference.meter import meter
-from pulsegate.instruments.gamma.reference.spectrum import unfold
+from pulsegate.instruments.gamma.reference.spectrum import blurred, unfold
 from pulsegate.instruments.gamma.signals.detector import detector_of
 from pulsegate.instruments.gamma.signals.simulator import pile_up, simulate
 from pulsegate.instruments.gamma.signals.tuning import tune
@@ -51,14 +51,18 @@ def measured(samples):
 
 
 def assert_areas(frames, rate, lines=LINES, slack=0.01):
-    """Each line's area is right to within three of its sigmas and `slack`."""
-    counts, variance = sum(f.counts for f in frames), sum(f.variance for f in frames)
+    """Each line's area is right to within three of its sigmas and `slack`.
+
+    A measured line has the energy filter's tails, and so needs a wider region than a sharpened one.
+    """
+    counts, sharpened, variance = np.sum([(f.counts, f.sharpened, f.variance) for f in frames], 0)
     truth = source(lines)[:1024] * rate * sum(f.live_samples for f in frames)
     assert not any(f.flags for f in frames)
     for centre in (centre for centre in lines if centre < 1024):
-        region = metrics.peak_region(1024, centre, 1.5)
-        allowed = 3 * np.sqrt(region**2 @ variance) + slack * region @ truth
-        assert region @ counts == pytest.approx(region @ truth, abs=allowed), centre
+        for spectrum, fwhm in (counts, 12), (sharpened, 1.5):
+            region = metrics.peak_region(1024, centre, fwhm)
+            allowed = 3 * np.sqrt(region**2 @ variance) + slack * region @ truth
+            assert region @ spectrum == pytest.approx(region @ truth, abs=allowed), (centre, fwhm)
 
 
 @pytest.mark.parametrize("rate", [0.003, 0.1, 0.3])
@@ -115,8 +119,8 @@ def beam(on, period, seed=0):
 def test_weights_of_format_1_count_less_beyond_their_training(make, trust):
     frame = spectrometer(FORMAT_1).frame(make())
     assert frame.metered.trust == trust
-    counts, _ = unfold(frame.metered, frame.network, spectrometer().tuning)
-    assert (np.abs(frame.counts - counts) < 0.1 * np.sqrt(frame.variance + 1)).all()
+    _, sharpened, _ = unfold(frame.metered, frame.network, spectrometer().tuning)
+    assert (np.abs(frame.sharpened - sharpened) < 0.1 * np.sqrt(frame.variance + 1)).all()
 
 
 def test_weights_of_format_1_give_right_areas_on_a_detector_that_drifts():
@@ -152,6 +156,16 @@ def test_a_weak_line_on_a_sum_peak_is_kept_and_none_is_made_there():
         assert found == pytest.approx(share, abs=0.002)
 
 
+def test_a_weak_line_beside_a_strong_one_is_as_the_energy_filter_blurs_it():
+    lines = {450: 0.05, 456: 0.005, 674: 0.005, 680: 0.05}
+    frames = [spectrometer().frame(codes(0.2, lines, seed)) for seed in range(8)]
+    counts, response = sum(f.counts for f in frames), sum(f.metered.response for f in frames)
+    pulses = 0.2 * FRAME * len(frames)
+    truth = blurred(pulses * source(lines)[:1024], response, spectrometer().tuning)
+    for centre in 456, 674:
+        assert abs((counts - truth)[centre - 2 : centre + 3].sum()) < 0.1 * 0.005 * pulses
+
+
 def test_sums_of_up_to_five_pulses_are_taken_out():
     counts = sum(measured(codes(0.3, {60: 0.9}, seed)).counts for seed in range(4))
     for pulses in (3, 4, 5):
@@ -181,8 +195,9 @@ def test_the_firmware_equals_numpy_on_hard_frames():
         frame = spectrometer().frame(samples)
         assert numpy_fault(CONFIG, tuning, samples, frame) is None, name
         if not frame.flags or name == "drifted":
-            counts, overflow = unfold(frame.metered, frame.network, tuning)
-            np.testing.assert_allclose(frame.counts, counts, rtol=1e-3, atol=0.1, err_msg=name)
+            *spectra, overflow = unfold(frame.metered, frame.network, tuning)
+            ours = frame.counts, frame.sharpened
+            np.testing.assert_allclose(ours, spectra, rtol=1e-3, atol=0.1, err_msg=name)
             assert frame.overflow == pytest.approx(overflow, rel=2e-3, abs=2), name
 
 
@@ -196,9 +211,10 @@ def test_long_measured_pulses_keep_their_areas_and_energies():
     samples = pile_up(config, detector, chosen, detector.areas[chosen], 1_400_000, rng)
 
     truth = np.bincount(np.rint(detector.areas[chosen]).astype(int), minlength=1024)[:1024]
-    counts, _ = unfold(meter(samples, config, tuning), detector.resolved(truth) + 1e-9, tuning)
+    metered = meter(samples, config, tuning)
+    counts, sharpened, _ = unfold(metered, detector.resolved(truth) + 1e-9, tuning)
     line = metrics.region(1024, int(truth[700:].argmax()) + 700, 25, 25)
-    assert counts.sum() == pytest.approx(truth.sum(), rel=0.03)
+    assert sharpened.sum() == pytest.approx(truth.sum(), rel=0.03)
     assert line @ counts == pytest.approx(line @ truth, rel=0.08)
 
     drifted = disturbed(samples[:100_000], config)

@@ -20,7 +20,7 @@ def test_a_generated_file_is_held_against_its_truth(tmp_path):
     assert (written["passed"], written["frames"]) == (True, 2)
     [figures] = summary["streams"]
     methods = figures["methods"]
-    assert methods.keys() == {"fixed point", "float", *METHODS}
+    assert methods.keys() == {"fixed point", "float", "sharpened", *METHODS}
     assert figures["measured_against"] == "truth"
     assert figures["estimated_rate_per_sample"] == pytest.approx(0.15, rel=0.05)
     assert methods["fixed point"]["kl"] < 0.2 * methods["uncorrected"]["kl"]

@@ -12,13 +12,11 @@ from pulsegate.flows.hls_project import run_test_bench, write_hls_project
 from pulsegate.flows.stimulus import Stimulus
 from pulsegate.instruments.gamma.firmware.frames import flags_in, frames_in
 from pulsegate.instruments.gamma.firmware.lanes import as_beats
-from pulsegate.instruments.gamma.firmware.processor import EVIDENCE, Processor
+from pulsegate.instruments.gamma.firmware.processor import Processor
 from pulsegate.instruments.gamma.firmware.processor_core import build_core, front_end_core
-from pulsegate.instruments.gamma.reference import sums
 from pulsegate.instruments.gamma.reference.agreement import disagreement
 from pulsegate.instruments.gamma.reference.processor import Reference
 from pulsegate.instruments.gamma.signals.readouts import SETUPS
-from pulsegate.instruments.gamma.training.model import predict_from
 from pulsegate.instruments.gamma.verification.cases import rough_stream
 from pulsegate.instruments.gamma.verification.soak import soak_core
 from support.hpge import LINES, front_end, net, pieces, with_filters
@@ -239,29 +237,6 @@ def test_a_step_of_the_gain_that_takes_the_held_line_out_of_reach_is_flagged():
     ]
     found = Processor.front_end(RESETTING).evidence(piece.codes for piece in stream)
     assert ["gain_lost" in flags_in(frame.counters) for frame in found] == [False, True, True]
-
-
-def test_the_whole_core_gives_what_numpy_makes_of_its_tallies_and_the_network():
-    design = builtin("gamma-labr3")
-    processor, [piece] = Processor.whole(design), pieces("labr3", 2e7, [10**6])
-    truth, spectra = np.histogram(piece.energies_kev, LABR3.edges_kev)[0], []
-    for corrected in 0, 1:
-        beats = processor.start(EVIDENCE, corrected=corrected)(piece.codes)
-        [frame], found = (
-            frames_in(LABR3, None, decode(processor.core.stream("results"), beats["results"])),
-            processor.evidence_in(beats, 10**6),
-        )
-        inputs = sums.network_inputs(found.matrix, found.counters)
-        factors = [x[0] for x in predict_from(design.quantized_model, [inputs])] * corrected
-        expected = found.sums.counts(*factors)
-        reach = sums.trailing_mean(found.sums.pair_sizes).max()
-        assert frame.counts == pytest.approx(expected, abs=0.002 + 0.01 * corrected * reach)
-        assert frame.variance == pytest.approx(found.sums.variance, abs=0.002)
-        spectra.append(frame.counts)
-    assert np.abs(np.subtract(*spectra)).max() > 10 * 0.01 * reach
-    assert abs(net(frame.counts - truth, LABR3, 784, 25)) < 0.25 * net(
-        found.sums.pairs, LABR3, 784, 25
-    )
 
 
 def test_triples_are_put_back():

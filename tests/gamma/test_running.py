@@ -35,14 +35,16 @@ def run_on(tmp_path):
     return run_on
 
 
-def test_the_spectrum_is_the_sources_in_counts(run_on):
+def test_the_spectrum_is_the_sources_in_counts(run_on, tmp_path):
     config = builtin().config
     summary, [counts], [row] = run_on(stream("Cs-137", 0.1))
     assert counts.sum() == pytest.approx(0.1 * FRAME, rel=0.05)
-    assert counts.sum() == pytest.approx(row["rate_per_sample"] * FRAME, rel=1e-3)
+    sharpened = np.genfromtxt(tmp_path / "out.csv", delimiter=",", names=True)["sharpened"]
+    assert sharpened.sum() == pytest.approx(row["rate_per_sample"] * FRAME, rel=1e-3)
+    assert counts.sum() == pytest.approx(sharpened[5:].sum(), rel=2e-3)
     assert summary["rate_cps"] == pytest.approx(1e6, rel=0.05)
     assert (300 + counts[300:].argmax() + 0.5) * config.kev_per_bin == pytest.approx(661.7, abs=2)
-    assert metrics.kl(named_spectrum("Cs-137", config), counts) < 0.1
+    assert metrics.kl(named_spectrum("Cs-137", config), sharpened) < 0.1
 
     raw, _, fast = reference.histograms(stream("Cs-137", 0.1), config, TRACKING)
     assert (row["samples"], row["live_time_s"]) == (FRAME, pytest.approx(0.2048))
@@ -55,9 +57,9 @@ def test_sigma_follows_the_counts_and_a_sum_adds_variances():
     summed = run(
         builtin(), Arrays({"codes": stream()}), None, frame_samples=FRAME // 2, summed=True
     )
-    assert list(halves)[-2:] == ["counts", "sigma"]
-    variances = halves["sigma"].reshape(2, -1) ** 2
-    np.testing.assert_allclose(summed["columns"]["sigma"] ** 2, variances.sum(axis=0))
+    assert list(halves)[-4:] == ["counts", "sigma", "systematic", "sharpened"]
+    variances, total = (c["sigma"] ** 2 - c["systematic"] ** 2 for c in (halves, summed["columns"]))
+    np.testing.assert_allclose(total, variances.reshape(2, -1).sum(axis=0), atol=1e-6)
     # At this rate about half of the pulses can be measured.
     assert 2 < variances.sum() / halves["counts"].sum() < 3
 
@@ -83,7 +85,7 @@ def test_a_flagged_frame_is_named_and_left_out_unless_forced(run_on, caplog):
 def test_a_known_rate_scales_the_counts_and_leaves_the_estimate(run_on):
     _, [estimated], [before] = run_on(stream())
     _, [known], [after] = run_on(stream(), known_rate=0.25)
-    assert known.sum() == pytest.approx(0.25 * FRAME, rel=3e-4)
+    assert known.sum() / estimated.sum() == pytest.approx(0.25 / before["rate_per_sample"], 3e-4)
     assert metrics.kl(estimated, known) < 1e-6
     assert after["estimated_rate_per_sample"] == before["rate_per_sample"]
 

@@ -106,7 +106,9 @@ def test_a_recording_and_a_library_give_a_design_that_runs(tmp_path):
     assert (trained.config.adc.baseline, detector_of(trained).measured) == (900, True)
     codes, truth = generated_stream(trained, source="Cs-137", rate=0.1)
     frame = Spectrometer(trained).frame(codes)
-    assert metrics.kl(truth, frame.counts) < 0.5 * metrics.kl(truth, frame.views[0].matrix.sum(1))
+    assert metrics.kl(truth, frame.sharpened) < 0.5 * metrics.kl(
+        truth, frame.views[0].matrix.sum(1)
+    )
     assert frame.estimated_rate == pytest.approx(0.1, rel=0.15)
 
 

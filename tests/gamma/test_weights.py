@@ -41,7 +41,7 @@ def test_it_beats_every_classical_method_and_finds_the_rate(frame_of, source, ra
     truth = SPECTRA[source]
     frame = frame_of(truth, rate)
     classical = min(metrics.kl(truth, f(frame.views, CONFIG)) for f in baselines.METHODS.values())
-    assert metrics.kl(truth, frame.counts) < 0.5 * classical
+    assert metrics.kl(truth, frame.sharpened) < 0.5 * classical
     assert frame.estimated_rate == pytest.approx(rate, rel=0.02)
 
 
@@ -59,10 +59,10 @@ def test_at_a_low_rate_it_is_no_worse_than_uncorrected(frame_of, rate):
     truth = SPECTRA["mixture"]
     frame = frame_of(truth, rate)
     uncorrected = baselines.uncorrected(frame.views, CONFIG)
-    assert metrics.mse(truth, frame.counts) < metrics.mse(truth, uncorrected)
+    assert metrics.mse(truth, frame.sharpened) < metrics.mse(truth, uncorrected)
 
 
 def test_it_saw_no_measured_spectrum_and_draws_them_all_the_same(frame_of, data_folder):
     assert builtin().provenance["library"] == []
     for truth in load_library(data_folder / "spectra/opengamma/unseen", CONFIG).values():
-        assert metrics.kl(truth, frame_of(truth, 0.295).counts) < 0.3
+        assert metrics.kl(truth, frame_of(truth, 0.295).sharpened) < 0.3

@@ -138,6 +138,22 @@ CRYSTALS = {
 }
 
 
+# On a photomultiplier, at 500 MS/s.
+LANTHANUM_BROMIDE = Detector(
+    2,
+    25,
+    ((1, 2.5),),
+    2.5,
+    baseline=60_000,
+    sign=-1,
+    light=((0.97, 17), (0.03, 55)),
+    quanta_per_kev=18,
+    spread_at_662=0.008,
+    low_pass_ns=(2,),
+    lines=FEW_GAMMAS,
+)
+
+
 def scintillator(crystal, readout):
     """At 100 MS/s. The gain makes a line of 662 keV about 2,000 codes high, or less."""
     keys = CRYSTALS[crystal] | {"lines": FEW_GAMMAS, "noise_codes": 2.2}

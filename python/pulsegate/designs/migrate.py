@@ -60,7 +60,22 @@ def current_folder(config_file: Path, keys: Keys, trained: Mapping[str, Any]) ->
         else:
             for own in (stored.keys, stored.trained_keys):
                 own.setdefault("model", {})["kind"] = "dense"
+    if version == 2 and stored.instrument == "gamma":
+        _without_network(config_file, stored)
     return stored
+
+
+def _without_network(config_file: Path, stored: Stored) -> None:
+    """The network of a design with filters had other inputs and outputs."""
+    if (
+        isinstance(filters := stored.keys.get("filters"), dict)
+        and filters.get("method") == "network"
+    ):
+        filters["method"] = "classical"
+        logging.getLogger("pulsegate").warning(
+            "%s is run with the classical method: train it again for this release's network",
+            config_file.parent,
+        )
 
 
 def _warn_if_edited(config_file: Path) -> None:

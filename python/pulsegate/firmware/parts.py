@@ -73,8 +73,11 @@ def part_resources(part: str) -> dict[str, float]:
     return {}
 
 
-def check_fits(core: Core) -> None:
-    """Refuse, before any synthesis, a core whose multipliers or memories exceed its part."""
+def check_fits(core: Core, share: float = 1.0) -> None:
+    """Refuse, before any synthesis, a core whose multipliers or memories exceed its part.
+
+    `share` of the part leaves room for what synthesis adds.
+    """
     if not (available := part_resources(core.target.part)):
         return
     available["bram36"] += _BRAM36_TO_AN_ULTRA_RAM * available.get("uram", 0)
@@ -87,7 +90,7 @@ def check_fits(core: Core) -> None:
         (multipliers, "dsp", "DSP slices", "Lower target.sample_rate_hz, narrow that layer"),
         (memory, "bram36", "36 kbit block RAMs", "Give that layer fewer values or fewer bits"),
     ):
-        if sum(needs.values()) > available[kind]:
+        if sum(needs.values()) > share * available[kind]:
             largest = max(needs, key=needs.__getitem__)
             raise PulsegateError(
                 f"{core.top} does not fit the {core.target.part}: it needs "

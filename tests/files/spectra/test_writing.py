@@ -17,6 +17,7 @@ from pulsegate.files.spectra import (
     spectra_columns,
     write_spectra,
 )
+from pulsegate.files.spectra.n42 import VARIANCE_REMARK
 from support.waveform_files import saved
 
 EDGES_KEV = (np.arange(1025) - 0.5) * 1666 / 1024
@@ -211,3 +212,17 @@ def test_a_sum_in_memory_keeps_no_frame():
             yield Spectrum(counts, EDGES_KEV, 0.2, 0.2)
 
     assert spectra_columns(many(), summed=True)["columns"]["counts"].tolist() == [50] * 1024
+
+
+@pytest.mark.parametrize(("name", "summed"), [("r.csv", False), ("r.csv", True), ("r.n42", True)])
+def test_a_bias_is_in_sigma_and_adds_linearly_over_frames(tmp_path, name, summed):
+    flat = np.full(1024, 100.0)
+    frame = Spectrum(flat, np.arange(1025.0), 1, 1, variance=flat, bias=flat / 100, sharpened=flat)
+    write_spectra(tmp_path / name, [frame] * 4, summed=summed)
+    if name.endswith("csv"):
+        variance = read_spectrum(tmp_path / name).variance
+    else:
+        remark = (tmp_path / name).read_text().split(VARIANCE_REMARK)[1].split("<")[0]
+        variance = np.array(remark.split(), float)
+    # Over the 65 channels that it is common to, it is 1% of their counts.
+    assert variance[500] == pytest.approx(400 + (0.01 * 65 * 400) ** 2 / 65, rel=0.005)

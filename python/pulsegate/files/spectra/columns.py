@@ -52,12 +52,21 @@ def read_columns(path: Path) -> Spectrum:
         edges = _joined(points, table.values[rows, upper[0]] * _kev_per_unit(table, upper[0]))
     else:
         edges = edges[1:] if lower else edges[:-1] if upper else (edges[:-1] + edges[1:]) / 2
-    sigmas = [table.values[:, i] for i in _find(table, "^sigma$")]
     return Spectrum(
         np.bincount(channel, table.values[:, counts_column]),
         edges if calibrated else None,
         name=path.stem,
-        variance=np.bincount(channel, sigmas[0] ** 2) if sigmas else None,
+        variance=_variance(table, channel),
+    )
+
+
+def _variance(table: Table, channel: np.ndarray) -> np.ndarray | None:
+    """Of the sum of the frames, over which the systematic part of each sigma adds linearly."""
+    if not (found := _find(table, "^sigma$")):
+        return None
+    sigma, common = table.values[:, found[0]], table.values[:, _find(table, "^systematic$")].sum(1)
+    return np.asarray(
+        np.bincount(channel, sigma**2 - common**2) + np.bincount(channel, common) ** 2
     )
 
 

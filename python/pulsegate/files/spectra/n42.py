@@ -101,7 +101,7 @@ def _calibration(spectrum: Spectrum) -> str:
 
 def _remarks(spectrum: Spectrum) -> str:
     """The schema has no element for a variance, and readers would add a second spectrum in."""
-    if spectrum.variance is None:
+    if (variance := spectrum.total_variance) is None:
         return ""
-    remarks = (NOT_POISSON, f"{VARIANCE_REMARK} {number_list(spectrum.variance, digits=6)}")
+    remarks = (NOT_POISSON, f"{VARIANCE_REMARK} {number_list(variance, digits=6)}")
     return "".join(f"   <Remark>{remark}</Remark>\n" for remark in remarks)

@@ -9,6 +9,7 @@ from pulsegate.errors import PulsegateError
 
 UNCALIBRATED = "the spectrum has no energy calibration"
 NOT_POISSON = "The counts are estimates, and are not Poisson."
+COMMON_PARTS = 16  # a bias is taken to be common to one of so many parts of a spectrum
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,22 @@ class Spectrum:
     columns: Mapping[str, object] = field(default_factory=dict)  # for the table of frames
     variance: np.ndarray | None = None  # of each channel, where counts are not Poisson
     left_out: bool = False  # a frame that adds real time to a sum, and no counts or live time
+    bias: np.ndarray | None = None  # the size of the error that a correction leaves; it adds up
+    sharpened: np.ndarray | None = None  # the counts with narrower lines
+
+    @property
+    def systematic(self) -> np.ndarray:
+        """What `bias` adds to each channel's sigma, such that a region's add in quadrature."""
+        if self.bias is None:
+            return np.zeros(len(self.counts))
+        at, reach = np.arange(len(self.bias)), len(self.bias) // COMMON_PARTS // 2
+        below = np.append(0, np.cumsum(self.bias))
+        around = below[(at + reach + 1).clip(max=len(at))] - below[(at - reach).clip(0)]
+        return np.sqrt(np.abs(self.bias * around))
+
+    @property
+    def total_variance(self) -> np.ndarray | None:
+        return None if self.variance is None else self.variance + self.systematic**2
 
     def calibration(self) -> np.ndarray:
         """The edges, for a use that cannot do without them."""
@@ -56,6 +73,12 @@ class Spectrum:
         if self.variance is not None or other.variance is not None:
             own, its = (s.counts if s.variance is None else s.variance for s in (self, other))
             variance = own + self._in_own_channels(replace(other, counts=its))
+
+        def added(own: np.ndarray | None, its: np.ndarray | None) -> np.ndarray | None:
+            if own is None or its is None:
+                return None
+            return own + self._in_own_channels(replace(other, counts=its))
+
         return Spectrum(
             self.counts + self._in_own_channels(other),
             self.edges_kev,
@@ -63,6 +86,8 @@ class Spectrum:
             real_time_s,
             self.name,
             variance=variance,
+            bias=added(self.bias, other.bias),
+            sharpened=added(self.sharpened, other.sharpened),
         )
 
     def _in_own_channels(self, other: "Spectrum") -> np.ndarray:

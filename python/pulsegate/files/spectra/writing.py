@@ -25,6 +25,7 @@ from .spectrum import Spectrum
 
 _SUFFIXES = (".csv", ".txt", "", ".n42", ".spe")
 _FRAMES = ".frames.csv"
+_CELLS = {"counts": "%.12g", "sigma": "%.6g", "systematic": "%.3g", "sharpened": "%.12g"}
 _NO_SPECTRUM = "there is no spectrum: the data hold no frame that can be used"
 
 
@@ -182,9 +183,14 @@ def _axis(spectrum: Spectrum) -> dict[str, np.ndarray]:
 
 
 def _values(spectrum: Spectrum) -> dict[str, np.ndarray]:
-    if spectrum.variance is None:
-        return {"counts": spectrum.counts}
-    return {"counts": spectrum.counts, "sigma": np.sqrt(spectrum.variance)}
+    variance = spectrum.total_variance
+    values = {
+        "counts": spectrum.counts,
+        "sigma": None if variance is None else np.sqrt(variance),
+        "systematic": None if spectrum.bias is None else spectrum.systematic,
+        "sharpened": spectrum.sharpened,
+    }
+    return {name: column for name, column in values.items() if column is not None}
 
 
 def _frame_row(number: int, frame: Spectrum) -> dict[str, object]:
@@ -226,7 +232,7 @@ class _CsvText:
         if not self._template:
             [(name, positions)] = _axis(frame).items()
             headings = csv_line(["frame", name, *values])
-            cells = "%.12g,%.6g" if "sigma" in values else "%.12g"
+            cells = ",".join(_CELLS[name] for name in values)
             self._template = "".join(f"#,{position:.9g},{cells}\n" for position in positions)
         numbers = np.column_stack(list(values.values())).ravel().tolist()
         return headings + self._template.replace("#", str(self._number)) % tuple(numbers)

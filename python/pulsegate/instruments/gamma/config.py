@@ -286,6 +286,9 @@ class Config(BaseConfig):
             raise PulsegateError(f"a frame has 2 to {MAX_FRAME_SAMPLES:,} samples")
         return self.model_copy(update={"frame_samples": samples or self.frame_samples})
 
+    def with_filters(self, **keys: object) -> Self:
+        return self.model_copy(update={"filters": filters_of(self).model_copy(update=keys)})
+
     @property
     def samples_per_beat(self) -> int:
         """The fewest of 1, 2, 4, ... that keep up with the target's sample rate."""

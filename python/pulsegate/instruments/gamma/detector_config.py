@@ -147,7 +147,7 @@ class Filters(Section):
     )
     held_line: Line | None = Field(None, description="the line on which to hold the gain")
     method: Literal["network", "classical"] = Field(
-        "classical", description="the default for `run` (run-time setting)"
+        "classical", description="with `classical` the core holds no network"
     )
 
     @property
@@ -196,6 +196,11 @@ class Filters(Section):
     def hidden_codes(self) -> float:
         """A pulse under this height goes unnoticed on the rough tail of a much larger one."""
         return self.threshold_codes + self.tail_limit_codes if self.tail_limit_codes else 0.0
+
+    @property
+    def small_codes(self) -> float:
+        """A pulse under this height merges with others in its own way."""
+        return max(self.hidden_codes, 3 * self.threshold_codes)
 
     @property
     def blind_samples(self) -> int:

@@ -26,7 +26,7 @@ from ..firmware.lanes import as_beats, lanes_of
 from ..signals.streams import SampleStream, open_stream
 from ..signals.tuning import tuning_of
 from .listing import Listing, event_table, require_list_mode
-from .running import checked_method, record
+from .running import NETWORK, checked_method, record
 
 _DROPPED = "the link was too slow for the result"
 _CHUNK_SAMPLES = 1 << 18
@@ -104,7 +104,8 @@ def _settings(design: Design[Config], length: int, known_rate: float | None) -> 
     """The registers to write, once the options are known to suit the design."""
     config = design.config
     framed = replace(design, config=config.with_frame(length))
-    framed.trained_file(QUANTIZED_FILE)  # refuses too long a frame
+    if not config.filters or config.filters.method == NETWORK:
+        framed.trained_file(QUANTIZED_FILE)  # refuses too long a frame
     if length % config.samples_per_beat:
         raise PulsegateError(f"a frame is whole beats, of {config.samples_per_beat} samples")
     return {"frame_samples": length} | (
@@ -135,7 +136,8 @@ def _with_gaps(numbered: Iterable[tuple[int, Frame]]) -> Iterator[Frame]:
         for _ in range((number - expected) % 2**32):
             nothing = np.zeros_like(frame.counts)
             columns = dict.fromkeys(frame.columns, 0)
-            yield Frame(nothing, nothing, frame.samples, 0, 0.0, flags=(_DROPPED,), columns=columns)
+            gap = Frame(nothing, nothing, frame.samples, 0, 0.0, flags=(_DROPPED,), columns=columns)
+            yield replace(gap, sharpened=None if frame.sharpened is None else nothing)
         expected = number + 1
         yield frame
 

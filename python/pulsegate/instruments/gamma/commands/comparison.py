@@ -13,6 +13,7 @@ from pulsegate.designs import Design
 from pulsegate.files.inputs import Source
 from pulsegate.files.output import atomic_folder
 from pulsegate.files.reports import REPORT_FILES
+from pulsegate.files.spectra import Spectrum
 from pulsegate.firmware.packets import decode
 
 from .. import metrics, reference
@@ -27,11 +28,13 @@ from ..reference.agreement import disagreement, in_regions
 from ..reference.sums import network_inputs
 from ..settings import Tuning
 from ..signals.streams import open_stream
+from ..systematic import leftover_of
 from .baselines import METHODS
 from .generation import generated_inputs, read_truth
-from .report import FIXED, FLOAT, UNCORRECTED, Comparison, bin_width, report_page
-from .running import CLASSICAL, NETWORK, checked_method, describe_flags
+from .report import FIXED, FLOAT, SHARPENED, UNCORRECTED, Comparison, bin_width, report_page
+from .running import CLASSICAL, checked_method, describe_flags
 
+_VIEWS_LINE_BINS = 10  # with views a measured line is this wide at a high rate, with its tail
 _BATCH_FRAMES = 256  # for the float model; bounds the memory
 _FEW_EVENTS = 400  # one that the two judge differently is no gap in the rate
 _FEW_PULSES = 16  # with fewer, rounding decides a frame's KL and rate
@@ -57,9 +60,13 @@ def compare(
         comparisons = []
         for stream, truth in inputs or generated_inputs(design):
             comparisons.append(result := Comparison(stream, truth))
-            both = _processed if config.filters else _metered
+            both, corrected = _processed if config.filters else _metered, False
             for frame, spectra in both(design, result, baselines, known_rate):
                 result.add(frame, spectra, left_out=bool(frame.flags) and not force)
+                corrected |= frame.corrected
+            counts, leftover = result.spectra[FIXED], leftover_of(design, corrected)
+            bias = leftover.bias(config, counts, result.variance)
+            result.variance = result.variance + Spectrum(counts, None, bias=bias).systematic ** 2
             if result.flagged:
                 fate = "--force kept flagged frames" if force else "flagged frames are left out"
                 log.warning(f"{stream.name}: {fate}: {describe_flags(result.flagged)}")
@@ -80,10 +87,11 @@ def float_results(
     for frame, logits in zip(frames, outputs, strict=True):
         assert frame.metered
         network = reference.shares(logits)
-        counts, overflow = unfold(frame.metered, network, tuning)
-        rate = max(counts.sum() + overflow, 0) / (frame.live_samples or np.inf)
+        counts, sharpened, overflow = unfold(frame.metered, network, tuning)
+        rate = max(sharpened.sum() + overflow, 0) / (frame.live_samples or np.inf)
         scale = known_rate / rate if known_rate and rate else 1
         changes = {"counts": scale * counts, "overflow": scale * overflow, "network": network}
+        changes["sharpened"] = scale * sharpened
         columns = {"estimated_rate_per_sample": rate}
         results.append(replace(frame, rate=known_rate or rate, columns=columns, **changes))
     return results
@@ -97,6 +105,8 @@ def differences(fixed: Frame, floating: Frame) -> tuple[float, float]:
     ours, theirs = fixed.estimated_rate, floating.estimated_rate
     gap = abs(ours - theirs) / max(theirs, _FEW_PULSES / fixed.samples)
     kl = metrics.kl(floating.counts, fixed.counts) if theirs * fixed.samples > _FEW_PULSES else 0
+    if fixed.sharpened is not None and floating.sharpened is not None and kl:
+        kl = max(kl, metrics.kl(floating.sharpened, fixed.sharpened))
     if fixed.network is not None and floating.network is not None:
         kl = max(kl, metrics.kl(floating.network, fixed.network))
     return kl, gap
@@ -138,6 +148,8 @@ def _metered(
                 m: METHODS[m](fixed.views, config)
                 for m in (METHODS if baselines else [UNCORRECTED])
             }
+            assert fixed.sharpened is not None
+            others[SHARPENED] = fixed.sharpened
             yield fixed, {FIXED: fixed.counts, FLOAT: floating.counts, **others}
 
 
@@ -148,7 +160,7 @@ def _processed(
     from ..reference.processor import Reference
 
     config, filters, processor = design.config, filters_of(design.config), Processor.whole(design)
-    feed, floats, end = processor.start(["piled_bins"]), Reference(config), 0
+    feed, floats, end = processor.start(), Reference(config), 0
     for codes in result.stream.map_frames(lambda codes: codes, config.frame_samples, 1):
         if not len(codes := codes[: len(codes) - len(codes) % processor.lanes]):
             break
@@ -156,15 +168,13 @@ def _processed(
         [frame] = frames_in(
             config, None, decode(processor.core.stream("results"), beats["results"])
         )
-        methods = {CLASSICAL: expected.sums.counts()}
-        if baselines or filters.method == NETWORK:
+        floating = classical = expected.sums.counts()
+        if frame.corrected:
             from ..training.model import predict_from
 
             inputs = [network_inputs(expected.matrix, expected.counters)]
-            methods[NETWORK] = expected.sums.counts(
-                *(x[0] for x in predict_from(design.float_model, inputs))
-            )
-        floating, events = methods[filters.method], events_in(beats["events"], end)
+            floating, _variance = expected.sums.corrected(predict_from(design.float_model, inputs))
+        events = events_in(beats["events"], end)
         kl = rate_gap = 0.0
         if not frame.flags:  # the reference has none of the limits that flag a frame
             fault = disagreement(filters, expected, events, frame.counts, floating)
@@ -178,14 +188,13 @@ def _processed(
         plain = np.histogram(
             events.channel[events.reasons == 0], config.channels, (0, config.channels)
         )[0]
-        matrix = beats["piled_bins"].reshape(config.energy_bins, -1)
         counted = {
             "clipped": frame.columns["clipped"],
             "isolated": frame.columns["isolated_pulses"],
         }
-        view = Histogram(matrix, **dict.fromkeys(COUNTERS, 0) | counted)  # type: ignore[arg-type]
+        view = Histogram(expected.matrix, **dict.fromkeys(COUNTERS, 0) | counted)  # type: ignore[arg-type]
         spectra = {FIXED: frame.counts, FLOAT: floating, UNCORRECTED: 1.0 * plain}
-        yield replace(frame, views=[view]), spectra | (methods if baselines else {})
+        yield replace(frame, views=[view]), spectra | ({CLASSICAL: classical} if baselines else {})
 
 
 def _summary(config: Config, comparisons: Sequence[Comparison]) -> dict[str, Any]:
@@ -246,7 +255,8 @@ def _area(
 ) -> dict[str, float | None]:
     """The peak's net area. Only the firmware's method states an uncertainty, and so has a pull."""
     counts, truth = comparison.spectra[method], comparison.true_counts
-    region = metrics.peak_region(len(counts), int(peak.energy_kev / width), peak.true_fwhm_bins)
+    fwhm = max(peak.true_fwhm_bins, _VIEWS_LINE_BINS if SHARPENED in comparison.spectra else 0)
+    region = metrics.peak_region(len(counts), int(peak.energy_kev / width), fwhm)
     area, true_area = float(region @ counts), None if truth is None else float(region @ truth)
     sigma = float(np.sqrt(region**2 @ comparison.variance)) if method in (FIXED, FLOAT) else None
     pull = (area - true_area) / sigma if sigma and true_area is not None else None

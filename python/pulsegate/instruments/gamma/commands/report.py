@@ -17,9 +17,11 @@ from .generation import Truth
 from .running import describe_flags
 
 FIXED, FLOAT, UNCORRECTED = "fixed point", "float", "uncorrected"
+SHARPENED = "sharpened"
 _LINES: Mapping[str, Mapping[str, Any]] = {
     FIXED: {"color": "tab:blue", "zorder": 4},
     FLOAT: {"color": "tab:orange", "linewidth": 2.2, "zorder": 3},
+    SHARPENED: {"color": "tab:cyan", "linewidth": 0.9, "zorder": 5},
     UNCORRECTED: {"color": "tab:red", "linewidth": 0.7},
 }
 _ZOOMED_PEAKS = 3
@@ -212,7 +214,7 @@ def _tabulate(page: Page, config: Config, figures: Mapping[str, Any]) -> None:
     for index, peak in enumerate(methods[FIXED]["peaks"]):
         place = {f"Peak ({unit})": f"{peak['energy_kev']:.1f}"}
         row = place | {f"Its FWHM ({unit})": round(peak["true_fwhm_bins"] * width, 2)}
-        for name in (FIXED, FLOAT, UNCORRECTED):
+        for name in (name for name in _LINES if name in methods):
             found = methods[name]["peaks"][index]
             row[f"Error, {name} ({unit})"] = round(found["error_kev"], 2) + 0.0  # not -0
             row[f"FWHM, {name} ({unit})"] = round(found["fwhm_bins"] * width, 2)

@@ -26,6 +26,7 @@ from ..firmware.processor import Processor
 from ..signals.compatibility import check_rails
 from ..signals.streams import SampleStream, stream_of
 from ..signals.tuning import tuning_of
+from ..systematic import leftover_of
 from .baselines import METHODS
 from .listing import Listing, event_table, require_list_mode
 from .triggered import run_records
@@ -52,6 +53,8 @@ def run(
 ) -> dict[str, object]:
     """Write each frame's spectrum to `out`, its counters beside it, and the events to `events`."""
     config, method = design.config, checked_method(design.config, method, known_rate)
+    if config.filters and method == NETWORK:  # the design's own core may hold none
+        config = config.with_filters(method=NETWORK)
     framed = replace(design, config=config.with_frame(frame_samples))
     length, recording = framed.config.frame_samples, open_recording(file, channel=channel)
     with event_table(config, events, out, [file], kept=not out) as table:
@@ -152,7 +155,7 @@ def record(
                 flagged[flag].append(number)
             left_out = bool(frame.flags) and not force
             totals.update(_counted(frame, left_out))
-            yield _spectrum(frame, design.config, sample_period_s, left_out)
+            yield frame_spectrum(frame, design, sample_period_s, left_out)
         if totals["left_out"] == totals["frames"] > 0 and not keep_flagged:
             raise PulsegateError(
                 f"{name}: the core flagged every frame: {describe_flags(flagged)}. `--force` keeps "
@@ -249,7 +252,10 @@ def _estimator(
     return classical
 
 
-def _spectrum(frame: Frame, config: Config, sample_period_s: float, left_out: bool) -> Spectrum:
+def frame_spectrum(
+    frame: Frame, design: Design[Config], sample_period_s: float, left_out: bool
+) -> Spectrum:
+    config, variance, leftover = design.config, frame.variance, leftover_of(design, frame.corrected)
     columns = {
         "counts": frame.counts.sum(),
         "rate_cps": frame.rate / sample_period_s,
@@ -262,7 +268,9 @@ def _spectrum(frame: Frame, config: Config, sample_period_s: float, left_out: bo
         _rounded(frame.live_samples * sample_period_s),
         _rounded(frame.samples * sample_period_s),
         columns={k: _rounded(v) if isinstance(v, float) else v for k, v in columns.items()},
-        variance=frame.variance,
+        variance=variance,
+        bias=None if variance is None else leftover.bias(config, frame.counts, variance),
+        sharpened=frame.sharpened,
         left_out=left_out,
     )
 

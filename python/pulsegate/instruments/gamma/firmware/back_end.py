@@ -36,6 +36,7 @@ RESULT_FIELDS = (
         for name, meaning, count in (
             ("counts", "the spectrum in the live samples, corrected for pile-up", SPECTRUM_BINS),
             ("variance", "of each bin's counts", SPECTRUM_BINS),
+            ("sharpened", "the same with the network's line shapes: no measurement", SPECTRUM_BINS),
             ("overflow", "pulses above full scale", 1),
         )
     ),
@@ -54,7 +55,7 @@ _MOST_LANES, _CPU_LANES = 32, 4
 def add_matrix_scaler(core: Core, view: View, matrix: Stream, tensor: "Tensor") -> Stream:
     out = Stream(f"{view.name}_scaled", tensor.word, item_beats=matrix.item_beats)
     constants = core.config(
-        f"{view.name}_scaler_config", in_t=matrix.word, out_t=tensor.word, drop=_drop(tensor)
+        f"{view.name}_scaler_config", in_t=matrix.word, out_t=tensor.word, drop=dropped_bits(tensor)
     )
     cpp_type = f"pg::matrix_scaler<{constants}, {chords(core)}>"
     kernel = f"{view.name}_scaler", cpp_type, "gamma/matrix_scaler.hpp"
@@ -83,7 +84,7 @@ def add_ratio_scaler(
     constants = core.config(
         "counter_scaler_config",
         out_t=tensor.word,
-        drop=_drop(tensor),
+        drop=dropped_bits(tensor),
         counters=len(counters.fields),
         features=len(ratios),
         log2_typical_samples=LOG2_TYPICAL_SAMPLES,
@@ -111,15 +112,17 @@ def add_spectrum(
     keys = {"lanes": lanes, "first_bin": tuning.first_bin, "triples": round(1024 * tuning.triples)}
     constants = core.config("unfolder_config", pairing=pairing, **keys)
     unfolded = Stream("unfolded", TALLIED, item_beats=SPECTRUM_BINS + 1)
+    sharpened = Stream("sharpened", Word(32, signed=True), item_beats=SPECTRUM_BINS + 1)
     kernel = "unfolder", f"pg::unfolder<{constants}>", "gamma/unfolder.hpp"
     cost = 5 + 3 * lanes, SPECTRUM_BINS * (99 + 52 * lanes)
-    core.add(Kernel(*kernel, [chance, overflow, measured, added], [unfolded], (), *cost))
+    core.add(Kernel(*kernel, [chance, overflow, measured, added], [unfolded, sharpened], (), *cost))
 
     beats = sum(field.count for field in RESULT_FIELDS)
     out = Stream("published", Word(48, signed=True), item_beats=beats)
     constants = core.config("publisher_config", notes=_NOTES)
     kernel = "publisher", f"pg::publisher<{constants}, {chords(core)}>", "gamma/publisher.hpp"
-    core.add(Kernel(*kernel, [facts, unfolded], [out], (), 4, SPECTRUM_BINS * TALLIED.bits))
+    memory_bits = SPECTRUM_BINS * (TALLIED.bits + sharpened.word.bits)
+    core.add(Kernel(*kernel, [facts, unfolded, sharpened], [out], (), 4, memory_bits))
     return out
 
 
@@ -199,6 +202,6 @@ def chords(core: Core) -> str:
     )
 
 
-def _drop(tensor: "Tensor") -> int:
+def dropped_bits(tensor: "Tensor") -> int:
     """The fractional bits of a logarithm that the network's input has no room for."""
     return LOG_FRACTION - round(np.log2(LOG_SCALE)) - tensor.fraction

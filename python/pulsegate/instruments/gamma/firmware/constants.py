@@ -7,6 +7,7 @@ from pulsegate.firmware.dsp.reference import CURRENT_FRACTION, HEIGHT_FRACTION, 
 
 from ..config import Config, filters_of
 from ..detector_config import EqualiserSection, Filters
+from ..reference.sums import FEWEST_PULSES
 
 # Fractional bits, as in pulse_beats.hpp and network_correction.hpp.
 GAIN_FRACTION, POSITION_FRACTION, TALLY_FRACTION, SPECTRUM_FRACTION = 22, 7, 4, 10
@@ -118,6 +119,8 @@ def counter_constants(config: Config) -> dict[str, int]:
         "single_samples": filters.single_samples,
         "delay": filters.slow_segment_samples,
         "hidden": round(filters.hidden_codes / filters.codes_per_channel * 2**POSITION_FRACTION),
+        "small": round(filters.small_codes / filters.codes_per_channel * 2**POSITION_FRACTION),
+        "fewest": FEWEST_PULSES,
         "line": round(line.height_codes * 2**HEIGHT_FRACTION) if line else 0,
         "line_reach": round(1.5 * line.fwhm_codes * 2**HEIGHT_FRACTION) if line else 0,
         "drift_shift": line.steps.bit_length() - 1 if line else 8,

@@ -53,6 +53,8 @@ class Frame:
     overflow: float = 0.0  # pulses above full scale
     flags: tuple[str, ...] = ()  # why the frame cannot be trusted
     columns: Mapping[str, object] = field(default_factory=dict)  # for the table of frames
+    corrected: bool = False  # with filters: by the network
+    sharpened: np.ndarray | None = None  # with the network's line shapes, in a design with views
     # What `compare` looks at inside the core.
     views: Sequence[Histogram] = ()
     network: np.ndarray | None = None  # the network's own spectrum, in any unit
@@ -82,7 +84,9 @@ def _processed(config: Config, packet: Packet) -> Frame:
     overflow = (counters["overflow"] - counters["overflow_pairs"]) / 2**fixed.TALLY_FRACTION
     leakage = (counters["leakage"] - 2 ** (CURRENT_BITS - 1)) / 2**CURRENT_FRACTION
     raised = counters["threshold_in_use"] / designed.threshold
+    corrected = bool(counters["corrected"]) and filters_of(config).method == "network"
     columns: dict[str, object] = {
+        "corrected": int(corrected),
         "isolated_pulses": counters["counted"],
         "overflow_counts": overflow,
         "gain": round(counters["gain_in_use"] / designed.gain, 6),
@@ -99,6 +103,7 @@ def _processed(config: Config, packet: Packet) -> Frame:
         rate=max(float(counts.sum()) + overflow, 0) / (live or math.inf),
         overflow=overflow,
         columns=columns | {name: counters[name] for name in _AS_THEY_ARE},
+        corrected=corrected,
     )
 
 
@@ -124,4 +129,5 @@ def _metered(config: Config, tuning: Tuning, packet: Packet) -> Frame:
         rate=int(packet["known_rate"]) / 2**RATE_FRACTION or estimate,
         overflow=overflow,
         columns=columns,
+        sharpened=packet["sharpened"] / 2**COUNT_FRACTION,
     )

@@ -12,7 +12,7 @@ from pulsegate.firmware.emulator import Emulator
 
 from ..config import Config
 from ..events import Events
-from ..reference.sums import Evidence, Sums
+from ..reference.sums import TERMS, Evidence, Sums
 from . import constants as fixed
 from .lanes import as_beats, lanes_of
 from .list_mode import events_in
@@ -62,19 +62,18 @@ class Processor:
     def evidence_in(self, beats: Beats, end: int) -> Evidence:
         """From the beats, with those of `EVIDENCE`, of the frame that ends at that sample."""
         config, tallies, one = self.config, beats["tallies"], 2**fixed.TALLY_FRACTION
-        channel, pair_channel = (bit_field(tallies, low, Word(14)) for low in (0, 14))
-        weight = bit_field(tallies, 28, Word(10))
-        parts = (
-            (channel, weight),
-            (channel, (weight**2 + one // 2) // one),
-            (pair_channel, bit_field(tallies, 38, Word(11, signed=True))),
+        channel, term_channel = (bit_field(tallies, low, Word(14)) for low in (0, 14))
+        weight, size = (bit_field(tallies, low, Word(10)) for low in (28, 38))
+        place = bit_field(tallies, 48, Word(3)) * config.channels + term_channel % config.channels
+        weights, squares = (
+            np.bincount(channel, part / one, config.channels)[: config.channels]
+            for part in (weight, (weight**2 + one // 2) // one)
         )
-        weights, squares, pairs = (
-            np.bincount(at, part / one, config.channels)[: config.channels] for at, part in parts
-        )
-        sums = Sums.of(weights, squares, pairs, bit_field(tallies, 51, Word(8))[-1] / one)
+        terms = np.bincount(place, size / one, len(TERMS) * config.channels).reshape(len(TERMS), -1)
         names = (field.name for field in self.core.stream("counter_values").fields)
         counters = dict(zip(names, beats["counter_values"].tolist(), strict=True))
+        noises = (counters[name] / one for name in ("pair_noise", "piled_noise"))
+        sums = Sums(weights, squares, terms, *noises)
         matrix = beats["piled_bins"].reshape(config.energy_bins, -1)
         return Evidence(counters, matrix, sums, events_in(beats["events"], end))
 

@@ -10,7 +10,7 @@ from pulsegate.firmware.dsp.reference import CURRENT_BITS, HEIGHT_BITS, reciproc
 from pulsegate.firmware.plumbing import add_sender, fork, gate_registers
 
 from ..config import Config, filters_of
-from ..reference.sums import RATIOS
+from ..reference.sums import FACTORS, RATIOS, ROWS, TERMS
 from . import back_end
 from . import constants as fixed
 from .frames import FLAGS_MEANING
@@ -34,46 +34,51 @@ NETWORK_SHARE = 0.3  # of a frame's time for each layer, which leaves time to se
 MOST_LANES = 8
 _IN_FLIGHT = 64  # more beats than any kernel's pipeline holds
 _SKEW = 16  # clocks by which one of a pulse's beats may be ready before its last
-_FLAG, _GAIN, _LEAKAGE, _SUMS = Word(1), Word(28), Word(CURRENT_BITS), Word(60)
+_FLAG, _GAIN, _LEAKAGE, _NOISE = Word(1), Word(28), Word(CURRENT_BITS), Word(10)
+_CORRECTION = "gamma/network_correction.hpp"
+# The curve that smooths the lone pulses' factors stays in ROM, so that no load can bend it.
+HLS_CONFIG = {"Model": {"BramFactor": 0}, "LayerName": {"curve": {"BramFactor": 1 << 20}}}
 _WEIGHT = 2**-fixed.TALLY_FRACTION
 
 
 def build_core(design: Design[Config], *, emulation: bool = False) -> Core:
-    from pulsegate.network import load_network
-
-    config, network = design.config, load_network(design.quantized_model)
+    """It holds the network only if that is the design's method."""
+    config = design.config
+    weighs = filters_of(config).method == "network"
+    terms = len(TERMS) if weighs else 1
     core = _empty_core(config, "gamma", "Gamma spectrometer with filters", emulation)
-    counted, matrix, tallies = _add_front_end(core, config)
-    sums, fates, saturated, credits = _add_histogram(core, config, tallies, len(counted) + 1)
-    counters = _collected(core, [*counted, saturated])
-    for_network, for_results = (replace(counters, stream=s) for s in fork(core, counters.stream, 2))
-    scaled = [
-        back_end.add_matrix_scaler(core, config.views[0], matrix, network.inputs[0]),
-        back_end.add_ratio_scaler(core, for_network, RATIOS, network.inputs[1]),
-    ]
-    rows, whole = network.attach(
-        core, scaled, clocks=max(int(NETWORK_SHARE * frame_clocks(config)), 1)
-    )
+    counted, segments, tallies = _add_front_end(core, config)
+    if weighs:
+        binned, matrix = add_histogram(core, config, config.views[0], segments)
+    else:
+        binned = [counter(f"{config.views[0].name}_segments", "segments of any length")]
+        kernel = "segment_counter", "pg::segment_counter", "gamma/histogram.hpp"
+        core.add(Kernel(*kernel, [segments], [binned[0][1]]))
+    counted += binned
+    sums, fates, saturated, credits = _add_histogram(core, config, tallies, len(counted) + 1, terms)
+    counters, outputs, fraction = _collected(core, [*counted, saturated]), [], 0
+    if weighs:
+        counters, *copies = (replace(counters, stream=s) for s in fork(core, counters.stream, 3))
+        outputs, fraction = _add_network(core, design, matrix, copies)
 
     constants = core.config(
         "corrector_config",
         channels=config.channels,
         counters=len(counters.fields),
-        rows=config.energy_bins,
-        row_t=rows.word,
-        row_fraction=network.outputs[0].fraction,
-        frame_t=whole.word,
-        frame_fraction=network.outputs[1].fraction,
+        corrected_at=counters.index("corrected"),
+        rows=ROWS,
+        terms=terms,
+        factors=weighs * ROWS * FACTORS,
+        fraction=fraction,
     )
     kept = replace(counters, stream=_buffer("kept_counters", COUNTER, len(counters.fields)))
-    factors = _buffer("factors", Word(14, signed=True), 2 + config.energy_bins)
-    inputs, header = [fates, for_results.stream, whole, rows], "gamma/network_correction.hpp"
-    core.add(
-        Kernel("sieve", f"pg::frame_sieve<{constants}>", header, inputs, [kept.stream, factors])
-    )
+    factors = _buffer("factors", Word(14, signed=True), 2 + weighs * ROWS * FACTORS)
+    kinds = ", ".join([constants, *(stream.word.cpp for stream in outputs)])
+    kernel = "sieve", f"pg::frame_sieve<{kinds} >", _CORRECTION
+    core.add(Kernel(*kernel, [fates, counters.stream, *outputs], [kept.stream, factors]))
     spectrum = Stream("spectrum", Word(32, signed=True), item_beats=2 * config.channels)
-    kernel = "corrector", f"pg::corrector<{constants}>", header
-    core.add(Kernel(*kernel, [sums, factors], [spectrum], multipliers=3))
+    kernel = "corrector", f"pg::corrector<{constants}>", _CORRECTION
+    core.add(Kernel(*kernel, [sums, factors], [spectrum], multipliers=5 if weighs else 1))
 
     meaning, scale = "each channel's counts, then their variance", 2**-fixed.SPECTRUM_FRACTION
     field = Field("spectrum", meaning, spectrum.item_beats, signed=True, scale=scale)
@@ -81,12 +86,45 @@ def build_core(design: Design[Config], *, emulation: bool = False) -> Core:
     return core
 
 
+def _add_network(
+    core: Core, design: Design[Config], matrix: Stream, counters: list[Counters]
+) -> tuple[list[Stream], int]:
+    """Returns its output, and that's fractional bits. It needs two copies of the counters."""
+    from pulsegate.network import load_network
+
+    if design.folder and "network_test" not in design.learned:
+        raise PulsegateError(
+            f"{design.name} has no network of this release: use the classical method, or "
+            f"run `pulsegate train {design.name} --out FOLDER`"
+        )
+    config, network = design.config, load_network(design.quantized_model, hls_config=HLS_CONFIG)
+    tensor, ratios = network.inputs
+    constants = core.config(
+        "pooler_config",
+        in_t=matrix.word,
+        out_t=tensor.word,
+        drop=back_end.dropped_bits(tensor),
+        counters=len(counters[0].fields),
+        total_at=counters[0].index("counted"),
+        rows=ROWS,
+        pooled=config.energy_bins // ROWS,
+        columns=config.views[0].duration_bins,
+    )
+    pooled = Stream("matrix_scaled", tensor.word, item_beats=tensor.size)
+    kernel = "pooler", f"pg::matrix_pooler<{constants}, {back_end.chords(core)}>", _CORRECTION
+    core.add(Kernel(*kernel, [counters[0].stream, matrix], [pooled], multipliers=1))
+    scaled = [pooled, back_end.add_ratio_scaler(core, counters[1], RATIOS, ratios)]
+    clocks = max(int(NETWORK_SHARE * frame_clocks(config)), 1)
+    return network.attach(core, scaled, clocks=clocks), network.outputs[0].fraction
+
+
 def front_end_core(config: Config, *, emulation: bool = False) -> Core:
     """Samples in; events, tallies and the matrix out. It needs no weights."""
     core = _empty_core(config, "gamma_front_end", "Pulse processor with filters", emulation)
-    counted, matrix, tallies = _add_front_end(core, config)
+    counted, segments, tallies = _add_front_end(core, config)
+    binned, matrix = add_histogram(core, config, config.views[0], segments)
     tallies.meaning = "for each segment and each frame's end, a `channel_tally` of pulse_beats.hpp"
-    add_matrix_port(core, config.views[0], _collected(core, counted), matrix)
+    add_matrix_port(core, config.views[0], _collected(core, counted + binned), matrix)
     return core
 
 
@@ -111,7 +149,9 @@ def _check_pace(config: Config) -> None:
         )
     if fault := _lanes_fault(config, config.samples_per_beat):
         raise PulsegateError(fault)
-    least = 8 * config.channels + 4 * startup_clocks(config)
+    least = (
+        12 if filters_of(config).method == "network" else 8
+    ) * config.channels + 4 * startup_clocks(config)
     if (clocks := frame_clocks(config)) < least:
         raise PulsegateError(
             f"frame_samples: a frame lasts {clocks:,} clocks, and correcting and sending its "
@@ -138,7 +178,7 @@ def _lanes(config: Config, emulation: bool) -> int:
 
 
 def _add_front_end(core: Core, config: Config) -> tuple[list[Counter], Stream, Stream]:
-    """Returns the counters, the matrix and the tallies."""
+    """Returns the counters, the segments and the tallies."""
     measured = [
         Stream("pulses", Word(60), _SKEW),
         Stream("traffic", Word(35), _SKEW),
@@ -148,10 +188,14 @@ def _add_front_end(core: Core, config: Config) -> tuple[list[Counter], Stream, S
     ]
     counters = _add_processor(core, config, measured)
 
-    tallies, segments = Stream("tallies", Word(59)), Stream("piled_found", SEGMENT)
+    tallies, segments = Stream("tallies", Word(52)), Stream("piled_found", SEGMENT)
     events = Stream("listed", EVENT_WORD)
     weighed = [
         counter("counted", "pulses that are lone and in live time, those over range included"),
+        counter("small", "those of them that are near the threshold"),
+        counter("corrected", "1 if the network's factors apply, or would in a core with it", _FLAG),
+        counter("pair_noise", "the variance of one count of pairs", _NOISE, _WEIGHT),
+        counter("piled_noise", "and of piled-up segments", _NOISE, _WEIGHT),
         counter("overflow", "the weights of the pulses and triples over range", COUNTER, _WEIGHT),
         counter("overflow_pairs", "and of the pairs there", COUNTER, _WEIGHT),
         counter("gain_in_use", "channels a code", _GAIN, 2**-fixed.GAIN_FRACTION),
@@ -165,27 +209,28 @@ def _add_front_end(core: Core, config: Config) -> tuple[list[Counter], Stream, S
     kernel = "loss_free_counter", cpp_type, "gamma/loss_free_counter.hpp"
     core.add(Kernel(*kernel, measured, outputs, (), 18 + 5 * fixed.settings(config).hold_gain))
     add_events_port(core, events)
-
-    binned, matrix = add_histogram(core, config, config.views[0], segments)
-    return [*counters, *weighed, *binned], matrix, tallies
+    return [*counters, *weighed], segments, tallies
 
 
 def _add_histogram(
-    core: Core, config: Config, tallies: Stream, counters: int
+    core: Core, config: Config, tallies: Stream, counters: int, terms: int
 ) -> tuple[Stream, Stream, Counter, Stream]:
     """Returns each channel's sums, each frame's fate, a counter, and the credits that it awaits."""
     # The tallies wait while the channels are swept. A segment and the gap after it are no shorter.
     spacing = filters_of(config).shortest_samples + 1
     tallies.depth = config.channels * config.samples_per_beat // spacing + _IN_FLIGHT
     beats = 2 * (counters + config.channels)
-    sums, fates = _buffer("sums", _SUMS, config.channels), Stream("fates", Word(10), item_beats=1)
+    sums = _buffer("sums", Word(42 + 18 * terms), config.channels)
+    fates = Stream("fates", _FLAG, item_beats=1)
     saturated = counter("saturated", "tallies that found their channel full")
     credits = Stream("results_credits", Word(1), item_beats=beats)
-    constants = core.config("channel_config", channels=config.channels, packet_beats=beats)
+    constants = core.config(
+        "channel_config", channels=config.channels, terms=terms, packet_beats=beats
+    )
     kernel = "channels", f"pg::channel_histogram<{constants}>", "gamma/channel_histogram.hpp"
     lossless, _, dropped = gate_registers("results")
     streams = [tallies, credits], [sums, fates, saturated[1]]
-    core.add(Kernel(*kernel, *streams, [lossless, dropped], 1, _SUMS.bits * config.channels))
+    core.add(Kernel(*kernel, *streams, [lossless, dropped], 1, sums.word.bits * config.channels))
     return sums, fates, saturated, credits
 
 

@@ -15,7 +15,7 @@ from ..detector_config import Filters
 from ..events import Events, reason
 from . import is_clipped, levels
 from .equaliser import delayed, equalised, pole_zero
-from .sums import Evidence, Sums
+from .sums import FEWEST_PULSES, Evidence, Sums
 from .triggers import BLOCK, segments, stretch
 
 _PIECE_SAMPLES = 1 << 20
@@ -55,6 +55,8 @@ class Reference:
         duration, rate = (np.concatenate([part[n] for part in parts]) for n in (1, 2))
         lone = events.reasons & ~reason("over_range") == 0
         counters.update(piled_segments=len(events), counted=int(lone.sum()))
+        small = events.channel[lone] * self.filters.codes_per_channel < self.filters.small_codes
+        counters.update(small=int(small.sum()), corrected=int(lone.sum() >= FEWEST_PULSES))
         sums = _sums(self.filters, events, duration, rate)
         return Evidence(dict(counters), _matrix(self.config, events, duration), sums, events)
 
@@ -269,10 +271,16 @@ def _sums(keys: Filters, events: Events, duration: np.ndarray, rate: np.ndarray)
     def binned(at: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return np.histogram(at, keys.channels, (0, keys.channels), weights=weights)[0]
 
-    net = binned(two, pairs) - binned(two + np.roll(channel, 2), triples)
+    small = np.minimum(channel, np.roll(channel, 1)) < keys.small_codes / keys.codes_per_channel
+    terms = [binned(two, pairs * ~small), binned(two + np.roll(channel, 2), triples)]
+    terms.append(binned(two, pairs * small))
+    faded = np.minimum(weight, 4 * (weight - 1)).clip(0)
+    last = np.append(0, faded)[np.cumsum(lone)] * (events.reasons == reason("long"))
+    short, long = (duration <= quarters * keys.single_samples // 4 for quarters in (5, 7))
+    terms += [binned(events.channel, last * kind) for kind in (short, long & ~short)]
     noise = 1.5 * (pairs @ pairs + 3 * triples @ triples) / max(pairs.sum(), 1e-9)
     weights, squares = (binned(events.channel, events.weight**power) for power in (1, 2))
-    return Sums.of(weights, squares, net, noise)
+    return Sums(weights, squares, np.array(terms), noise, faded.sum() / max(len(faded), 1))
 
 
 def _matrix(config: Config, events: Events, duration: np.ndarray) -> np.ndarray:

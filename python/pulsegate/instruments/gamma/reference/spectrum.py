@@ -10,20 +10,20 @@ from . import Metered
 _ROUNDS = 40
 
 
-def unfold(metered: Metered, network: np.ndarray, tuning: Tuning) -> tuple[np.ndarray, float]:
-    """The frame's counts, and its pulses above full scale. `network` may have any scale."""
+def unfold(
+    metered: Metered, network: np.ndarray, tuning: Tuning
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The counts, the sharpened counts, and those above full scale. `network` has any scale."""
     first = tuning.first_bin
     shares = np.minimum(network / network[first:].sum(), 4)
     added = np.zeros(SPECTRUM_BINS)
     if metered.response.any():
-        added[first:] = (
-            metered.trust * (shares - _blurred(shares, metered.response, tuning))[first:]
-        )
+        added[first:] = metered.trust * (shares - blurred(shares, metered.response, tuning))[first:]
     joining = metered.pair_chance * tuning.pairing / 2
 
     pulses = _singles(metered.counts, joining, tuning.triples, 0 * added)[first:].sum()
     single = _singles(metered.counts, joining, tuning.triples, pulses * added)
-    counts = np.r_[max(pulses, 0) * shares[:first], (single + pulses * added)[first:]]
+    sharpened = np.r_[max(pulses, 0) * shares[:first], (single + pulses * added)[first:]]
 
     # The same equation holds for the totals, and gives the pulses above full scale.
     measured, above = metered.counts.sum() + metered.overflow, 0.0
@@ -31,10 +31,10 @@ def unfold(metered: Metered, network: np.ndarray, tuning: Tuning) -> tuple[np.nd
         w = joining @ (single + pulses * added) + joining[-1] * above
         sums = w * (single.sum() + above + measured) / (1 - w * tuning.triples + w * w / 3)
         above = (above + measured - sums - single.sum()) / 2
-    return counts, float(above)
+    return np.r_[np.zeros(first), single[first:]], sharpened, float(above)
 
 
-def _blurred(shares: np.ndarray, response: np.ndarray, tuning: Tuning) -> np.ndarray:
+def blurred(shares: np.ndarray, response: np.ndarray, tuning: Tuning) -> np.ndarray:
     """As the meter would see them. They go on level past the top, and the lowest do not trigger."""
     reach = len(response) // 2
     padded = np.pad(shares, (reach - 1, reach + 1), "edge")

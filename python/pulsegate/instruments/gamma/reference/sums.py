@@ -1,53 +1,75 @@
-"""From a frame's sums in each channel to its spectrum, with or without the network's correction."""
+"""From a frame's sums in each channel to its spectrum, with or without the network's factors."""
 
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..events import Events
-from . import LOG2_TYPICAL_SAMPLES, LOG_SCALE, scale_matrix
+from . import LOG2_TYPICAL_SAMPLES, LOG_SCALE
 
+# Each term of pulse_beats.hpp, with its weight in the classical spectrum.
+TERMS = {"pairs": -1, "triples": 1, "small_pairs": -1, "short_piled": 0, "long_piled": 0}
+ROWS, FACTORS = 64, 1 + len(TERMS)  # the network's output; the first factor is the lost pulses'
+LOST_SHARE = 1 / 16  # of a channel's squares less its weights, which that factor multiplies
+FEWEST_PULSES = 1024  # counted in a frame, for the network to correct it
 # The counters whose ratios the network reads. None stands for a frame of typical length.
+# They are ratios of pulses, and not of times, so a pulsed beam has those of its bursts.
 RATIOS = (
-    ("piled_segments", "idle_samples"),
-    ("samples", None),
-    ("piled_segments", "live_samples"),
-    ("idle_samples", "live_samples"),
     ("counted", "piled_segments"),
-    ("live_samples", "samples"),
+    ("small", "counted"),
+    ("counted", None),
 )
-TRAILING_PARTS = 16  # the pairs are averaged over one of so many parts of the spectrum
-LOST_SHARE = 1 / 8  # the most by which the network changes the pulses that a weight makes up for
+CLASSICAL = np.array([0, *TERMS.values()])[:, None]
 
 
 @dataclass(frozen=True)
 class Sums:
-    """What a frame's tallies leave in each channel or row, in counts."""
+    """What a frame's tallies leave in each channel, in counts."""
 
     weights: np.ndarray
     squares: np.ndarray
-    pairs: np.ndarray  # less the triples
-    pair_sizes: np.ndarray  # the pairs without their sign, which the network scales
-    variance: np.ndarray
+    terms: np.ndarray  # a row for each of TERMS
+    pair_noise: float  # the variance of one count of pairs or triples
+    piled_noise: float
 
-    @classmethod
-    def of(
-        cls, weights: np.ndarray, squares: np.ndarray, pairs: np.ndarray, pair_noise: float
-    ) -> "Sums":
-        return cls(weights, squares, pairs, np.abs(pairs), squares + pair_noise * np.abs(pairs))
+    @property
+    def pairs(self) -> np.ndarray:
+        """Less the triples."""
+        return np.asarray(-CLASSICAL[1:, 0] @ self.terms)
 
-    def in_rows(self, rows: int) -> "Sums":
-        return Sums(*(part.reshape(rows, -1).sum(axis=1) for part in astuple(self)))
+    @property
+    def variance(self) -> np.ndarray:
+        """As a core with no network gives it."""
+        return self.squares + self.pair_noise * np.abs(self.pairs)
 
-    def counts(self, row_factors: np.ndarray | None = None, factor: float = 0.0) -> np.ndarray:
-        """The classical spectrum or, given the network's two outputs, the corrected one."""
-        classical = self.weights - self.pairs
-        if row_factors is None:
-            return classical
-        rows = np.repeat(np.clip(row_factors, -1, 1), len(classical) // len(row_factors))
-        lost = LOST_SHARE * np.clip(factor, -1, 1) * (self.squares - self.weights)
-        return classical + lost + trailing_mean(rows * self.pair_sizes)
+    @property
+    def weighed(self) -> np.ndarray:
+        """What each of the network's factors multiplies."""
+        return np.vstack([LOST_SHARE * (self.squares - self.weights), self.terms])
+
+    @property
+    def noises(self) -> np.ndarray:
+        return np.array([self.pair_noise if sign else self.piled_noise for sign in TERMS.values()])
+
+    def merged(self, bins: int) -> "Sums":
+        parts = {name: getattr(self, name) for name in ("weights", "squares", "terms")}
+        return replace(
+            self, **{n: x.reshape(*x.shape[:-1], bins, -1).sum(-1) for n, x in parts.items()}
+        )
+
+    def counts(self) -> np.ndarray:
+        """The classical spectrum."""
+        return np.asarray(self.weights - self.pairs)
+
+    def corrected(self, factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The counts and their variance, given the network's output."""
+        place = np.arange(len(self.weights)) * ROWS / len(self.weights)
+        rows = factors.reshape(ROWS, FACTORS).T
+        weight = CLASSICAL + np.array([np.interp(place, np.arange(ROWS) + 1, row) for row in rows])
+        parts = weight * self.weighed
+        spread = 2 * self.piled_noise * parts[0] + self.noises @ (weight * parts)[1:]
+        return self.weights + parts.sum(0), np.maximum(self.squares + spread, self.squares / 4)
 
 
 @dataclass(frozen=True)
@@ -60,19 +82,14 @@ class Evidence:
     events: Events
 
 
-def trailing_mean(counts: np.ndarray) -> np.ndarray:
-    """Along the last axis, a running mean over about one of TRAILING_PARTS below each bin."""
-    from scipy.signal import lfilter
-
-    share = TRAILING_PARTS / counts.shape[-1]
-    return np.asarray(lfilter([0, share], [1, share - 1], counts))
-
-
 def network_inputs(matrix: np.ndarray, counters: Mapping[str, int]) -> list[np.ndarray]:
-    """In the model's order: the matrix of piled-up segments, then the counters."""
+    """In the model's order: the matrix of piled-up segments with each row's place, then ratios."""
+    pooled, row = matrix.reshape(ROWS, -1, matrix.shape[1]).sum(1), np.arange(ROWS)
+    shares = np.log2(1 + 4096 * pooled / (counters["counted"] | 1))
+    columns = np.column_stack([shares, 4 * row / ROWS, np.log2(1 + row)])
     logs = [
         np.log2(1 + counters[above])
         - (np.log2(1 + counters[below]) if below else LOG2_TYPICAL_SAMPLES)
         for above, below in RATIOS
     ]
-    return [scale_matrix(matrix), LOG_SCALE * np.array(logs, np.float32)]
+    return [(LOG_SCALE * x).astype(np.float32) for x in (columns[:, None], np.array(logs))]

@@ -1,7 +1,7 @@
 """`train --data`: a config and a simulated detector to match a user's low-rate recording."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar, get_args
 
@@ -21,7 +21,7 @@ from ..signals.survey import Survey, survey
 from .lines import Scale, Wishes, calibration_keys, fit_lines
 from .own_pulses import own_pulses
 from .recorded import Recorded, require_sound
-from .self_check import Check, normalised, self_check
+from .self_check import Bench, Check, Estimator, normalised, self_check
 from .shaping import Choice, channels_for, choose_filters
 from .traces import Traces
 from .view_choice import with_views
@@ -29,8 +29,9 @@ from .view_choice import with_views
 FRONT_ENDS = ("filters", "views")
 FASTEST_CLOCK_MHZ = 125
 # The correction is small and smooth, and so are its network and its training.
-NETWORK = Network(channels=(4, 8, 8), head_channels=(8, 8))
-TRAINING = {"frames": 400, "float_steps": 1000, "quantized_steps": 50}
+NETWORK = Network(channels=(12, 12, 16), head_channels=(12,))
+TRAINING = {"frames": 500, "float_steps": 1000, "batch_frames": 16, "learning_rate": 0.006}
+TRAINED_LOADS = 0.5, 1.1  # the least and the most pulses in one's time that training goes up to
 _LONGEST_BRIEF_DECAY = 12  # samples
 _NAMES = {
     "rc": "an RC preamplifier",
@@ -48,7 +49,8 @@ class Calibration:
     findings: str
     detector: Detector | None = None  # of a design with views
     library: Library | None = None  # of one with filters
-    check: Check | None = None
+    check: Check | None = None  # of the classical spectrum
+    recheck: Callable[[Estimator], Check] | None = None
 
 
 def calibrate(
@@ -142,13 +144,22 @@ def _with_filters(
     rough = round(choice.rough.decay_samples)
     library = own_pulses(first.lone_pulses(single), choice.mean, choice.response, filters, rough)
     library = normalised(processor, library, heights)
-    check = self_check(processor, library, heights, seed)
+    bench = Bench(processor, library, heights, np.random.default_rng(seed))
+    check = self_check(bench)
     check["highest_rate"] = highest = max(check["highest_rate"], first.rate)
-    rates = {"highest_rate": min(highest, 0.3), "lowest_rate": min(highest, 0.3) / 100}
+    length = filters.typical_samples + filters.gap_samples
+    trained = min(max(np.clip(2.4 * highest * length, *TRAINED_LOADS) / length, 1.2 * highest), 0.3)
+    rates = {"highest_rate": float(trained), "lowest_rate": float(trained) / 10}
+
+    def recheck(estimator: Estimator) -> Check:
+        again = self_check(bench, estimator)
+        again["highest_rate"] = max(min(again["highest_rate"], trained / 1.1), first.rate)
+        return again
+
     filters = _updated(filters, {"highest_rate": float(f"{highest:.3g}")})
     config = _with(config, filters, training=_updated(config.training, rates))
     findings = _description(config, choice, len(first.heights), scale, data.sample_period_s)
-    return Calibration(config, len(first.heights), findings, None, library, check)
+    return Calibration(config, len(first.heights), findings, None, library, check, recheck)
 
 
 def _paced(config: Config, sample_period_s: float | None) -> Config:

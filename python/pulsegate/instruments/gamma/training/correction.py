@@ -1,128 +1,223 @@
-"""With filters: the frames that teach the network its correction."""
+"""`train` with filters: fit the network, and keep it only if it beats the classical spectrum."""
 
-import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
-from pulsegate.parallel import in_order
+from pulsegate.designs.store import FLOAT_FILE, QUANTIZED_FILE
+from pulsegate.errors import PulsegateError
+from pulsegate.files.spectra import Spectrum
 
-from ..config import Config, filters_of
-from ..firmware.frames import flags_in
-from ..firmware.processor import Processor
-from ..reference.sums import LOST_SHARE, Sums, network_inputs
+from ..config import Config
+from ..reference.sums import FEWEST_PULSES, network_inputs
 from ..signals import sources
 from ..signals.library import Library
-from ..signals.readout import Emission, Simulation
-from .dataset import LIBRARY_SHARE, Frames
+from ..systematic import Leftover, parts
+from . import trials as simulated
+from .dataset import LIBRARY_SHARE
+from .self_check import Estimate, Estimator, classical
+from .trials import BINS, Source, Trial
 
-SHORTEST_FRAME = 1 / 32  # of the design's
+WEIGHT_DECAY = 0.5
+TEST_RATES = (0.4, 0.7, 1.0)  # of the highest that the design is to hold at
+WORTH_IT = 0.9  # the network must misplace no more than this share of what the classical one does
+MOST_LOSS = 0.005  # and nowhere misplace this much more
 
 
 @dataclass(frozen=True)
-class Trial:
-    """One simulated frame, in the matrix's rows."""
+class Verdict:
+    wins: bool
+    misplaced: list[dict[str, Any]]  # a row for each test
+    leftover: dict[str, dict[str, float]]  # by method
+    obstacle: str = ""  # to a network that is better on the whole
 
-    inputs: list[np.ndarray]
-    sums: Sums
-    piled: np.ndarray  # the weights of the counted events that held more than one pulse
-    truth: np.ndarray  # the pulses of the live time
-    trusted: bool
+    @property
+    def text(self) -> str:
+        if not self.misplaced:
+            return "The network is left out of the core: every frame that would test it is flagged"
+        ours, theirs = (np.mean([r[m] for r in self.misplaced]) for m in ("network", "classical"))
+        figures = (
+            f"on sources unlike its training it misplaces {ours:.1%} of the counts at high rates, "
+            f"and the classical correction {theirs:.1%}"
+        )
+        figures += f", but {self.obstacle}" * bool(self.obstacle)
+        return f"The network is {'in' if self.wins else 'left out of'} the core: {figures}"
 
 
-def make_frames(
+@dataclass(frozen=True)
+class Lessons:
+    """Each array has a row for each frame."""
+
+    matrices: np.ndarray
+    ratios: np.ndarray
+    truth: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    def save(self, path: Path) -> None:
+        np.savez(path, self.matrices, self.ratios, self.truth)
+
+    @classmethod
+    def load(cls, path: Path) -> "Lessons":
+        with np.load(path) as stored:
+            return cls(*stored.values())
+
+    def inputs(self, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+        return self.matrices[rows], self.ratios[rows]
+
+    def targets(self, rows: np.ndarray) -> np.ndarray:
+        return np.asarray(self.truth[rows])
+
+
+def make_lessons(
     config: Config, pulses: Library | None, library: Mapping[str, np.ndarray], seed: int
-) -> Frames:
-    """The network's inputs, and the truth for `pairs_loss` and `lost_loss`."""
-    matrices, counters, pairs, totals = [], [], [], []
-    emit = partial(_random_emission, config, library)
-    for trial in _trials(config, pulses, [seed, 0], config.training.frames, emit):
-        lost = float((trial.sums.squares - trial.sums.weights).sum())
-        missing = trial.truth.sum() - (trial.sums.weights - trial.piled).sum()
-        matrices.append(trial.inputs[0].astype(np.float16))
-        counters.append(trial.inputs[1])
-        excess = trial.sums.pairs - trial.piled
-        pairs.append(trial.trusted * np.stack([trial.sums.pair_sizes, excess], axis=-1))
-        totals.append(
-            [missing / LOST_SHARE / max(lost, 1), trial.trusted * LOST_SHARE**2 * max(lost, 0)]
+) -> Lessons:
+    from .correction_model import targets
+
+    keys, rng, blur = config.training, np.random.default_rng(seed), simulated.blurring(config)
+    given = [
+        Source(
+            sources.random_mixture(library, rng)
+            if library and rng.random() < LIBRARY_SHARE
+            else simulated.random_spectrum(config, rng),
+            rng.uniform(keys.lowest_rate, keys.highest_rate),
         )
-    return Frames(
-        [np.array(matrices)], *(np.array(x, np.float32) for x in (counters, pairs, totals))
-    )
+        for _ in range(keys.frames)
+    ]
+    rows = []
+    for trial in filter(None, simulated.trials(config, pulses, given, [seed, 0])):
+        truth = targets(trial, blur)
+        for seen in trial, trial, _shortened(trial, rng):
+            rows.append((*network_inputs(seen.matrix, seen.counters), truth))
+    if not rows:
+        raise PulsegateError("the core flags every training frame: lower training.highest_rate")
+    return Lessons(*map(np.array, zip(*rows, strict=True)))
 
 
-def _trials(
-    config: Config,
-    pulses: Library | None,
-    seed: list[int],
-    count: int,
-    emit: Callable[[np.random.Generator], Emission],
-) -> Iterator[Trial]:
-    """On all cores. Each has its own seed, so the order is immaterial."""
-    processor = Processor.front_end(config)
-    rngs = (np.random.default_rng([*seed, row]) for row in range(count))
-    trials = in_order(lambda rng: _trial(processor, pulses, emit(rng), rng), rngs)
-    yield from tqdm(trials, "simulating", count, unit="frame", disable=None)
+def _shortened(trial: Trial, rng: np.random.Generator) -> Trial:
+    """With the inputs of a shorter frame, from which the network must find the same factors."""
+    share = min(FEWEST_PULSES / max(trial.counters["counted"], 1), 1) ** rng.random()
+    small, counted, segments = (trial.counters[n] for n in ("small", "counted", "piled_segments"))
+    fewer = np.cumsum(rng.binomial([small, counted - small, segments - counted], share)).tolist()
+    counters = dict(zip(("small", "counted", "piled_segments"), fewer, strict=True))
+    return replace(trial, matrix=rng.binomial(trial.matrix, share), counters=counters)
 
 
-def _trial(
-    processor: Processor, pulses: Library | None, emission: Emission, rng: np.random.Generator
-) -> Trial:
-    config = processor.config
-    filters, readout, keys = filters_of(config), config.readout, config.training
-    assert readout
-    rate = keys.lowest_rate + (keys.highest_rate - keys.lowest_rate) * rng.random() ** 1.5
-    memory = readout.coupling_samples or readout.decay_samples or 0
-    if readout.kind == "rc":  # at a higher rate the tails would hold it over the ceiling
-        room = abs(filters.ceiling - config.adc.baseline)
-        rate = min(
-            rate,
-            rng.uniform(0.4, 0.8) * room / (memory * emission.mean_kev * readout.codes_per_kev),
+def fit_models(
+    config: Config, lessons: Lessons, start: Path | None, seed: int, work: Path, folder: Path
+) -> dict[str, Any]:
+    """Save both models in `folder`, and return what the provenance says of the fit."""
+    from pulsegate.network.keras_models import load_model
+
+    from . import fitting
+    from .correction_model import Misfit, build_model, keras
+
+    keras.utils.set_random_seed(seed)
+    with fitting.data_parallel():
+        model, keys = build_model(config), config.training
+        if start:
+            model.set_weights(load_model(start).get_weights())
+        loss = fitting.fit(
+            model,
+            lessons,
+            steps=keys.float_steps,
+            batch_frames=keys.batch_frames,
+            learning_rate=keys.learning_rate,
+            seed=seed,
+            checkpoints=work / "float",
+            losses=[Misfit(simulated.blurring(config))],
+            weight_decay=WEIGHT_DECAY,
         )
-    settling = min(5 * memory, 1 << 18) + 12 * filters.rate_memory
-    wanted = settling, config.frame_samples * sources.log_uniform(rng, SHORTEST_FRAME, 1)
-    lengths = [processor.lanes * math.ceil(samples / processor.lanes) for samples in wanted]
+    # The factors are small corrections, so rounding them needs no training of its own.
+    for name in FLOAT_FILE, QUANTIZED_FILE:
+        copy = build_model(config, quantized=name == QUANTIZED_FILE)
+        copy.set_weights(model.get_weights())
+        copy.save(folder / name)
+    kind, count = fitting.devices()
+    return {"backend": keras.backend.backend(), "devices": f"{count} {kind}", "float_loss": loss}
 
-    simulation = Simulation(readout, config.adc, rng, pulses)
-    pieces = [simulation.next(length, rate, emission) for length in lengths]
-    _, found = processor.evidence((piece.codes for piece in pieces), hold_gain=0, most_starts=0)
-    arrivals = np.concatenate([piece.times for piece in pieces])
-    since = np.searchsorted(arrivals, found.events.start - filters.trigger_samples - 1)
-    until = np.searchsorted(arrivals, found.events.start + filters.single_samples)
-    piled = np.minimum(until, np.append(since[1:], len(arrivals))[: len(until)]) - since > 1
 
-    def in_rows(channel: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-        return np.histogram(channel, config.energy_bins, (0, config.channels), weights=weights)[0]
+def estimator(model: Path) -> Estimator:
+    """A function from frames, as `Trial`s or as `Evidence`, to what the core would make of each."""
+    from .model import predict_from
 
-    live = found.counters["live_samples"] / lengths[1]
-    return Trial(
-        network_inputs(found.matrix, found.counters),
-        found.sums.in_rows(config.energy_bins),
-        in_rows(found.events.channel, found.events.weight * piled),
-        live * in_rows(pieces[1].energies_kev / sources.simulated_kev_per_bin(config)),
-        trusted=not flags_in(found.counters),
+    def estimates(frames: Sequence[Any]) -> list[Estimate]:
+        factors = predict_from(model, [network_inputs(f.matrix, f.counters) for f in frames])
+        return [
+            frame.sums.corrected(rows * (frame.counters["counted"] >= FEWEST_PULSES))
+            for frame, rows in zip(frames, factors, strict=True)
+        ]
+
+    return estimates
+
+
+def unlike_sources(config: Config) -> dict[str, np.ndarray]:
+    low = simulated.lowest_share(config)
+    spectra = {
+        "one line": ([(0.3, 0.9)], 0.2, 0.5),
+        "small pulses": ([(1.7 * low, 0.3), (3 * low, 0.2), (0.35, 0.05)], 0.4, 3 * low),
+        "a line on a sum peak": ([(0.2, 0.5), (0.4, 0.05), (0.52, 0.1)], 0.5, 0.2),
+    }
+    return {name: simulated.spectrum_of(config, *keys, low / 2) for name, keys in spectra.items()}
+
+
+def judge(config: Config, pulses: Library | None, model: Path, rate: float, seed: int) -> Verdict:
+    """Both methods on sources that the network has not seen, and the error that each leaves."""
+    repeats, blur = max(config.training.frames // 80, 1), simulated.blurring(config)
+    tests = [
+        (name, Source(shares, share * rate))
+        for name, shares in unlike_sources(config).items()
+        for share in TEST_RATES
+    ]
+    given = [source for _, source in tests for _ in range(repeats)]
+    made, rows = list(simulated.trials(config, pulses, given, [seed, 1])), []
+    results: dict[str, list[tuple[np.ndarray, ...]]] = {"classical": [], "network": []}
+    for index, (name, source) in enumerate(tests):
+        if not (frames := list(filter(None, made[index * repeats :][:repeats]))):
+            continue
+        truth = np.sum([frame.truth for frame in frames], axis=0)
+        rows.append({"source": name, "rate_cps": round(source.rate / config.sample_period_s)})
+        for method, estimates in ("classical", classical), ("network", estimator(model)):
+            counts, variance = np.sum(estimates(frames), axis=0)
+            results[method].append((counts, variance, truth))
+            rows[-1][method] = round(simulated.misplaced(counts, truth, blur), 4)
+    if not rows:
+        return Verdict(False, [], {})
+    ours, theirs = (np.array([row[m] for row in rows]) for m in ("network", "classical"))
+    better, even = ours.sum() <= WORTH_IT * theirs.sum(), (ours - theirs).max() <= MOST_LOSS
+    leftover = {method: asdict(_leftover(config, found)) for method, found in results.items()}
+    obstacle = "on one of them it loses" if better and not even else ""
+    return Verdict(bool(better and even), rows, leftover, obstacle)
+
+
+def _leftover(config: Config, results: Sequence[tuple[np.ndarray, ...]]) -> Leftover:
+    """The likeliest shares, given the errors of regions of several widths."""
+    from scipy.optimize import minimize
+
+    places, lowest = (np.arange(BINS) + 0.5) / BINS, simulated.lowest_share(config)
+    regions = (
+        np.hstack(
+            [  # with soft edges, so that it hardly matters on which side of one a pulse is read
+                np.clip(1.5 - 2 * np.abs(places[:, None] * count - np.arange(count) - 0.5), 0, 1)
+                for count in (8, 32, 128)
+            ]
+        )
+        * (places > lowest)[:, None]
     )
+    sizes = [parts(config, counts, variance) for counts, variance, _ in results]
+    errors = np.array([counts - truth for counts, _, truth in results]) @ regions
+    # The truth is that of these very pulses, so only the lost ones and the terms add noise.
+    noise = np.array([(v - t).clip(0.1 * v) for _, v, t in results]) @ regions**2 + 10
 
+    def misfit(logs: np.ndarray) -> float:
+        spectra = (Spectrum(size[0], None, bias=np.exp(logs) @ size) for size in sizes)
+        variance = noise + np.array([s.systematic**2 for s in spectra]) @ regions**2
+        return float(np.sum(errors**2 / variance + np.log(variance)))
 
-def _random_emission(
-    config: Config, library: Mapping[str, np.ndarray], rng: np.random.Generator
-) -> Emission:
-    if library and rng.random() < LIBRARY_SHARE:
-        return _emission(config, sources.random_mixture(library, rng))
-    # Most of a random spectrum is small pulses, which pile up otherwise than large ones.
-    gain = sources.log_uniform(rng, 0.5, 8)
-    return _emission(config, sources.random_spectrum(rng, zoom=max(gain, 1)), min(gain, 1))
-
-
-def _emission(config: Config, counts: np.ndarray, reach: float = 1.0) -> Emission:
-    """A spectrum over this share of the range, without the pulses that the trigger might miss."""
-    filters, readout = filters_of(config), config.readout
-    assert readout
-    width = sources.simulated_kev_per_bin(config) * (config.channels / len(counts) * reach)
-    slowest = readout.longest_rise_samples + 2 * readout.smoothing_samples
-    least = filters.threshold_codes * max(1, slowest / filters.trigger_samples) * 1.3
-    seen = np.arange(len(counts)) >= min(least / readout.codes_per_kev / width, len(counts) / 2)
-    return Emission.of((counts + 1e-9) * seen, width)
+    bounds = np.log([(1e-3, 0.3), (1e-3, 0.3), (1e-2, 3), (1e-3, 3)])
+    best = minimize(misfit, bounds.mean(axis=1), bounds=bounds, method="L-BFGS-B").x
+    return Leftover(*(float(f"{share:.2g}") for share in np.exp(best)))

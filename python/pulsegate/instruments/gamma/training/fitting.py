@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import pulsegate.network.keras_setup  # noqa: F401
 
@@ -13,11 +13,18 @@ import keras
 import numpy as np
 from tqdm import tqdm
 
-from .dataset import Frames
+from pulsegate.errors import PulsegateError
+
 from .losses import rate_loss, spectrum_loss
 from .optimizer import Soap
 
 CHECKPOINT_STEPS = 500
+
+
+class Frames(Protocol):
+    def __len__(self) -> int: ...
+    def inputs(self, rows: np.ndarray) -> Any: ...
+    def targets(self, rows: np.ndarray) -> Any: ...
 
 
 def devices() -> tuple[str, int]:
@@ -54,6 +61,7 @@ def fit(
     seed: int,
     checkpoints: Path,
     losses: Sequence[Callable[[Any, Any], Any]] = (spectrum_loss, rate_loss),
+    weight_decay: float | None = None,
 ) -> float:
     """Train from the checkpoint if there is one, and return the mean loss of the last steps."""
     epochs = math.ceil(steps / CHECKPOINT_STEPS)
@@ -68,7 +76,8 @@ def fit(
     )
     # TensorFlow cannot take the optimizer's branch inside XLA on several devices.
     jit = keras.backend.backend() == "jax"
-    model.compile(Soap(schedule, global_clipnorm=1.0), list(losses), jit_compile=jit)
+    optimizer = Soap(schedule, global_clipnorm=1.0, weight_decay=weight_decay)
+    model.compile(optimizer, list(losses), jit_compile=jit)
     model.optimizer.build(model.trainable_variables)
     checkpoints.mkdir(parents=True, exist_ok=True)
     done, loss = _restore(model, checkpoints)
@@ -86,6 +95,8 @@ def fit(
             _save(model, checkpoints, epoch + 1, loss)
             bar.set_postfix(loss=f"{loss:.3f}")
             bar.update(epoch_steps)
+    if not math.isfinite(loss):
+        raise PulsegateError("training diverged: lower training.learning_rate")
     return loss
 
 

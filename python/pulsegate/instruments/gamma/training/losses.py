@@ -11,12 +11,10 @@ from keras import ops
 from scipy.special import ndtr
 
 from ..metrics import KL_FLOOR, MSE_UNIT
-from ..reference.sums import trailing_mean
 
 MSE_WEIGHT = 0.05
 LEAK_WEIGHT = 0.8
 RATE_WEIGHT = 0.5
-COUNTS_UNIT = 100  # keeps the gradients of a design with filters near the clipping norm
 _REGION_BINS, _TYPICAL_BLUR = 16, 2.2
 _TYPICAL_PULSES = 1e5  # that the meter measures in a frame
 
@@ -50,19 +48,3 @@ def _leak(truth: Any, shares: Any) -> Any:
 
 def rate_loss(truth: Any, correction: Any) -> Any:
     return RATE_WEIGHT * ops.sqrt(ops.square(truth - correction)[:, 0] + 1e-3)
-
-
-def pairs_loss(truth: Any, factors: Any) -> Any:
-    """`truth` is each row's pairs without their sign, then their excess over the true ones."""
-    pairs, excess = truth[..., 0], truth[..., 1]
-    spread = trailing_mean(np.eye(factors.shape[-1])).astype(np.float32)
-    added, variance = ops.matmul(factors * pairs, spread), ops.matmul(pairs, spread) + 0.01
-    # The misfit over its variance, less the part that no factor changes.
-    misfit = (0.5 * added - excess) * added / variance
-    beyond = ops.relu(ops.abs(factors) - 1)
-    return ops.sum(misfit + (0.02 + pairs) * beyond**2 + 0.01 * factors**2, axis=-1) / COUNTS_UNIT
-
-
-def lost_loss(truth: Any, factor: Any) -> Any:
-    """`truth` is the factor that gives the frame its true total, then its weight."""
-    return (truth[:, 1] * (factor[:, 0] - truth[:, 0]) ** 2 + factor[:, 0] ** 2) / 2 / COUNTS_UNIT

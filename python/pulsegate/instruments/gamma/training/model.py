@@ -17,7 +17,6 @@ from pulsegate.network.keras_models import load_model
 
 from .. import reference
 from ..config import SPECTRUM_BINS, Config
-from ..reference.sums import RATIOS
 
 COLUMNS = 2  # what the stems leave of each matrix's duration axis
 ENERGY_STRIDE = 4  # from one level to the next
@@ -28,7 +27,7 @@ INPUT_FRACTION = 9
 Tensor = Any
 
 
-class _Layers:
+class Layers:
     """Makes each layer in floating point or quantized, under the same name."""
 
     def __init__(self, config: Config, integer_bits: Mapping[str, int] | None) -> None:
@@ -79,11 +78,25 @@ class _Layers:
             total = layers.Add(name=f"{name}_add{i}")([total, term])
         return self.activation(total, name, kind)
 
+    def decoder(self, x: Tensor, skips: Sequence[Tensor]) -> Tensor:
+        for level, skip in reversed(list(enumerate(skips))):
+            width = self.keys.channels[level]
+            x = self.conv(x, f"up{level}", width, (3, 1), kind="linear")
+            factor = (ENERGY_STRIDE, skip.shape[2] // x.shape[2])
+            x = layers.UpSampling2D(factor, name=f"upsample{level}")(x)
+            if self.keys.attention:
+                query = self.add([skip, x], f"query{level}", "linear")
+                gate = self.conv(query, f"gate{level}", width, (1, 1), kind="gate")
+                skip = layers.Multiply(name=f"gated{level}")([skip, gate])
+                skip = self.activation(skip, f"gated{level}")
+            x = self.add([skip, x], f"merge{level}")
+        return x
+
     def _weights(self, name: str) -> dict[str, Any]:
         options: dict[str, Any] = {"name": name, "kernel_initializer": "lecun_normal"}
         if self.integer_bits is not None:
             for weight in ("kernel", "bias"):
-                integer = self.integer_bits.get(f"{name}/{weight}", 0)
+                integer = self.integer_bits[f"{name}/{weight}"]
                 options[f"{weight}_quantizer"] = _quantizer(self.keys.weight_bits, integer, True)
         return options
 
@@ -101,12 +114,12 @@ def build_model(
     policy = keras.config.dtype_policy()
     keras.config.set_dtype_policy("mixed_float16" if mixed else "float32")
     try:
-        return _connect(config, _Layers(config, integer_bits))
+        return _connect(config, Layers(config, integer_bits))
     finally:
         keras.config.set_dtype_policy(policy)
 
 
-def _connect(config: Config, make: _Layers) -> keras.Model:
+def _connect(config: Config, make: Layers) -> keras.Model:
     channels = config.network.channels
     ports, stems = [], []
     for view in config.views:
@@ -114,8 +127,7 @@ def _connect(config: Config, make: _Layers) -> keras.Model:
         span = view.duration_bins // COLUMNS
         ports.append(port)
         stems.append(make.conv(x, f"{view.name}_stem", channels[0], (3, span), (1, span), "linear"))
-    ratios = len(RATIOS) if config.filters else reference.counter_inputs(config)
-    port, counters = make.input("counters", (ratios,), signed=True)
+    port, counters = make.input("counters", (reference.counter_inputs(config),), signed=True)
     x = make.add(stems, "stem")
 
     skips = []
@@ -127,16 +139,7 @@ def _connect(config: Config, make: _Layers) -> keras.Model:
         embedding = make.dense(counters, "rate_hidden", 32)
         embedding = make.dense(embedding, "rate_embedding", channels[-1], "linear")
         x = make.add([x, layers.Reshape((1, 1, -1), name="rate_pixel")(embedding)], "embedded")
-    for level, skip in reversed(list(enumerate(skips))):
-        x = make.conv(x, f"up{level}", channels[level], (3, 1), kind="linear")
-        factor = (ENERGY_STRIDE, skip.shape[2] // x.shape[2])
-        x = layers.UpSampling2D(factor, name=f"upsample{level}")(x)
-        if config.network.attention:
-            query = make.add([skip, x], f"query{level}", "linear")
-            gate = make.conv(query, f"gate{level}", channels[level], (1, 1), kind="gate")
-            skip = layers.Multiply(name=f"gated{level}")([skip, gate])
-            skip = make.activation(skip, f"gated{level}")
-        x = make.add([skip, x], f"merge{level}")
+    x = make.decoder(x, skips)
 
     if config.energy_bins > SPECTRUM_BINS:
         x = layers.Cropping2D(((0, config.energy_bins - SPECTRUM_BINS), (0, 0)), name="crop")(x)
@@ -156,7 +159,7 @@ def _connect(config: Config, make: _Layers) -> keras.Model:
     return keras.Model([*ports, port], [logits, correction])
 
 
-def _positions(make: _Layers, counters: Tensor) -> Tensor:
+def _positions(make: Layers, counters: Tensor) -> Tensor:
     """A few learned values for each bin, since thresholds and line widths depend on energy."""
     one = make.dense(
         counters, "one", 1, kernel_initializer="zeros", bias_initializer="ones", trainable=False
@@ -172,9 +175,6 @@ def new_model(config: Config) -> keras.Model:
     bins = np.arange(SPECTRUM_BINS)
     ramps = [bins / SPECTRUM_BINS, np.log2(1 + bins) / 5 - 1.5, np.exp(-bins / 3), 0 * bins]
     model.get_layer("position").set_weights([np.stack(ramps, axis=1).reshape(1, -1)])
-    if config.filters:  # its outputs are corrections, which start at none
-        for layer in map(model.get_layer, ("bins", "correction")):
-            layer.set_weights([0 * weights for weights in layer.get_weights()])
     return model
 
 
@@ -190,6 +190,7 @@ def integer_bits(model: keras.Model, inputs: Sequence[np.ndarray]) -> dict[str, 
     ranges = {layer.name: 1.5 * peak for layer, peak in zip(named, peaks, strict=True)}
     for layer in model.layers:
         ranges |= {f"{layer.name}/{w.name}": 1.02 * np.abs(w.numpy()).max() for w in layer.weights}
+    ranges.setdefault("position/bias", 0)
     return {name: int(np.ceil(np.log2(max(peak, 1)))) for name, peak in ranges.items()}
 
 
@@ -197,18 +198,14 @@ def predict(
     path: Path, frames: Sequence[Sequence[reference.Histogram]]
 ) -> tuple[np.ndarray, np.ndarray]:
     """A saved model's logits (frames x bins) and rate corrections (frames) for these frames."""
-    return predict_from(path, [reference.network_inputs(views) for views in frames])
-
-
-def predict_from(
-    path: Path, frames: Sequence[Sequence[np.ndarray]]
-) -> tuple[np.ndarray, np.ndarray]:
-    """A saved model's two outputs, given each frame's inputs."""
-    inputs = [np.stack(rows) for rows in zip(*frames, strict=True)]
-    logits, correction = _loaded(path, path.stat().st_mtime_ns).predict(
-        inputs, batch_size=16, verbose=0
-    )
+    logits, correction = predict_from(path, [reference.network_inputs(views) for views in frames])
     return logits, correction[:, 0]
+
+
+def predict_from(path: Path, frames: Sequence[Sequence[np.ndarray]]) -> Any:
+    """A saved model's outputs, given each frame's inputs."""
+    inputs = [np.stack(rows) for rows in zip(*frames, strict=True)]
+    return _loaded(path, path.stat().st_mtime_ns).predict(inputs, batch_size=16, verbose=0)
 
 
 @lru_cache(maxsize=2)

@@ -1,7 +1,6 @@
 """Makes the library of a detector's own pulses, from the lone events of its recording."""
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 from scipy.signal import lfilter
 from scipy.signal.windows import tukey
 
@@ -53,17 +52,20 @@ def own_pulses(
     taper = tukey(length + 1, 2 * fade / length)[1:]
     taper *= np.minimum(np.arange(length)[::-1] / max(length // 3, 1), 1)
     extra = rows(pulses) - level[:length]
-    if not rough_samples:  # after the rise it is only noise, which the simulator adds anew
-        risen = np.maximum.accumulate(
-            np.abs(uniform_filter1d(extra, 2 * filters.trigger_samples))[:, ::-1], axis=1
-        )[:, ::-1]
-        shaped = risen * pulses.heights[:, None] > filters.threshold_codes / 2
-        extra *= uniform_filter1d(
-            1.0 * (shaped | (np.arange(length) < window)), 2 * filters.trigger_samples
-        )
+    if not rough_samples:  # the simulator adds the noise anew, and a larger pulse would scale it up
+        extra = _shapes_only(extra * pulses.heights[:, None]) / pulses.heights[:, None]
     extra *= taper
     heads = template[:length] + lfilter([1, response.leak - 1], [1], extra)
     left = np.abs(np.cumsum(template[::-1])[::-1])[length:]
     end = length + int(np.flatnonzero(np.append(True, left > _NEGLIGIBLE))[-1])
     tail = template[length:end]
     return Library(heads.astype(np.float32), pulses.heights, tail.astype(np.float32), lead)
+
+
+def _shapes_only(rows: np.ndarray) -> np.ndarray:
+    """The principal components that stand clear of the noise, which most of them are."""
+    left, sizes, right = np.linalg.svd(rows, full_matrices=False)
+    noise = np.median(sizes) * (1 + np.sqrt(min(rows.shape) / max(rows.shape)))
+    return np.asarray(
+        left * sizes * (sizes > 2 * noise) * (1 - (noise / sizes.clip(1e-9)) ** 2) @ right
+    )

@@ -1,7 +1,8 @@
 """`train` tests the finished design on the detector's own pulses, added up to higher rates."""
 
-from dataclasses import dataclass, replace
-from typing import TypedDict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -25,6 +26,14 @@ _PULSES = 250_000  # at the higher rates; fewer are lost at the lower ones, and 
 MOST_SAMPLES = 1 << 26  # at one rate
 _PIECE_SAMPLES = 1 << 21
 _BINS = 16384
+
+
+Estimate = tuple[np.ndarray, np.ndarray]  # a frame's counts and their variance
+Estimator = Callable[[Sequence[Any]], list[Estimate]]
+
+
+def classical(frames: Sequence[Any]) -> list[Estimate]:
+    return [(frame.sums.counts(), frame.sums.variance) for frame in frames]
 
 
 class Trial(TypedDict):
@@ -54,6 +63,8 @@ class Bench:
     library: Library
     heights: np.ndarray  # of the recording's lone pulses
     rng: np.random.Generator
+    # Frames that have been made, so that another estimator can be checked on them at no cost.
+    made: dict[tuple[float, int], list[tuple[Piece, Evidence]]] = field(default_factory=dict)
 
     @property
     def config(self) -> Config:
@@ -71,6 +82,8 @@ class Bench:
         self, rate: float, samples: int, shares: np.ndarray, width: float
     ) -> list[tuple[Piece, Evidence]]:
         """After a frame in which the filters settle. `shares` are of heights in bins of `width`."""
+        if (rate, samples) in self.made:
+            return self.made[rate, samples]
         config, keys, readout = self.config, filters_of(self.config), self.config.readout
         assert readout
         simulation = Simulation(readout, config.adc, self.rng, self.library)
@@ -87,7 +100,7 @@ class Bench:
             return piece.codes
 
         found = list(self.processor.evidence(map(codes, lengths), hold_gain=0, most_starts=0))
-        return list(zip(made, found, strict=True))[1:]
+        return self.made.setdefault((rate, samples), list(zip(made, found, strict=True))[1:])
 
     def matched(self, frames: list[tuple[Piece, Evidence]]) -> tuple[np.ndarray, np.ndarray]:
         """Each pulse's true height, and the height of its lone event; NaN if it has none."""
@@ -124,18 +137,15 @@ def normalised(processor: Processor, library: Library, heights: np.ndarray) -> L
     return replace(library, heads=library.heads / gain, tail=library.tail / gain)
 
 
-def self_check(processor: Processor, library: Library, heights: np.ndarray, seed: int) -> Check:
-    """`heights` are those of the recording's lone pulses. Raises if even a low rate is misread."""
-    bench, keys = (
-        Bench(processor, library, heights, np.random.default_rng(seed)),
-        filters_of(processor.config),
-    )
+def self_check(bench: Bench, estimator: Estimator = classical) -> Check:
+    """Raises if even a low rate is misread."""
+    keys = filters_of(bench.config)
     length = keys.typical_samples + keys.gap_samples
     centres, efficiency = _efficiency(bench, LOADS[0] / length)
     threshold = float(np.interp(0.5, np.maximum.accumulate(efficiency) + 1e-9 * centres, centres))
     trials: list[Trial] = []
     for load in LOADS:
-        if (trial := _trial(bench, min(load / length, 0.4), load, threshold)) is None:
+        if (trial := _trial(bench, min(load / length, 0.4), load, threshold, estimator)) is None:
             break
         trials.append(trial)
         trial["holds"] = not trial["flags"] and _trend(trials) <= AREA_ERROR
@@ -204,7 +214,9 @@ def _efficiency(bench: Bench, rate: float) -> tuple[np.ndarray, np.ndarray]:
     return np.sqrt(bounds[1:] * bounds[:-1]), (share / max(share[-4:].mean(), 1e-3)).clip(0, 1)
 
 
-def _trial(bench: Bench, rate: float, load: float, threshold: float) -> Trial | None:
+def _trial(
+    bench: Bench, rate: float, load: float, threshold: float, estimator: Estimator
+) -> Trial | None:
     """Three lines, on the recording's own spectrum with its lines smoothed away."""
     config, keys, readout = bench.config, filters_of(bench.config), bench.config.readout
     assert readout
@@ -247,10 +259,7 @@ def _trial(bench: Bench, rate: float, load: float, threshold: float) -> Trial | 
         * (found.counters["live_samples"] / found.counters["samples"])
         for piece, found in frames
     )
-    counts, variance = (
-        sum(f(found.sums) for _, found in frames)
-        for f in (lambda s: s.counts(), lambda s: s.variance)
-    )
+    counts, variance = np.sum(estimator([found for _, found in frames]), axis=0)
     widths, errors, sigmas = [], [], []
     for line, fwhm in zip(lines, own, strict=True):
         misses = (measured - true)[np.isfinite(measured) & (np.abs(true - line) < fwhm)]

@@ -3,9 +3,11 @@
 import logging
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,21 +19,25 @@ from pulsegate.files.inputs import Source
 from pulsegate.files.output import atomic_folder, work_folder
 from pulsegate.files.recordings import open_recording
 from pulsegate.files.reports import REPORT_FILES
+from pulsegate.firmware.parts import check_fits
 
-from ..config import MAX_FRAMES, MIN_FRAMES, Adc, Config
+from ..config import MAX_FRAMES, MIN_FRAMES, Adc, Config, filters_of
 from ..firmware import emulation
+from ..firmware.core import build_core
 from ..signals.detector import DETECTOR_FILE, detector_of
-from ..signals.library import LIBRARY_FILE, library_of
+from ..signals.library import LIBRARY_FILE, Library, library_of
 from ..signals.sources import load_library
 from ..signals.tuning import tune
 from . import correction
-from .calibration import calibrate
+from .calibration import Calibration, calibrate
 from .check_report import check_summary, check_text, write_check
+from .correction import Lessons, make_lessons
 from .dataset import Frames, make_frames
 from .lines import Wishes
 
 QUANTIZED_LEARNING_RATE = 0.02  # of the float stage's
 RANGE_FRAMES = 256  # these set each activation's integer bits
+PART_SHARE = 0.75  # of the part's RAM and multipliers, that a core with the network may declare
 _FILES = (
     CONFIG_FILE,
     TRAINED_FILE,
@@ -41,6 +47,8 @@ _FILES = (
     LIBRARY_FILE,
     *REPORT_FILES,
 )
+
+F = TypeVar("F", Frames, Lessons)
 
 _log = logging.getLogger("pulsegate")
 
@@ -69,7 +77,7 @@ def train(
     learned.pop("steady_training", None)  # that is said of the old weights
     _with_budget(config, frames, steps)  # refuses a bad one before any work
     wishes = Wishes(tuple(line), hold, channels, full_scale)
-    summary: dict[str, object] = {}
+    calibration = None
     if data:
         recordings = [open_recording(path, channel) for path in data]
         if adc_bits is not None:
@@ -84,9 +92,6 @@ def train(
         )
         learned["measured_pulses"], pulses = calibration.pulses, calibration.library
         learned["own_pulses"] = pulses is not None
-        if calibration.check:
-            summary = learned["self_check"] = check_summary(config, calibration.check)
-            _log.warning("%s", check_text(config, summary))
     elif front_end or adc_bits or wishes != Wishes():
         raise PulsegateError(
             "--adc-bits, --front-end, --line, --hold, --channels and --full-scale need --data"
@@ -95,9 +100,12 @@ def train(
         detector, pulses = None if config.filters else detector_of(design), library_of(design)
     config = _with_budget(config, frames, steps)
     fits = design.folder and not design.weights_fault and _shape(config) == _shape(design.config)
+    if config.filters:  # another detector's factors are no better a start than none
+        fits = fits and not data and "network_test" in learned
     start = design.float_model if fits and not fresh else None
     spectra = load_library(library, config) if library else {}
 
+    summary: dict[str, object] = {}
     with atomic_folder(out, "train", writes=_FILES, inputs=data) as folder:
         shapes = (
             detector.shapes.tobytes() if detector else pulses.heads.tobytes() if pulses else b""
@@ -105,24 +113,22 @@ def train(
         job = [config.model_dump_json(), str(seed), start or "", shapes]
         work = work_folder(out, "train") / digest([*job, *(s.tobytes() for s in spectra.values())])
         work.mkdir(exist_ok=True)
-        if (work / "frames.npz").exists():
-            _log.warning("resuming the interrupted training in %s", out)
-            simulated = Frames.load(work / "frames.npz")
+        if detector:
+            views = partial(emulation.front_end, config, tune(config, detector))
+            made = _kept(
+                Frames, work, lambda: make_frames(config, detector, views(), spectra, seed)
+            )
+            fit = _fit_models(config, made, start, seed, work, folder)
         else:
-            if detector:
-                views = emulation.front_end(config, tune(config, detector))
-                simulated = make_frames(config, detector, views, spectra, seed)
-            else:
-                simulated = correction.make_frames(config, pulses, spectra, seed)
-            simulated.save(work / "partial.npz")
-            (work / "partial.npz").replace(work / "frames.npz")
-
+            lessons = _kept(Lessons, work, partial(make_lessons, config, pulses, spectra, seed))
+            fit = correction.fit_models(config, lessons, start, seed, work, folder)
+            config, summary = _judged(config, calibration, pulses, folder, seed, learned)
         provenance = {
             "seed": seed,
             "data": [path.name for path in data],
             "library": list(spectra),
             "started_from": dict(design.provenance) if start else None,
-            **_fit_models(config, simulated, start, seed, work, folder),
+            **fit,
         }
         if pulses:
             pulses.save(folder)
@@ -133,6 +139,63 @@ def train(
         provenance["cpu_seconds"] = round(time.process_time() - started)
         save_design(folder, config, learned, provenance)
     return summary
+
+
+def _kept(kind: type[F], work: Path, make: Callable[[], F]) -> F:
+    """The simulated frames, which an interrupted training has left in `work`."""
+    if (work / "frames.npz").exists():
+        _log.warning("resuming the interrupted training in %s", work)
+        return kind.load(work / "frames.npz")
+    (frames := make()).save(work / "partial.npz")
+    (work / "partial.npz").replace(work / "frames.npz")
+    return frames
+
+
+def _judged(
+    config: Config,
+    calibration: Calibration | None,
+    pulses: Library | None,
+    folder: Path,
+    seed: int,
+    learned: dict[str, Any],
+) -> tuple[Config, dict[str, object]]:
+    """With the method that wins, and the highest rate at which that holds. It adds to `learned`."""
+    model, check = folder / QUANTIZED_FILE, None
+    # Frames above the rates of the network's training are flagged.
+    rate = min(filters_of(config).highest_rate or 1, config.training.highest_rate / 1.1)
+    if calibration and calibration.recheck:
+        check = calibration.recheck(correction.estimator(model))
+        rate = check["highest_rate"]
+    verdict = correction.judge(config, pulses, model, rate, seed)
+    learned.update(network_test=verdict.misplaced, leftover=verdict.leftover)
+    if verdict.wins and not _fits(Design(folder.name, config, folder, learned)):
+        obstacle = f"it is too large for the {config.target.part}"
+        verdict = replace(verdict, wins=False, obstacle=obstacle)
+    _log.warning("%s", verdict.text)
+    keys: dict[str, object] = {"method": "network" if verdict.wins else "classical"}
+    summary = {**keys, "network_test": verdict.misplaced}
+    if verdict.wins:
+        keys["highest_rate"] = float(f"{rate:.3g}")
+    elif calibration:
+        check = calibration.check
+    if check:
+        learned["self_check"] = check_summary(config, check)
+        learned["findings"] += f". {verdict.text}"
+        _log.warning("%s", check_text(config, learned["self_check"]))
+        summary |= learned["self_check"]
+    return config.with_filters(**keys), summary
+
+
+def _fits(design: Design[Config]) -> bool:
+    """Whether the network leaves the core within its part, where it was so without."""
+    faults = []
+    for method in "classical", "network":
+        try:
+            core = build_core(replace(design, config=design.config.with_filters(method=method)))
+            check_fits(core, PART_SHARE if method == "network" else 1)
+        except PulsegateError:
+            faults.append(method)
+    return faults != ["network"]
 
 
 def _shape(config: Config) -> tuple[object, ...]:
@@ -161,7 +224,6 @@ def _fit_models(
     from pulsegate.network.keras_models import load_model
 
     from . import fitting, model
-    from .losses import lost_loss, pairs_loss, rate_loss, spectrum_loss
 
     keys, (kind, count) = config.training, fitting.devices()
     model.keras.utils.set_random_seed(seed)
@@ -181,10 +243,7 @@ def _fit_models(
                 learning_rate=learning_rate,
                 seed=seed,
                 checkpoints=work / name,
-                losses=(pairs_loss, lost_loss) if config.filters else (spectrum_loss, rate_loss),
             )
-        if not math.isfinite(losses[f"{name}_loss"]):
-            raise PulsegateError("training diverged: lower training.learning_rate")
         # The copy has no optimizer, devices or 16-bit floats to be saved with it.
         copy = model.build_model(config, formats)
         copy.set_weights(mirrored.get_weights())

@@ -44,15 +44,14 @@ def benches(
         for stream in given or [stream for stream, _ in generated_inputs(design)]
     }
     rough = rough_stream(config, BENCH_FRAME, np.random.default_rng(0))
-    inputs = []
     for name, codes in streams.items():
         if fault := reference_fault(processor, codes):
             raise PulsegateError(f"{name}, front end against NumPy: {fault}")
-    for codes in (*streams.values(), rough):
-        names = (f"{config.views[0].name}_scaled", "counters_scaled")
-        beats = processor.start(names)(codes)
-        inputs.append([beats[name] for name in names])
-    check_against_qkeras(design.quantized_model, [np.stack(x) for x in zip(*inputs, strict=True)])
+    if filters_of(config).method == "network":
+        names = "matrix_scaled", "counters_scaled"
+        frames = [processor.start(names)(codes) for codes in (*streams.values(), rough)]
+        inputs = [np.stack([beats[name] for beats in frames]) for name in names]
+        check_against_qkeras(design.quantized_model, inputs)
 
     core = sized_core(design)
     codes = np.concatenate([np.resize([*streams.values()][-1], BENCH_FRAME), rough])
