@@ -51,7 +51,8 @@ class Trial:
     rate: float
     truth: np.ndarray
     estimated_rate: float
-    spectra: dict[str, np.ndarray]  # `fixed`, `float`, the `network` alone, the classical methods
+    # `sharpened` in `fixed` point and in `float`, the `network` alone, and the classical methods.
+    spectra: dict[str, np.ndarray]
 
 
 def data_folder(description: str | None) -> Path:
@@ -111,12 +112,12 @@ def measure(
     for source, rate, truth, codes in streams:
         frame = spectrometer.frame(codes)
         spectra = {name: f(frame.views, design.config) for name, f in baselines.METHODS.items()}
-        spectra |= {"fixed": frame.counts, "network": np.asarray(frame.network)}
+        spectra |= {"fixed": np.asarray(frame.sharpened), "network": np.asarray(frame.network)}
         results.append(Trial(source, rate, truth, frame.estimated_rate, spectra))
         frames.append(frame)
     floats = float_results(design, spectrometer.tuning, frames)
     for trial, floating in zip(results, floats, strict=True):
-        trial.spectra["float"] = floating.counts
+        trial.spectra["float"] = np.asarray(floating.sharpened)
     return results
 
 

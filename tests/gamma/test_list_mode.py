@@ -37,7 +37,7 @@ def test_events_have_each_pulse_s_time_and_energy(tmp_path):
     assert np.quantile(np.abs(events["energy_kev"] - piece.energies_kev[nearest])[lone], 0.98) < 3
     assert events["weight"].sum() == pytest.approx(len(piece.times), rel=0.015)
     assert summary["rate_cps"] == pytest.approx(len(piece.times) / 0.012, rel=0.01)
-    assert (tmp_path / "s.csv").read_text().startswith("frame,energy_kev,counts,sigma\n")
+    assert (tmp_path / "s.csv").read_text().startswith("frame,energy_kev,counts,sigma,systematic\n")
 
 
 def test_the_papers_signal_is_listed_too_and_its_spectrum_stays_the_same(tmp_path):
@@ -134,7 +134,7 @@ def test_an_uncalibrated_design_writes_channels(tmp_path):
     design = changed(builtin(DESIGN), kev_per_bin=None)
     np.save(tmp_path / "s.npy", pieces("labr3", 1e6, [100_000])[0].codes)
     running.run(design, tmp_path / "s.npy", tmp_path / "s.csv", events=tmp_path / "e.csv")
-    assert (tmp_path / "s.csv").read_text().startswith("frame,channel,counts,sigma\n")
+    assert (tmp_path / "s.csv").read_text().startswith("frame,channel,counts,sigma,systematic\n")
     assert "energy" not in (tmp_path / "e.csv").read_text()
 
 

@@ -64,9 +64,9 @@ def test_matrices_agree_with_the_papers_simulator(theirs):
 def test_a_stream_from_the_papers_simulator_goes_through_run(theirs, tmp_path):
     np.save(tmp_path / "stream.npy", theirs)
     running.run(builtin(), tmp_path / "stream.npy", tmp_path / "spectrum.csv")
-    counts = np.loadtxt(tmp_path / "spectrum.csv", delimiter=",", skiprows=1)[:, 2]
-    assert counts.sum() == pytest.approx(RATE * SAMPLES, rel=0.05)
-    assert metrics.kl(SPECTRUM, counts) < 0.05
+    table = np.genfromtxt(tmp_path / "spectrum.csv", delimiter=",", names=True)
+    assert table["counts"].sum() == pytest.approx(RATE * SAMPLES, rel=0.05)
+    assert metrics.kl(SPECTRUM, table["sharpened"]) < 0.05
 
 
 def test_a_seed_fixes_the_stream():

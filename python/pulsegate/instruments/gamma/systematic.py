@@ -40,6 +40,7 @@ def parts(config: Config, counts: np.ndarray, variance: np.ndarray) -> np.ndarra
         filters.threshold_codes / filters.full_scale_codes * bins if filters else _VIEWS_THRESHOLD
     )
     sums = np.fft.irfft(np.fft.rfft(counts, 2 * bins) ** 2)[:bins] / total
+    sums = sums.round(6)  # an empty channel has none, and not the transform's rounding
     small = counts * np.minimum(threshold / (np.arange(bins) + 0.5), 1) ** 2
     lost = max(float(variance.sum()) / total - 1, 0)
     return lost * np.array([counts, sums, small, counts * small.sum() / total])

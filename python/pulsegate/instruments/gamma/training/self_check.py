@@ -64,7 +64,7 @@ class Bench:
     heights: np.ndarray  # of the recording's lone pulses
     rng: np.random.Generator
     # Frames that have been made, so that another estimator can be checked on them at no cost.
-    made: dict[tuple[float, int], list[tuple[Piece, Evidence]]] = field(default_factory=dict)
+    made: dict[tuple[float, ...], list[tuple[Piece, Evidence]]] = field(default_factory=dict)
 
     @property
     def config(self) -> Config:
@@ -82,8 +82,8 @@ class Bench:
         self, rate: float, samples: int, shares: np.ndarray, width: float
     ) -> list[tuple[Piece, Evidence]]:
         """After a frame in which the filters settle. `shares` are of heights in bins of `width`."""
-        if (rate, samples) in self.made:
-            return self.made[rate, samples]
+        if (key := (rate, samples, width)) in self.made:
+            return self.made[key]
         config, keys, readout = self.config, filters_of(self.config), self.config.readout
         assert readout
         simulation = Simulation(readout, config.adc, self.rng, self.library)
@@ -100,7 +100,7 @@ class Bench:
             return piece.codes
 
         found = list(self.processor.evidence(map(codes, lengths), hold_gain=0, most_starts=0))
-        return self.made.setdefault((rate, samples), list(zip(made, found, strict=True))[1:])
+        return self.made.setdefault(key, list(zip(made, found, strict=True))[1:])
 
     def matched(self, frames: list[tuple[Piece, Evidence]]) -> tuple[np.ndarray, np.ndarray]:
         """Each pulse's true height, and the height of its lone event; NaN if it has none."""
