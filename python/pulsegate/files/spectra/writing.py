@@ -25,7 +25,7 @@ from .spectrum import Spectrum
 
 _SUFFIXES = (".csv", ".txt", "", ".n42", ".spe")
 _FRAMES = ".frames.csv"
-_CELLS = {"counts": "%.12g", "sigma": "%.6g", "systematic": "%.3g", "sharpened": "%.12g"}
+_CELLS = {"counts": "%.12g", "sigma": "%.6g", "systematic": "%.6g", "sharpened": "%.12g"}
 _NO_SPECTRUM = "there is no spectrum: the data hold no frame that can be used"
 
 
