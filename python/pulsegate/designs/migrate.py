@@ -35,9 +35,20 @@ def current_keys(keys: Keys) -> Keys:
     keys = deepcopy(keys)
     if keys["instrument"] == "gamma" and isinstance(keys.get("training"), dict):
         keys["training"].pop("false_line_weight", None)  # the loss has lost that term
+    if keys["instrument"] == "gamma" and isinstance(keys.get("filters"), dict):
+        _gamma_filters(keys["filters"], keys.get("readout"))
     if keys["instrument"] == "tes":
         tes_formats.name_model(keys)
     return keys
+
+
+def _gamma_filters(filters: Keys, readout: object) -> None:
+    """The threshold on a rough tail was a straight line, and is now a root that starts steeper."""
+    if isinstance(filters.get("tail_share"), int | float):
+        filters["tail_slope"] = 2 * filters.pop("tail_share")
+        noise = readout.get("noise_codes") if isinstance(readout, dict) else None
+        if isinstance(noise, int | float) and noise < 0.5:  # equal codes are no fault there
+            filters.setdefault("stuck_samples", 0)
 
 
 def current_folder(config_file: Path, keys: Keys, trained: Mapping[str, Any]) -> Stored:
