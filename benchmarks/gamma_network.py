@@ -4,14 +4,17 @@ import sys
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import gamma_streams
 import pulsegate
 from doc_tables import ROOT, publish_tables
+from pulsegate.designs import Design
 from pulsegate.instruments import open_design
 from pulsegate.instruments.gamma.commands.running import frame_spectrum
+from pulsegate.instruments.gamma.config import Config
 from pulsegate.instruments.gamma.firmware.emulation import Spectrometer
 from pulsegate.instruments.gamma.reference.spectrum import blurred
 from pulsegate.instruments.gamma.training.trials import line_widths, lowest_share
@@ -40,11 +43,11 @@ Row = dict[str, object]
 
 
 @cache
-def built_in(name: str) -> object:
+def built_in(name: str) -> Design[Any]:
     return open_design(name)
 
 
-def compared(design: object, detector: object, sources: dict[str, Source]) -> Iterator[Row]:
+def compared(design: Design[Config], detector: Any, sources: dict[str, Source]) -> Iterator[Row]:
     config = design.config
     for share in RATE_SHARES:
         cps = float(f"{share * config.training.highest_rate / config.sample_period_s:.2g}")
@@ -81,18 +84,23 @@ def labr3(scratch: Path) -> Iterator[Row]:
     """
     np.save(scratch / "low.npy", LANTHANUM_BROMIDE.record(4e5, 6_000_000).codes)
     (scratch / "low.npy.yaml").write_text("sample_rate_hz: 500000000")
-    options = {"line": [122.06, 661.66], "full_scale": 3072, "out": scratch / "design"}
+    options: dict[str, Any] = {
+        "line": [122.06, 661.66],
+        "full_scale": 3072,
+        "out": scratch / "design",
+    }
     pulsegate.train("gamma", data=scratch / "low.npy", **options)
     return compared(open_design(scratch / "design"), LANTHANUM_BROMIDE, GAMMAS)
 
 
-def area_row(design: object, found: object, kev: float, unit: float | None = None) -> Row:
+def area_row(design: Design[Config], found: Any, kev: float, unit: float | None = None) -> Row:
     """Each method's error of a net area, in percent of `unit` or else of the true area."""
     config = design.config
-    top = config.edges_kev[-1]
+    top = float(config.kev(np.array(config.channels)))
     reach = 1.2 * top * float(line_widths(config, np.array(kev / top)))
     region = net_region(config.kev(np.arange(config.channels) + 0.5), kev, reach)
-    unit, row = unit or region @ found.arrived, {}
+    unit = unit or region @ found.arrived
+    row: Row = {}
     for method in "classical", "network":
         total = found.total(method)
         error, sigma = region @ (total.counts - found.arrived), np.sqrt(region**2 @ total.variance)
@@ -157,7 +165,7 @@ def sigma(_: Path) -> Iterator[Row]:
         frames = [
             spectrometer.frame(gamma_streams.stream(rng, source, rate).codes) for _ in range(64)
         ]
-        response = sum(frame.metered.response for frame in frames)
+        response = np.sum([frame.metered.response for frame in frames if frame.metered], axis=0)
         expected = 1e7 * rate * blurred(source[:1024], response, spectrometer.tuning)
         spectra = [frame_spectrum(frame, design, 1e-7, False) for frame in frames]
         yield pull_row("gamma", 1e7 * rate, spectra, expected, 16)

@@ -56,7 +56,8 @@ def build_core(design: Design[Config], *, emulation: bool = False) -> Core:
         core.add(Kernel(*kernel, [segments], [binned[0][1]]))
     counted += binned
     sums, fates, saturated, credits = _add_histogram(core, config, tallies, len(counted) + 1, terms)
-    counters, outputs, fraction = _collected(core, [*counted, saturated]), [], 0
+    counters, fraction = _collected(core, [*counted, saturated]), 0
+    outputs: list[Stream] = []
     if weighs:
         counters, *copies = (replace(counters, stream=s) for s in fork(core, counters.stream, 3))
         outputs, fraction = _add_network(core, design, matrix, copies)

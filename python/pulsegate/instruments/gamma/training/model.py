@@ -187,7 +187,7 @@ def integer_bits(model: keras.Model, inputs: Sequence[np.ndarray]) -> dict[str, 
         activations = probe.predict_on_batch([rows[first : first + 32] for rows in inputs])
         peaks = np.maximum(peaks, [np.abs(values).max() for values in activations])
     # Half as much again, for frames that are brighter than any of these.
-    ranges = {layer.name: 1.5 * peak for layer, peak in zip(named, peaks, strict=True)}
+    ranges = {layer.name: 1.5 * float(peak) for layer, peak in zip(named, peaks, strict=True)}
     for layer in model.layers:
         ranges |= {f"{layer.name}/{w.name}": 1.02 * np.abs(w.numpy()).max() for w in layer.weights}
     ranges.setdefault("position/bias", 0)
