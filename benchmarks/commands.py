@@ -15,7 +15,7 @@ from pulsegate.files.recordings import open_recording
 
 @dataclass(frozen=True)
 class Cost:
-    seconds: float
+    seconds: float  # of CPU time, with that of the processes that it starts
     megabytes: float  # the most resident beyond mapped files
 
 
@@ -25,7 +25,7 @@ def pulsegate(*words: object, cache: Path | None = None, repeats: int = 1) -> Co
     line = [sys.executable, "-m", "pulsegate", *map(str, words)]
     costs = []
     for _ in range(repeats):
-        start, peak = time.perf_counter(), 0
+        start, peak = _children_seconds(), 0
         process = psutil.Popen(line, env=environment, stdout=subprocess.DEVNULL)
         while process.poll() is None:
             memory = process.memory_info()
@@ -33,10 +33,15 @@ def pulsegate(*words: object, cache: Path | None = None, repeats: int = 1) -> Co
             time.sleep(0.01)
         if process.returncode:
             raise SystemExit(f"failed: {' '.join(line)}")
-        costs.append(Cost(time.perf_counter() - start, peak / 1e6))
+        costs.append(Cost(_children_seconds() - start, peak / 1e6))
     best = min(costs, key=lambda cost: cost.seconds)
     print(f"{best.seconds:8.2f} s {best.megabytes:6.0f} MB  {' '.join(line[2:])}", flush=True)
     return best
+
+
+def _children_seconds() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def repeated(recording: Path, out: Path, size_bytes: float) -> int:

@@ -21,12 +21,12 @@ def samples_a_second(recording: Path) -> float:
     blocks = codes[: len(codes) - len(codes) % signal.size].reshape(-1, *BLOCK)
 
     def seconds(some: np.ndarray) -> float:
-        start = time.perf_counter()
+        start = time.process_time()
         for block in some:
             np.subtract(block, float(config.adc.baseline), out=signal)
             pole_zero(signal, filters.decay_samples, cancelled)
             trap_norm(cancelled, filters.mean_samples, filters.single_samples, shaped)
-        return time.perf_counter() - start
+        return time.process_time() - start
 
     seconds(blocks[:1])  # numba compiles
     return float(blocks.size / seconds(blocks))

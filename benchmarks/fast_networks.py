@@ -3,7 +3,6 @@
 Name tables as arguments to measure only those.
 """
 
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -17,7 +16,7 @@ from alkaid.codegen import RTLModel
 from alkaid.trace import FVArrayInput, HWConfig, trace
 from alkaid.trace.ops import quantize, relu
 
-from doc_tables import publish
+from doc_tables import publish_tables
 from pulsegate import Core, Kernel, Stream, Target, load_network
 from pulsegate.firmware.packets import decode
 from pulsegate.flows.equivalence import assert_matches_emulator
@@ -145,7 +144,7 @@ def alkaids_mlp(name: str) -> Row:
     return {"Interval": 1, **figures(used, delay_ns, int(rtl.latency))}
 
 
-def parallel() -> Iterator[Row]:
+def parallel(work: Path) -> Iterator[Row]:
     """One item a clock. Yosys's `synth_xilinx` for the 7 series sizes both, with one script, and
     gives the logic delay, with no routing. The weights are seeded, with 6 bits. The jet tagger is
     16-64-32-32-5 with 75% of them pruned, and the qubit read-out 100-8-4-1. Our RTL and alkaid's
@@ -157,8 +156,10 @@ def parallel() -> Iterator[Row]:
         yield {"Network": name, "Tool": "alkaid", **alkaids_mlp(name)}
 
 
-def intervals() -> Iterator[Row]:
-    """The same networks with `io_parallel`, by `ReuseFactor`. The interval is simulated."""
+def intervals(work: Path) -> Iterator[Row]:
+    """The same networks with `io_parallel`, by `ReuseFactor`, sized as in `parallel`. The interval
+    is simulated, and the RTL gives Keras's bits.
+    """
     for name in MLPS:
         for interval in (1, 2, 4, 8, 16, 32, 64):
             yield {"Network": name, "ReuseFactor": interval, **our_mlp(name, interval)}
@@ -173,17 +174,16 @@ def on_stream(model: keras.Model, channels: int) -> Row:
     return measured(core, beats, wanted, 200 * channels)
 
 
-def streams() -> Iterator[Row]:
-    """Whole cores with their ports, scheduled for 100 MHz and sized as above. The interval is in
-    clocks a sample. The RTL gives the bits of Keras, or for the filter NumPy, on the whole stream.
+def streams(work: Path) -> Iterator[Row]:
+    """Whole cores with their ports, scheduled for 100 MHz and sized as in `parallel`. The interval
+    is in clocks a sample. On the whole stream, the RTL gives Keras's or NumPy's bits.
     """
     taps = np.random.default_rng(0).integers(-8000, 8000, 16)
     codes = np.random.default_rng(1).integers(-(2**15), 2**15, 200)
-    with tempfile.TemporaryDirectory() as scratch:
-        (header := Path(scratch) / "filter.hpp").write_text(FIR % ", ".join(map(str, taps)))
-        core = Core("filtered")
-        core.add(Kernel("fir", "filter", header, [Stream("x")], [Stream("y")]))
-        row = measured(core, {"x": codes}, np.convolve(codes, taps)[:200] >> 17, 200)
+    (header := work / "filter.hpp").write_text(FIR % ", ".join(map(str, taps)))
+    core = Core("filtered")
+    core.add(Kernel("fir", "filter", header, [Stream("x")], [Stream("y")]))
+    row = measured(core, {"x": codes}, np.convolve(codes, taps)[:200] >> 17, 200)
     yield {"Core": "FIR filter in C++, 16 taps of 16 bits", **row}
 
     causal = {"padding": "causal", "activation": q.quantized_relu(8, 1), **WEIGHTS}
@@ -204,9 +204,10 @@ def converted(model: keras.Model) -> Any:
     return hls4ml.converters.convert_from_keras_model(model, hls_config=config, backend="Pulsegate")
 
 
-def emulators() -> Iterator[Row]:
+def emulators(work: Path) -> Iterator[Row]:
     """Items a CPU second, on one thread, from 100,000 items of real values to real values. The best
     of five calls of `predict`, which is hls4ml's for pulsegate. The two tools' outputs are equal.
+    Ours is compiled for the processor, with `-march=native`.
     """
 
     def rate(predict: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> float:
@@ -230,6 +231,4 @@ def emulators() -> Iterator[Row]:
 TABLES = {"parallel": parallel, "intervals": intervals, "streams": streams, "emulators": emulators}
 
 if __name__ == "__main__":
-    for table in sys.argv[1:] or TABLES:
-        method = " ".join((TABLES[table].__doc__ or "").split())
-        publish("fast-networks.md", table, list(TABLES[table]()), method=method)
+    publish_tables("fast-networks.md", TABLES)

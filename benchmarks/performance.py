@@ -17,18 +17,22 @@ import numpy as np
 
 from commands import pulsegate, repeated
 from doc_tables import ROOT, publish_tables
-from pulsegate import Emulator, hls, load_network
+from pulsegate import Core, Emulator, hls, load_network
 from pulsegate.firmware.depths import fifo_bits, size_fifos
-from pulsegate.firmware.parts import part_resources
+from pulsegate.firmware.parts import part_family, part_resources
 from pulsegate.instruments import instrument_of, open_design
 from pulsegate.instruments.custom.inputs import first_codes
 from pulsegate.instruments.gamma.firmware.core import NETWORK_SHARE
 from pulsegate.network.standalone import bare_core
+from pulsegate.tools import yosys
 from pulsegate.tools.nextpnr import measure_timing
+from pulsegate.tools.synth_xilinx import NO_PINS
 from pulsegate.tools.toolchain import put_compiler_on_path
 
 PAGE = "performance.md"
 CORES = ("tes", "tes-array", "gamma", "gamma-hpge", "gamma-labr3")
+SIZED = (*CORES, "gamma-500msps")
+SIMULATED = CORES
 ROUTED = ("tes", "gamma-hpge", "gamma")
 ON_BOARDS = ("tes-redpitaya", "gamma-redpitaya")
 # Not `tes-paper`, whose sigmoid stock hls4ml only approximates.
@@ -36,21 +40,57 @@ DENSE_VAE = str(ROOT / "tests" / "tes" / "designs" / "format-1")
 Row = dict[str, object]
 
 
-def cores(work: Path) -> Iterator[Row]:
-    """From `hls --flow open`: clocks on Verilator, area and unrouted delay from Yosys."""
-    for name in (*CORES, "gamma-500msps"):
+def built(name: str) -> Core:
+    design = open_design(name)
+    core = instrument_of(design).build_core(design, {})
+    size_fifos(core)
+    return core
+
+
+def fifo_luts(core: Core) -> float:
+    others = " ".join(f"{core.top}_{name}" for name in ["control", *(k.name for k in core.kernels)])
+    synthesis = f"synth_xilinx -family {part_family(core.target.part)} {NO_PINS} -flatten"
+    script = [f"hierarchy -top {core.top}", f"blackbox {others}", f"{synthesis} -top {core.top}"]
+    cells = yosys.read_cells(yosys.run_yosys(core, [*script, yosys.WRITE_CELLS]))
+    return yosys.count_resources({k: n for k, n in cells.items() if core.top not in k})["lut"]
+
+
+def area_of(name: str) -> Row:
+    core = built(name)
+    found, fifos = yosys.measure_area(core), fifo_luts(core)
+    used = found.resources
+    return {
+        "Core": f"`{name}`",
+        "Part": re.split("clg|fbg|-", core.target.part)[0],
+        "MHz": f"{core.target.clock_mhz:g}",
+        **{k.upper(): f"{used.get(k, 0):,g}" for k in ("lut", "ff", "dsp", "bram36", "uram")},
+        "LUT in FIFOs": f"{fifos:,g} ({fifos / used['lut']:.0%})",
+        "Logic delay (ns)": f"{found.logic_delay_ns:.2f}" if found.logic_delay_ns else "",
+    }
+
+
+def area(work: Path) -> Iterator[Row]:
+    """Yosys's `synth_xilinx` on the whole core, with its ports and registers, as `hls` runs it.
+
+    The logic delay is that of the slowest path with no routing, and Yosys has it only for the
+    7 series. The FIFOs are also synthesised alone, which keeps any bits that no kernel uses.
+    """
+    return map(area_of, SIZED)
+
+
+def clocks(work: Path) -> Iterator[Row]:
+    """From `hls --flow open`, on Verilator.
+
+    Latency runs from a record's or frame's last sample in to its last result out.
+    """
+    for name in SIMULATED:
         report = hls(name, out=work / "ip", flow="open")
-        used, latency = report["resources"], report["latency_clocks"]
-        delay = report.get("logic_delay_ns")
+        latency = report["latency_clocks"]
         yield {
             "Core": f"`{name}`",
-            "Part": re.split("clg|fbg|-", report["part"])[0],
-            "MHz": f"{report['clock_mhz']:g}",
             "Clocks a sample": f"{report['clocks_per_sample']:.2f}",
             "MS/s": f"{report['clock_mhz'] / report['clocks_per_sample']:.0f}",
             "Latency in clocks": "" if latency is None else f"{latency:,}",
-            **{k.upper(): f"{used.get(k, 0):,g}" for k in ("dsp", "lut", "bram36", "uram")},
-            "Logic delay (ns)": f"{delay:.1f}" if delay else "",
         }
 
 
@@ -71,9 +111,7 @@ def boards(work: Path) -> Iterator[Row]:
 def fmax(work: Path) -> Iterator[Row]:
     """nextpnr on an ECP5-85k of speed grade 8, with one seed."""
     for name in ROUTED:
-        opened = open_design(name)
-        core = instrument_of(opened).build_core(opened, {})
-        size_fifos(core)
+        core = built(name)
         routed = measure_timing(core)
         columns = {"LUT4": "lut", "Flip-flops": "ff", "Multipliers": "mult18", "RAMs": "bram18"}
         yield {
@@ -96,8 +134,7 @@ def networks(work: Path) -> Iterator[Row]:
     ):
         design = open_design(name)
         stock = stock_hls4ml.convert(design.quantized_model, work / Path(name).name)
-        core = instrument_of(design).build_core(design, {})
-        size_fifos(core)
+        core = built(name)
         network = core.only([k.name for k in core.kernels if k.name.startswith("net_")], "network")
         fast, slow = items_a_second(design.quantized_model, stock, items)
         multipliers = sum(kernel.multipliers for kernel in network.kernels)
@@ -132,9 +169,9 @@ def items_a_second(model: Path, stock: Any, items: int) -> tuple[float, float]:
 
 def fastest(action: Callable[[], object]) -> float:
     def once() -> float:
-        start = time.perf_counter()
+        start = time.process_time()
         action()
-        return time.perf_counter() - start
+        return time.process_time() - start
 
     return min(once() for _ in range(5))
 
@@ -144,9 +181,11 @@ def generated(work: Path, name: str) -> Path:
 
 
 def throughput(work: Path) -> Iterator[Row]:
-    """Wall times of `run` on all cores, with a warm cache and files in the page cache.
+    """CPU seconds of the whole `run` command, with a warm cache.
 
-    The peer is dspeed's `pole_zero` and `trap_norm` on one core, which find no pulses.
+    The small file is what `generate` writes, and the large one 0.5 GB of copies of it. Memory is
+    the peak resident size less mapped files. The peer is dspeed's `pole_zero` and `trap_norm`,
+    which find no pulses and write nothing.
     """
     import dspeed_peer
 
@@ -154,29 +193,22 @@ def throughput(work: Path) -> Iterator[Row]:
     for name in CORES:
         small = generated(work, name)
         pulsegate("generate", name, "--out", small)
-        start_up = pulsegate("run", name, small, "--out", out, repeats=4)
-        repeated(small, large, 0.5e9)
-        modes: list[tuple[str, ...]] = [(), ("--summed",)] if name == "gamma-hpge" else [()]
-        shorter = [pulsegate("run", name, large, "--out", out, *flags) for flags in modes]
+        short = pulsegate("run", name, small, "--out", out, repeats=2)
+        samples = repeated(small, large, 0.5e9)
+        long = pulsegate("run", name, large, "--out", out)
         peer = dspeed_peer.samples_a_second(large) if name == "gamma-hpge" else None
-        samples = repeated(small, large, 4e9)
-        for flags, short in zip(modes, shorter, strict=True):
-            long = pulsegate("run", name, large, "--out", out, *flags)
-            rate = samples / long.seconds
-            size = f"{start_up.seconds:.2f} s for {small.stat().st_size / 1e6:.0f} MB"
-            yield {
-                "`run`": f"`{' '.join([name, *flags])}`",
-                "Small file": "" if flags else size,
-                "0.5 GB (s)": f"{short.seconds:.1f}",
-                "4 GB (s)": f"{long.seconds:.1f}",
-                "MS/s": f"{rate / 1e6:.0f}",
-                "dspeed (MS/s)": f"{peer / 1e6:.0f} ({rate / peer:.1f}x)" if peer else "",
-                "Memory (MB)": f"{long.megabytes:.0f}",
-            }
+        yield {
+            "`run`": f"`{name}`",
+            "Small file": f"{short.seconds:.2f} s for {small.stat().st_size / 1e6:.0f} MB",
+            "0.5 GB (s)": f"{long.seconds:.1f}",
+            "Million samples a CPU second": f"{samples / long.seconds / 1e6:.0f}",
+            "dspeed's": f"{peer / 1e6:.0f}" if peer else "",
+            "Memory (MB)": f"{long.megabytes:.0f}",
+        }
 
 
 def commands(work: Path) -> Iterator[Row]:
-    """Each command in the order that a new user types them, from an empty cache and then again."""
+    """CPU seconds, in the order that a new user types them, from an empty cache and then again."""
 
     def timed(label: str, *words: object) -> Row:
         cold, warm = (pulsegate(*words, cache=work / "cache").seconds for _ in range(2))
@@ -232,7 +264,8 @@ TABLES = {
     "throughput": throughput,
     "make": make,
     "networks": networks,
-    "cores": cores,
+    "area": area,
+    "clocks": clocks,
     "boards": boards,
     "fmax": fmax,
 }
