@@ -11,7 +11,7 @@ from pulsegate.instruments.gamma.config import Config
 from pulsegate.instruments.gamma.metrics import mse
 
 BUDGET = {"frames": 1000, "steps": 2000}
-ALONE = "network"  # its own spectrum, without the meter's
+ALONE = "network"  # its own spectrum, without the analyser's
 TABLE5_SOURCES = ("Cr-51", "Er-169", "I-125")
 TABLE5_RATES = (0.055, 0.135, 0.255)
 

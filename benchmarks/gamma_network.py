@@ -165,7 +165,7 @@ def sigma(_: Path) -> Iterator[Row]:
         frames = [
             spectrometer.frame(gamma_streams.stream(rng, source, rate).codes) for _ in range(64)
         ]
-        response = np.sum([frame.metered.response for frame in frames if frame.metered], axis=0)
+        response = np.sum([frame.analysed.response for frame in frames if frame.analysed], axis=0)
         expected = 1e7 * rate * blurred(source[:1024], response, spectrometer.tuning)
         spectra = [frame_spectrum(frame, design, 1e-7, False) for frame in frames]
         yield pull_row("gamma", 1e7 * rate, spectra, expected, 16)

@@ -59,11 +59,11 @@ typedef int in_order[];
 // How much of the network's line shapes a frame takes, in quarters.
 typedef ap_uint<3> trust_t;
 
-// What the meter works with for one frame.
-struct metering {
+// What the analyser works with for one frame.
+struct analysis {
   ap_uint<24> gain;        // times 2^24
   ap_uint<32> known_rate;  // times 2^32
-  PG_BEAT(metering, gain, known_rate)
+  PG_BEAT(analysis, gain, known_rate)
 };
 
 // A weight to add to a bin, the end of a frame, or both.

@@ -2,8 +2,8 @@
 //
 // In:   C::lanes ADC codes a beat, the oldest in the low bits. TLAST is ignored: it marks the end
 //       of a transfer, not of a frame.
-// Out:  `levels` for every beat; for every frame, a `shaping` to each view V and a `metering` to
-//       each meter M; at a frame's end its number, samples, clipped samples and known rate.
+// Out:  `levels` for every beat; for every frame, a `shaping` to each view V and an `analysis` to
+//       each analyser M; at a frame's end its number, samples, clipped samples and known rate.
 // Rate: a beat a clock, from C::startup_clocks after reset, when the histograms are clear.
 // Cost: no multiplier, no RAM.
 // C:    what the framer needs; code_t, and its `lowest` and `highest`; the design's own settings:
@@ -16,7 +16,7 @@
 
 namespace pg {
 
-template <class C, class Views, class Meters, class... Designed> struct intake;
+template <class C, class Views, class Analysers, class... Designed> struct intake;
 
 template <class C, int... V, int... M, class... Designed>
 struct intake<C, indices<V...>, indices<M...>, Designed...> {
@@ -50,7 +50,7 @@ struct intake<C, indices<V...>, indices<M...>, Designed...> {
 
   bool step(hls::stream<codes_t>& in, hls::stream<typename levels<N>::beat_t>& out,
             each<V, hls::stream<shaping::beat_t>&>... view_settings,
-            each<M, hls::stream<metering::beat_t>&>... meter_settings,
+            each<M, hls::stream<analysis::beat_t>&>... analyser_settings,
             hls::stream<ap_uint<32> >& frame_out, hls::stream<count_t>& samples_out,
             hls::stream<count_t>& clipped_out, hls::stream<ap_uint<32> >& rate_out,
             ap_uint<1> apply, count_t frame_samples, code_t baseline, ap_uint<1> negative,
@@ -71,7 +71,7 @@ struct intake<C, indices<V...>, indices<M...>, Designed...> {
     const settings& set = frame.settings;
     if (at.first) {
       (void)in_order{(view_settings.write(set.views[V].pack()), 0)...};
-      (void)in_order{0, (meter_settings.write(metering{set.gain, set.rate}.pack()), 0)...};
+      (void)in_order{0, (analyser_settings.write(analysis{set.gain, set.rate}.pack()), 0)...};
     }
     send(out, levels_of(codes_in<code_t, N>(in.read().data), frame, at.last));
 

@@ -1,4 +1,4 @@
-// Says which samples are live and which are open, and from them the `traffic`.
+// Says which samples are live and which are open, and from them the `rate_estimate`.
 //
 // A sample is live unless it is disturbed or has no headroom: it is so high that a pulse of full
 // scale would be lost and a small one not. A live sample is open if the last C::gap_samples were
@@ -6,7 +6,7 @@
 //
 // Rate: a beat of N samples a clock, in which at most one segment starts.
 // Cost: three multipliers.
-// C:    gap_samples; rate_shift, for the 2^rate_shift open samples that the traffic remembers.
+// C:    gap_samples; rate_shift, for the 2^rate_shift open samples that the rate estimate remembers.
 #ifndef PG_GAMMA_LIVE_TIMER_HPP
 #define PG_GAMMA_LIVE_TIMER_HPP
 #include "../dsp/running_ratio.hpp"
@@ -21,16 +21,16 @@ template <class C, int N> struct live_timer {
     static const int fraction = Fraction, shift = C::rate_shift;
     static const long long first = First, lowest = 0, highest = (1 << Value::width) - 1;
   };
-  static const int one = 1 << traffic::weight_fraction;
-  running_ratio<per_open_sample<traffic::weight_t, traffic::weight_fraction, one>, N> weight;
-  running_ratio<per_open_sample<traffic::rate_t, traffic::rate_fraction, 0>, N> rate;
+  static const int one = 1 << rate_estimate::weight_fraction;
+  running_ratio<per_open_sample<rate_estimate::weight_t, rate_estimate::weight_fraction, one>, N> weight;
+  running_ratio<per_open_sample<rate_estimate::rate_t, rate_estimate::rate_fraction, 0>, N> rate;
   stretch<C::gap_samples - 1, N> lately;
   flag_delay<N> was_lately_busy, was_high;
   flag_latch<N> raised;
 
   struct result {
     flags<N> live, close, no_headroom;
-    traffic now;
+    rate_estimate now;
   };
 
   result filter(flags<N> busy, flags<N> busy_before, flags<N> rough, flags<N> disturbed, flags<N> high) {
@@ -40,7 +40,7 @@ template <class C, int N> struct live_timer {
     const flags<N> close = was_lately_busy.filter(lately.filter(busy)) | rough;
     const flags<N> live = ~(disturbed | no_headroom), open = live & ~close;
     const auto opportunities = count<N>(open);
-    const traffic now = {weight.filter(count<N>(live), opportunities),
+    const rate_estimate now = {weight.filter(count<N>(live), opportunities),
                          rate.filter((open & busy) != 0, opportunities)};
     return {live, close, no_headroom, now};
   }

@@ -2,7 +2,7 @@
 // for the pulses lost around it.
 //
 // A lone pulse of duration d is counted if it starts on an open sample and no other starts within
-// d + C::gap_samples. The traffic says how likely each is, and the weight is the inverse of both.
+// d + C::gap_samples. The rate estimate says how likely each is, and the weight is the inverse of both.
 //
 // Two pulses that overlap can also pass for one, if together they last no more than
 // C::single_samples. To estimate those, each counted pulse is paired with the one before it, which
@@ -14,7 +14,7 @@
 // A segment that is up to three quarters too long is a real sum, and is tallied for the network with
 // the last pulse's weight. That fades at low rates, where such segments are slow lone pulses.
 //
-// In:   a `pulse`, its `traffic`, its `timing` and its tail; a `weighing` once a frame.
+// In:   a `pulse`, its `rate_estimate`, its `timing` and its tail; a `weighing` once a frame.
 // Out:  a `channel_tally` and a `segment` for each beat in; a frame's counters; an `event` for each pulse.
 // Rate: a beat a clock.
 // Cost: 18 multipliers, and gain_stabiliser's.
@@ -78,7 +78,7 @@ template <class C, class T> struct loss_free_counter {
   count_t counted = 0, small = 0;
   ap_uint<count_t::width + channel_tally::weight_t::width> overflow = 0, overflow_pairs = 0;
 
-  bool step(hls::stream<pulse::beat_t>& in, hls::stream<traffic::beat_t>& traffics,
+  bool step(hls::stream<pulse::beat_t>& in, hls::stream<rate_estimate::beat_t>& rate_estimates,
             hls::stream<timing::beat_t>& timings, hls::stream<height_t>& tails,
             hls::stream<weighing::beat_t>& weighings,
             hls::stream<channel_tally::beat_t>& tallies, hls::stream<segment::beat_t>& segments,
@@ -89,13 +89,13 @@ template <class C, class T> struct loss_free_counter {
             hls::stream<gain_t>& gain_out, hls::stream<count_t>& inside_out,
             hls::stream<count_t>& beside_out, hls::stream<status_t>& flags_out) {
 #pragma HLS INLINE
-    if (in.empty() || traffics.empty() || timings.empty() || tails.empty()) return false;
+    if (in.empty() || rate_estimates.empty() || timings.empty() || tails.empty()) return false;
     if (first && weighings.empty()) return false;
     if (first) settings = weighings.read();
     const weighing set = weighing::unpack(settings);
     const bool holding = C::line > 0 && set.hold_gain;
     const pulse found = pulse::unpack(in.read());
-    const traffic around = traffic::unpack(traffics.read());
+    const rate_estimate around = rate_estimate::unpack(rate_estimates.read());
     const timing time = timing::unpack(timings.read());
     const height_t tail = tails.read();
     first = found.last;
@@ -151,20 +151,20 @@ template <class C, class T> struct loss_free_counter {
 
   // Returns the pulse's weight.
   channel_tally::weight_t weigh(channel_tally& added, position_t position, bool over,
-                                duration_t duration, traffic around) {
+                                duration_t duration, rate_estimate around) {
 #pragma HLS INLINE
     // -ln(1 - p), to second order: pulses a sample.
-    const ap_uint<16> start = around.rate >> (traffic::rate_fraction - 17);
-    const ap_uint<traffic::rate_fraction> rate =
-        around.rate + ((start * start) >> (35 - traffic::rate_fraction));
+    const ap_uint<16> start = around.rate >> (rate_estimate::rate_fraction - 17);
+    const ap_uint<rate_estimate::rate_fraction> rate =
+        around.rate + ((start * start) >> (35 - rate_estimate::rate_fraction));
     const ap_uint<bits_for(larger(C::single_samples, C::delay))> length = duration;  // it is no longer, or not counted
     const ap_uint<17> log2_e = 94548;  // times 2^16
     const ap_uint<22> losses = saturate<ap_uint<22> >(rate * known<duration_t>(length + C::gap_samples));
     const log_t exponent =
-        ((losses * log2_e) >> (traffic::rate_fraction + 16 - log_fraction)) + (12 << log_fraction);
+        ((losses * log2_e) >> (rate_estimate::rate_fraction + 16 - log_fraction)) + (12 << log_fraction);
     const inverse_t rarity = exp2_of<T, inverse_t::width>(exponent);
     const ap_uint<22> weight =
-        saturate<ap_uint<22> >((around.weight * rarity) >> (traffic::weight_fraction + 12 - fraction));
+        saturate<ap_uint<22> >((around.weight * rarity) >> (rate_estimate::weight_fraction + 12 - fraction));
 
     // The pulse before stands for those like it: the counted ones, times how rarely one is counted.
     const inverse_t like = (countable.mean() * last_rarity) >> 12;
@@ -174,7 +174,7 @@ template <class C, class T> struct loss_free_counter {
                                : length < last_room ? duration_t(length)
                                                     : last_room;
     const auto half_offsets = concat(offsets, ap_uint<1>(1));
-    const int excess = traffic::rate_fraction + 1 - 16;
+    const int excess = rate_estimate::rate_fraction + 1 - 16;
     const share_t share = saturate<share_t>((partners * half_offsets) >> excess);
 
     // Three turns in four stand for all the pairs, and the fourth for all the triples. A triple has

@@ -88,7 +88,7 @@ struct weighing {
 };
 
 // How busy the detector was just before a pulse.
-struct traffic {
+struct rate_estimate {
   typedef ap_uint<35> beat_t;
   static const int weight_fraction = 12, rate_fraction = 20;
   typedef ap_uint<16> weight_t;
@@ -100,7 +100,7 @@ struct traffic {
 #pragma HLS INLINE
     return concat(rate, weight);
   }
-  static traffic unpack(beat_t beat) {
+  static rate_estimate unpack(beat_t beat) {
 #pragma HLS INLINE
     return {beat.range(15, 0), beat.range(34, 16)};
   }

@@ -8,7 +8,7 @@
 // beat never holds the starts of two.
 //
 // In:   C::lanes codes a beat, the oldest in the low bits. TLAST is ignored.
-// Out:  a `pulse`, its `traffic` and its `timing`, when a segment has been measured and at a frame's
+// Out:  a `pulse`, its `rate_estimate` and its `timing`, when a segment has been measured and at a frame's
 //       last sample; a `weighing` at a frame's start; the counters at its end. The filters run on
 //       from frame to frame, and a pulse belongs to the frame in which its measurement ends.
 // Rate: a beat a clock, from C::startup_clocks after reset.
@@ -85,10 +85,10 @@ template <class C, class Fast, class Slow, class... Sections> struct pulse_proce
   sample_time_t time = (1LL << sample_time_t::width) - C::delay, start = 0;
   ap_uint<duration_t::width + 1> length = 0;
   reasons_t reasons = 0;
-  traffic::beat_t traffic_at_start = 0;
+  rate_estimate::beat_t rate_estimate_at_start = 0;
 
   bool step(hls::stream<ap_axiu<16 * N, 0, 0, 0> >& in, hls::stream<pulse::beat_t>& pulses,
-            hls::stream<traffic::beat_t>& traffics, hls::stream<timing::beat_t>& timings,
+            hls::stream<rate_estimate::beat_t>& rate_estimates, hls::stream<timing::beat_t>& timings,
             hls::stream<height_t>& tails, hls::stream<weighing::beat_t>& weighings,
             hls::stream<ap_uint<32> >& frame_out, hls::stream<count_t>& samples_out,
             hls::stream<count_t>& live_out, hls::stream<count_t>& idle_out,
@@ -136,10 +136,10 @@ template <class C, class Fast, class Slow, class... Sections> struct pulse_proce
     const flags<N> high = high_line.filter(x > upright_t(C::negative ? -C::ceiling : C::ceiling));
     const auto timed = timer.filter(busy, busy_before, found.rough, dead, high);
     // A slow segment lies where no fast pulse came, so only the gaps on its two sides cost any.
-    traffic fast_traffic = timed.now;
+    rate_estimate fast_rate_estimate = timed.now;
     if (C::delay > 0) {
       const flags<N> costly = found.rough | (after_slow.filter(found.slow) & ~found.slow);
-      fast_traffic = fast_timer.filter(busy & ~found.slow, busy_before, costly, dead, high).now;
+      fast_rate_estimate = fast_timer.filter(busy & ~found.slow, busy_before, costly, dead, high).now;
     }
     const auto marks = shape.filter(found.signal, areas.area, busy, beginning);
 
@@ -171,7 +171,7 @@ template <class C, class Fast, class Slow, class... Sections> struct pulse_proce
       const status_t raised = at.last ? status.flags_of(frame.samples, set.most_starts, decay_lost) : status_t(0);
       const fine_time_t guess = C::slow_time << time_fraction;
       pulses.write(pulse{measured.height, duration, all, at.last, raised}.pack());
-      traffics.write(traffic_at_start);
+      rate_estimates.write(rate_estimate_at_start);
       timings.write(timing{start, slow ? guess : shape.timer.time(start)}.pack());
       tails.write(slow ? height_t(0) : shape.tail(measured.height, measured.before));
     }
@@ -181,7 +181,7 @@ template <class C, class Fast, class Slow, class... Sections> struct pulse_proce
       start = time + lane_of<N>(beginning);
       length = count<N>(begun);
       slow = (found.slow & beginning) != 0;
-      traffic_at_start = slow ? timed.now.pack() : fast_traffic.pack();
+      rate_estimate_at_start = slow ? timed.now.pack() : fast_rate_estimate.pack();
       reasons = disturbance(found.clipped & begun, found.reset & begun) |
                 bit((timed.close & beginning) != 0, close_before_bit) |
                 bit((timed.no_headroom & beginning) != 0, no_headroom_bit);

@@ -105,7 +105,7 @@ template <int N> struct corrected {
   }
 };
 
-// The samples as the meter takes them; tracker.hpp defines these.
+// The samples as the analyser takes them; baseline_tracker.hpp defines these.
 template <int N> struct probes {
   static const int width = N;
   typedef ap_uint<beat_bits(N, 20 * N + 2, 1)> beat_t;

@@ -12,8 +12,8 @@ from pulsegate.instruments.gamma import metrics, reference
 from pulsegate.instruments.gamma.commands.comparison import numpy_fault
 from pulsegate.instruments.gamma.commands.generation import generated_stream
 from pulsegate.instruments.gamma.firmware.emulation import Spectrometer, first_difference, front_end
-from pulsegate.instruments.gamma.reference.meter import meter
-from pulsegate.instruments.gamma.reference.spectrum import blurred, unfold
+from pulsegate.instruments.gamma.reference.analyser import analyser
+from pulsegate.instruments.gamma.reference.spectrum import blurred, correct_sum_peaks
 from pulsegate.instruments.gamma.signals.detector import detector_of
 from pulsegate.instruments.gamma.signals.simulator import pile_up, simulate
 from pulsegate.instruments.gamma.signals.tuning import tune
@@ -118,8 +118,8 @@ def beam(on, period, seed=0):
 )
 def test_weights_of_format_1_count_less_beyond_their_training(make, trust):
     frame = spectrometer(FORMAT_1).frame(make())
-    assert frame.metered.trust == trust
-    _, sharpened, _ = unfold(frame.metered, frame.network, spectrometer().tuning)
+    assert frame.analysed.trust == trust
+    _, sharpened, _ = correct_sum_peaks(frame.analysed, frame.network, spectrometer().tuning)
     assert (np.abs(frame.sharpened - sharpened) < 0.1 * np.sqrt(frame.variance + 1)).all()
 
 
@@ -159,7 +159,7 @@ def test_a_weak_line_on_a_sum_peak_is_kept_and_none_is_made_there():
 def test_a_weak_line_beside_a_strong_one_is_as_the_energy_filter_blurs_it():
     lines = {450: 0.05, 456: 0.005, 674: 0.005, 680: 0.05}
     frames = [spectrometer().frame(codes(0.2, lines, seed)) for seed in range(8)]
-    counts, response = sum(f.counts for f in frames), sum(f.metered.response for f in frames)
+    counts, response = sum(f.counts for f in frames), sum(f.analysed.response for f in frames)
     pulses = 0.2 * FRAME * len(frames)
     truth = blurred(pulses * source(lines)[:1024], response, spectrometer().tuning)
     for centre in 456, 674:
@@ -195,7 +195,7 @@ def test_the_firmware_equals_numpy_on_hard_frames():
         frame = spectrometer().frame(samples)
         assert numpy_fault(CONFIG, tuning, samples, frame) is None, name
         if not frame.flags or name == "drifted":
-            *spectra, overflow = unfold(frame.metered, frame.network, tuning)
+            *spectra, overflow = correct_sum_peaks(frame.analysed, frame.network, tuning)
             ours = frame.counts, frame.sharpened
             np.testing.assert_allclose(ours, spectra, rtol=1e-3, atol=0.1, err_msg=name)
             assert frame.overflow == pytest.approx(overflow, rel=2e-3, abs=2), name
@@ -211,8 +211,8 @@ def test_long_measured_pulses_keep_their_areas_and_energies():
     samples = pile_up(config, detector, chosen, detector.areas[chosen], 1_400_000, rng)
 
     truth = np.bincount(np.rint(detector.areas[chosen]).astype(int), minlength=1024)[:1024]
-    metered = meter(samples, config, tuning)
-    counts, sharpened, _ = unfold(metered, detector.resolved(truth) + 1e-9, tuning)
+    analysed = analyser(samples, config, tuning)
+    counts, sharpened, _ = correct_sum_peaks(analysed, detector.resolved(truth) + 1e-9, tuning)
     line = metrics.region(1024, int(truth[700:].argmax()) + 700, 25, 25)
     assert sharpened.sum() == pytest.approx(truth.sum(), rel=0.03)
     assert line @ counts == pytest.approx(line @ truth, rel=0.08)

@@ -69,7 +69,7 @@ def test_counters_are_scaled_to_within_rounding(core):
 
 
 @pytest.mark.parametrize("spread", [0, 1, 5, 100])
-def test_shares_are_the_softmax_over_the_bins_that_the_meter_sees(core, spread):
+def test_shares_are_the_softmax_over_the_bins_that_the_analyser_sees(core, spread):
     logits = np.random.default_rng(spread).normal(0, spread * 2**FRACTION, (10, SPECTRUM_BINS))
     logits = logits.clip(CODE.low, CODE.high).astype(int)
     shares = Emulator(core).run(inputs(logits=logits)).streams["shares"].reshape(logits.shape)

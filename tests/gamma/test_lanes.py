@@ -11,15 +11,15 @@ from pulsegate.firmware.core import Core, Stream, Word
 from pulsegate.firmware.emulator import Emulator
 from pulsegate.flows.equivalence import assert_matches_emulator
 from pulsegate.instruments.gamma import reference
+from pulsegate.instruments.gamma.firmware.analyser import add_analyser, add_tallies
 from pulsegate.instruments.gamma.firmware.core import PARTS, build_core
 from pulsegate.instruments.gamma.firmware.front_end import (
-    MeterFeed,
+    AnalyserFeed,
     add_front_end,
     startup_clocks,
 )
 from pulsegate.instruments.gamma.firmware.lanes import lanes_of, sample_beats
-from pulsegate.instruments.gamma.firmware.meter import add_meter, add_tallies
-from pulsegate.instruments.gamma.reference.meter import meter
+from pulsegate.instruments.gamma.reference.analyser import analyser
 from pulsegate.instruments.gamma.signals.tuning import tuning_of
 from pulsegate.instruments.gamma.verification.cases import disturbed, hard_frames, miniature
 from support.spectrometer import builtin, changed, stream
@@ -29,7 +29,7 @@ CONFIG = miniature(builtin().config, 8)
 FRAME = CONFIG.frame_samples
 EVERY_OTHER = np.resize([5, -5], FRAME)  # too small to move the tracker
 # Each of these pulses is alone in its window, and no more can be.
-PULSER = lfilter([900], [1, -0.7165], np.arange(FRAME) % TUNING.metering.window == 0).round()
+PULSER = lfilter([900], [1, -0.7165], np.arange(FRAME) % TUNING.analysis.window == 0).round()
 
 
 def at(lanes, mhz=125, **keys):
@@ -42,9 +42,9 @@ def sample_kernels(lanes=None):
     """All that works on every sample, with its streams as ports. No `lanes` is for the CPU."""
     config = CONFIG.model_copy(update={"target": at(lanes or 1).config.target})
     core = Core("sample_kernels", config.target, emulation=not lanes, item_samples=FRAME)
-    core.startup_clocks, feed = startup_clocks(config), MeterFeed.of(core, config)
+    core.startup_clocks, feed = startup_clocks(config), AnalyserFeed.of(core, config)
     add_front_end(core, config, TUNING, [feed])
-    add_meter(core, TUNING, feed)
+    add_analyser(core, TUNING, feed)
     return core
 
 
@@ -104,7 +104,7 @@ def test_rtl_at_eight_a_clock_counts_the_densest_input_with_no_stall():
     assert raw.saturated > FRAME // 4
     np.testing.assert_array_equal(got["raw_bins"][: raw.matrix.size], raw.matrix.ravel())
     assert raw.saturated in got["counter_values"][:22]
-    assert meter(frames()[2], CONFIG, TUNING).counts.sum() > FRAME / TUNING.metering.window
+    assert analyser(frames()[2], CONFIG, TUNING).counts.sum() > FRAME / TUNING.analysis.window
 
 
 def test_the_500_ms_design_is_the_default_with_another_target():

@@ -1,4 +1,4 @@
-"""The constants that fit the tracker and the meter to a detector. signals/tuning.py finds them."""
+"""The constants that fit the tracker and the analyser to a detector, from signals/tuning.py."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ PER_NOISE_FRACTION = 12
 
 @dataclass(frozen=True)
 class Tracking:
-    """The members of `C` in tracker.hpp and servo.hpp."""
+    """The members of `C` in baseline_tracker.hpp and baseline_loop.hpp."""
 
     pole: int
     y_threshold: int
@@ -38,8 +38,8 @@ class Tracking:
 
 
 @dataclass(frozen=True)
-class Metering:
-    """The members of `C` in meter.hpp."""
+class Analysis:
+    """The members of `C` in analyser.hpp."""
 
     before: int
     rise: int
@@ -64,12 +64,12 @@ class Metering:
 @dataclass(frozen=True)
 class Tuning:
     tracking: Tracking
-    metering: Metering
-    gain: int  # bins for each code of the meter's sum, times 2^24
-    first_bin: int  # below this the meter misses pulses, and the spectrum is the network's
+    analysis: Analysis
+    gain: int  # bins for each code of the analyser's sum, times 2^24
+    first_bin: int  # below this the analyser misses pulses, and the spectrum is the network's
     pairing: np.ndarray  # for each bin, the samples in which such a pulse joins another unnoticed
     triples: float  # how much likelier three pulses share a window than `pairing` alone says
-    spread: float  # of the meter's energies that the pulses' shapes cause, as a share
+    spread: float  # of the analyser's energies that the pulses' shapes cause, as a share
     least_live_shift: int  # a frame is overloaded if under 2^-this of its samples are live
     noise_codes: float  # the design's rms noise, for which `tracking.noise` stands
     steady_training: bool = False  # the network has seen no beam, and hardly more noise

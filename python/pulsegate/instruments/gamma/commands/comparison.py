@@ -60,7 +60,7 @@ def compare(
         comparisons = []
         for stream, truth in inputs or generated_inputs(design):
             comparisons.append(result := Comparison(stream, truth))
-            both, corrected = _processed if config.filters else _metered, False
+            both, corrected = _processed if config.filters else _analysed, False
             for frame, spectra in both(design, result, baselines, known_rate):
                 result.add(frame, spectra, left_out=bool(frame.flags) and not force)
                 corrected |= frame.corrected
@@ -79,15 +79,15 @@ def float_results(
     design: Design[Config], tuning: Tuning, frames: Sequence[Frame], known_rate: float | None = None
 ) -> list[Frame]:
     """What the float network and NumPy make of the same matrices, counters and measured pulses."""
-    from ..reference.spectrum import unfold
+    from ..reference.spectrum import correct_sum_peaks
     from ..training.model import predict
 
     results = []
     outputs, _ = predict(design.float_model, [frame.views for frame in frames])
     for frame, logits in zip(frames, outputs, strict=True):
-        assert frame.metered
+        assert frame.analysed
         network = reference.shares(logits)
-        counts, sharpened, overflow = unfold(frame.metered, network, tuning)
+        counts, sharpened, overflow = correct_sum_peaks(frame.analysed, network, tuning)
         rate = max(sharpened.sum() + overflow, 0) / (frame.live_samples or np.inf)
         scale = known_rate / rate if known_rate and rate else 1
         changes = {"counts": scale * counts, "overflow": scale * overflow, "network": network}
@@ -114,22 +114,22 @@ def differences(fixed: Frame, floating: Frame) -> tuple[float, float]:
 
 def numpy_fault(config: Config, tuning: Tuning, codes: np.ndarray, frame: Frame) -> str | None:
     """Where the firmware's matrices or measured pulses first depart from NumPy's."""
-    from ..reference.meter import meter
+    from ..reference.analyser import analyser
 
     views = reference.histograms(codes, config, tuning.tracking)
     if fault := first_difference(config.views, views, frame.views):
         return fault
-    expected = meter(codes, config, tuning)
+    expected = analyser(codes, config, tuning)
     for name in ("counts", "overflow", "response"):
-        if not np.array_equal(getattr(expected, name), getattr(frame.metered, name)):
-            return f"the meter's {name}"
+        if not np.array_equal(getattr(expected, name), getattr(frame.analysed, name)):
+            return f"the analyser's {name}"
     return None
 
 
 Spectra = Iterator[tuple[Frame, dict[str, np.ndarray]]]
 
 
-def _metered(
+def _analysed(
     design: Design[Config], result: Comparison, baselines: bool, known_rate: float | None
 ) -> Spectra:
     """Each frame of a design with views. `result` gains how far it is from float."""

@@ -12,16 +12,16 @@ from pulsegate.firmware.core import Core, Field, Kernel, Stream, Word
 from ..config import SPECTRUM_BINS, Config, View
 from ..reference import LOG2_TYPICAL_SAMPLES, LOG_SCALE
 from ..settings import STRETCH_FRACTION, Tuning
+from .analyser import TALLIED, add_analyser
 from .frames import COUNT_FRACTION, FLAGS_MEANING
-from .front_end import COUNTER, RATE_FRACTION, Counters, MeterFeed
-from .meter import TALLIED, add_meter
+from .front_end import COUNTER, RATE_FRACTION, AnalyserFeed, Counters
 
 if TYPE_CHECKING:
     from pulsegate.network import Tensor
 
 SHARE_FRACTION = 22  # these are `share_fraction` and `chance_fraction` in beats.hpp
 _CHANCE_FRACTION = 34
-_SPREAD_FRACTION = 28  # as in sharpener.hpp
+_SPREAD_FRACTION = 28  # as in peak_shape_corrector.hpp
 LOG_FRACTION = 16  # as in logarithm.hpp
 SHARE = Word(25, signed=True)
 _CHORDS = 64
@@ -46,9 +46,11 @@ RESULT_FIELDS = (
     Field("stretch", "nearly the decay time's change", signed=True, scale=2**-STRETCH_FRACTION),
     Field("noise", "the median of the noise after two pole-zero filters, in codes", scale=2**-3),
 )
-_NOTES = 4  # the last of those, which the publisher passes on
+_NOTES = 4  # the last of those, which the result formatter passes on
 _QUICK_PASS_CLOCKS = 340_000  # more lanes than this takes would hardly shorten the latency
-_PAUSE_CLOCKS = 68 * SPECTRUM_BINS  # the part of the unfolder's pass that lanes do not shorten
+_PAUSE_CLOCKS = (
+    68 * SPECTRUM_BINS
+)  # the part of the sum-peak corrector's pass that lanes do not shorten
 _MOST_LANES, _CPU_LANES = 32, 4
 
 
@@ -99,30 +101,40 @@ def add_ratio_scaler(
 
 
 def add_spectrum(
-    core: Core, tuning: Tuning, feed: MeterFeed, logits: Stream, fraction: int, frame_clocks: int
+    core: Core, tuning: Tuning, feed: AnalyserFeed, logits: Stream, fraction: int, frame_clocks: int
 ) -> Stream:
-    """The meter, and all that joins its spectrum to the network's. Returns `RESULT_FIELDS`."""
-    measured, response, counted = add_meter(core, tuning, feed)
-    chance, overflow, trust, facts = _add_judge(core, tuning, counted, feed.findings)
+    """The analyser, and all that joins its spectrum to the network's. Returns `RESULT_FIELDS`."""
+    measured, response, counted = add_analyser(core, tuning, feed)
+    chance, overflow, trust, facts = _add_frame_checker(core, tuning, counted, feed.findings)
     shares = add_softmax(core, tuning, logits, fraction)
-    added = _add_sharpener(core, tuning, [response, trust, shares])
+    added = _add_peak_shape_corrector(core, tuning, [response, trust, shares])
 
     lanes = _CPU_LANES if core.emulation else _lanes(frame_clocks)
     pairing = np.rint(1023 * tuning.pairing / tuning.pairing.max()).astype(np.int64)
     keys = {"lanes": lanes, "first_bin": tuning.first_bin, "triples": round(1024 * tuning.triples)}
-    constants = core.config("unfolder_config", pairing=pairing, **keys)
-    unfolded = Stream("unfolded", TALLIED, item_beats=SPECTRUM_BINS + 1)
+    constants = core.config("sum_peak_corrector_config", pairing=pairing, **keys)
+    single_pulses = Stream("single_pulses", TALLIED, item_beats=SPECTRUM_BINS + 1)
     sharpened = Stream("sharpened", Word(32, signed=True), item_beats=SPECTRUM_BINS + 1)
-    kernel = "unfolder", f"pg::unfolder<{constants}>", "gamma/unfolder.hpp"
+    kernel = (
+        "sum_peak_corrector",
+        f"pg::sum_peak_corrector<{constants}>",
+        "gamma/sum_peak_corrector.hpp",
+    )
     cost = 5 + 3 * lanes, SPECTRUM_BINS * (99 + 52 * lanes)
-    core.add(Kernel(*kernel, [chance, overflow, measured, added], [unfolded, sharpened], (), *cost))
+    core.add(
+        Kernel(*kernel, [chance, overflow, measured, added], [single_pulses, sharpened], (), *cost)
+    )
 
     beats = sum(field.count for field in RESULT_FIELDS)
     out = Stream("published", Word(48, signed=True), item_beats=beats)
-    constants = core.config("publisher_config", notes=_NOTES)
-    kernel = "publisher", f"pg::publisher<{constants}, {chords(core)}>", "gamma/publisher.hpp"
+    constants = core.config("result_formatter_config", notes=_NOTES)
+    kernel = (
+        "result_formatter",
+        f"pg::result_formatter<{constants}, {chords(core)}>",
+        "gamma/result_formatter.hpp",
+    )
     memory_bits = SPECTRUM_BINS * (TALLIED.bits + sharpened.word.bits)
-    core.add(Kernel(*kernel, [facts, unfolded, sharpened], [out], (), 4, memory_bits))
+    core.add(Kernel(*kernel, [facts, single_pulses, sharpened], [out], (), 4, memory_bits))
     return out
 
 
@@ -136,20 +148,22 @@ def add_softmax(core: Core, tuning: Tuning, logits: Stream, fraction: int) -> St
 
 
 def pair_scale(tuning: Tuning) -> float:
-    """The judge's code for a chance of 1. It holds the scale of the unfolder's `pairing`."""
+    """The frame checker's code for a chance of 1. It holds the scale of `pairing`."""
     return float(2**_CHANCE_FRACTION * tuning.pairing.max() / 2 * 1024 / 1023)
 
 
-def _add_judge(core: Core, tuning: Tuning, counted: Stream, findings: Stream) -> list[Stream]:
-    log_pairs = math.log2(pair_scale(tuning)) - tuning.metering.burst_shift
+def _add_frame_checker(
+    core: Core, tuning: Tuning, counted: Stream, findings: Stream
+) -> list[Stream]:
+    log_pairs = math.log2(pair_scale(tuning)) - tuning.analysis.burst_shift
     constants = core.config(
-        "judge_config",
+        "frame_checker_config",
         least_live_shift=tuning.least_live_shift,
         most_stretch=round(MOST_STRETCH * 2**STRETCH_FRACTION),
         most_noise=MOST_NOISE * tuning.tracking.noise,
         steady_training=int(tuning.steady_training),
         trained_noise=int(TRAINED_NOISE * tuning.tracking.noise),
-        burst_shift=tuning.metering.burst_shift,
+        burst_shift=tuning.analysis.burst_shift,
         log_pairs=round(log_pairs * 2**LOG_FRACTION),
     )
     outputs = [
@@ -158,23 +172,27 @@ def _add_judge(core: Core, tuning: Tuning, counted: Stream, findings: Stream) ->
         Stream("trust", Word(3), depth=2, item_beats=1),
         Stream("facts", Word(COUNTER.bits, signed=True), item_beats=2 + _NOTES),
     ]
-    kernel = "judge", f"pg::judge<{constants}, {chords(core)}>", "gamma/judge.hpp"
+    kernel = (
+        "frame_checker",
+        f"pg::frame_checker<{constants}, {chords(core)}>",
+        "gamma/frame_checker.hpp",
+    )
     core.add(Kernel(*kernel, [counted, findings], outputs, multipliers=3))
     return outputs
 
 
-def _add_sharpener(core: Core, tuning: Tuning, inputs: list[Stream]) -> Stream:
-    keys = {"response_bins": tuning.metering.response_bins, "first_bin": tuning.first_bin}
+def _add_peak_shape_corrector(core: Core, tuning: Tuning, inputs: list[Stream]) -> Stream:
+    keys = {"response_bins": tuning.analysis.response_bins, "first_bin": tuning.first_bin}
     keys["spread"] = round(tuning.spread**2 / 2 * 2**_SPREAD_FRACTION)
-    cpp_type = f"pg::sharpener<{core.config('sharpener_config', **keys)}>"
+    cpp_type = f"pg::peak_shape_corrector<{core.config('peak_shape_corrector_config', **keys)}>"
     out = Stream("sharpening", SHARE, item_beats=SPECTRUM_BINS)
-    kernel = "sharpener", cpp_type, "gamma/sharpener.hpp"
+    kernel = "peak_shape_corrector", cpp_type, "gamma/peak_shape_corrector.hpp"
     core.add(Kernel(*kernel, inputs, [out], (), 3, SPECTRUM_BINS * SHARE.bits))
     return out
 
 
 def _lanes(frame_clocks: int) -> int:
-    """The unfolder makes two passes a frame."""
+    """The sum-peak corrector makes two passes a frame."""
     spare = min(frame_clocks // 2, _QUICK_PASS_CLOCKS) - _PAUSE_CLOCKS
     terms = SPECTRUM_BINS**2 // 2
     if spare * _MOST_LANES < terms:

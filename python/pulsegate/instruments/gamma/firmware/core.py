@@ -15,8 +15,8 @@ from ..signals.tuning import tuning_of
 from . import back_end, processor_core
 from .front_end import (
     SEGMENT,
+    AnalyserFeed,
     Counters,
-    MeterFeed,
     add_collector,
     add_front_end,
     add_histogram,
@@ -33,7 +33,9 @@ if TYPE_CHECKING:
 
 # Layers on either side of a dense one cannot overlap, so each gets this share of a frame's time.
 NETWORK_SHARE = 0.4
-_MOST_MSPS = 1400  # beyond it, the tracker's pipeline outlasts `findings_delay` in servo.hpp
+_MOST_MSPS = (
+    1400  # beyond it, the tracker's pipeline outlasts `findings_delay` in baseline_loop.hpp
+)
 _HEADER_CLOCKS = 272  # for a packet's counters, and the pipelines on its way
 
 
@@ -44,9 +46,9 @@ def build_core(design: Design[Config], *, emulation: bool = False) -> Core:
         return processor_core.build_core(design, emulation=emulation)
     config, network = design.config, _only_logits(load_network(design.quantized_model))
     core = _empty_core(config, "gamma", "Gamma spectrometer that corrects pile-up", emulation)
-    tuning, meter = tuning_of(design), MeterFeed.of(core, config)
+    tuning, analyser = tuning_of(design), AnalyserFeed.of(core, config)
 
-    counters, matrices = add_front_end(core, config, tuning, [meter])
+    counters, matrices = add_front_end(core, config, tuning, [analyser])
     for_network, for_results, *for_host = _copies(core, counters, 2 + len(matrices))
     scaled = []
     for index, (view, matrix) in enumerate(zip(config.views, matrices, strict=True)):
@@ -59,7 +61,7 @@ def build_core(design: Design[Config], *, emulation: bool = False) -> Core:
 
     clocks, fraction = frame_clocks(config), network.outputs[0].fraction
     [logits] = network.attach(core, scaled, clocks=int(NETWORK_SHARE * clocks))
-    spectrum = back_end.add_spectrum(core, tuning, meter, logits, fraction, clocks)
+    spectrum = back_end.add_spectrum(core, tuning, analyser, logits, fraction, clocks)
     core.notes += config.calibration_note
     add_port(core, "results", 64, for_results, spectrum, back_end.RESULT_FIELDS)
     return core
@@ -153,7 +155,7 @@ def _require_one_lane(config: Config) -> None:
 
 
 def _only_logits(network: "Network") -> "Network":
-    """The second output, a correction to the rate, serves training; the meter measures the rate."""
+    """The second output, a correction to the rate, serves training; the analyser measures it."""
     needed, stages = {network.outputs[0].name}, []
     for stage in reversed(network.stages):
         if stage.output.name in needed:

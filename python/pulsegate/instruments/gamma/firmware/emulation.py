@@ -12,7 +12,7 @@ from pulsegate.firmware.emulator import Emulator
 from pulsegate.firmware.packets import decode
 
 from ..config import Config, View
-from ..reference import Histogram, Metered
+from ..reference import Analysed, Histogram
 from ..settings import VARIANCE_FRACTION, WEIGHT_FRACTION, Tuning
 from ..signals.tuning import tuning_of
 from .back_end import SHARE_FRACTION, pair_scale
@@ -35,10 +35,10 @@ class Spectrometer:
         return self._decoded(self.streams(codes, {"known_rate": rate_code(known_rate)}))
 
     def frame(self, codes: np.ndarray, known_rate: float | None = None) -> Frame:
-        """The same, with the matrices and with what the network and the meter each gave."""
+        """The same, with the matrices and with what the network and the analyser each gave."""
         taps = ("shares", "measured", "measured_overflow", "response", "pair_chance", "trust")
         streams = self.streams(codes, {"known_rate": rate_code(known_rate)}, taps)
-        metered = Metered(
+        analysed = Analysed(
             counts=streams["measured"].astype(np.int32) / 2**WEIGHT_FRACTION,
             variance=(streams["measured"] >> 32).astype(np.uint32) / 2**VARIANCE_FRACTION,
             overflow=int(streams["measured_overflow"][0]) / 2**WEIGHT_FRACTION,
@@ -48,7 +48,7 @@ class Spectrometer:
         )
         [views] = histograms_in(self.core, self.config, streams)
         network = streams["shares"] / 2**SHARE_FRACTION
-        return replace(self._decoded(streams), views=views, network=network, metered=metered)
+        return replace(self._decoded(streams), views=views, network=network, analysed=analysed)
 
     def _decoded(self, streams: Mapping[str, np.ndarray]) -> Frame:
         packets = decode(self._results, streams["results"])

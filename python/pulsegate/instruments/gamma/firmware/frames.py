@@ -10,7 +10,7 @@ import numpy as np
 from pulsegate.firmware.dsp.reference import CURRENT_BITS, CURRENT_FRACTION, LEAK_FRACTION
 
 from ..config import POLE_ZERO_FRACTION, Config, filters_of
-from ..reference import Histogram, Metered
+from ..reference import Analysed, Histogram
 from ..settings import STRETCH_FRACTION, Tuning
 from . import constants as fixed
 from .front_end import RATE_FRACTION, counter_names
@@ -58,7 +58,7 @@ class Frame:
     # What `compare` looks at inside the core.
     views: Sequence[Histogram] = ()
     network: np.ndarray | None = None  # the network's own spectrum, in any unit
-    metered: Metered | None = None  # and the meter's
+    analysed: Analysed | None = None  # and the analyser's
 
     @property
     def estimated_rate(self) -> float:
@@ -70,7 +70,7 @@ def frames_in(config: Config, tuning: Tuning | None, packets: Packet) -> list[Fr
     frames = []
     for row in zip(*packets.values(), strict=True):
         packet = dict(zip(packets, row, strict=True))
-        frame = _metered(config, tuning, packet) if tuning else _processed(config, packet)
+        frame = _analysed(config, tuning, packet) if tuning else _processed(config, packet)
         flags = flags_in(packet)
         columns = {**frame.columns, **{name: int(name in flags) for name in FLAGS}}
         frames.append(replace(frame, flags=flags, columns=columns))
@@ -107,7 +107,7 @@ def _processed(config: Config, packet: Packet) -> Frame:
     )
 
 
-def _metered(config: Config, tuning: Tuning, packet: Packet) -> Frame:
+def _analysed(config: Config, tuning: Tuning, packet: Packet) -> Frame:
     estimate, tracking = int(packet["estimated_rate"]) / 2**RATE_FRACTION, tuning.tracking
     stretch = int(packet["stretch"]) / 2**STRETCH_FRACTION
     pole = (tracking.pole / 2**POLE_ZERO_FRACTION + stretch) / (1 + stretch)

@@ -36,8 +36,8 @@ class Counters:
 
 
 @dataclass(frozen=True)
-class MeterFeed:
-    """The streams that the intake and the tracker write for a meter."""
+class AnalyserFeed:
+    """The streams that the intake and the tracker write for an analyser."""
 
     beats: Beats
     probes: Stream
@@ -45,21 +45,21 @@ class MeterFeed:
     findings: Stream
 
     @classmethod
-    def of(cls, core: Core, config: Config) -> "MeterFeed":
+    def of(cls, core: Core, config: Config) -> "AnalyserFeed":
         beats = Beats.of(core, config)
         return cls(
             beats,
             Stream("probes", beats.probes, item_beats=beats.in_frame(config)),
-            Stream("metering", Word(56), depth=2, item_beats=1),
+            Stream("analysis", Word(56), depth=2, item_beats=1),
             Stream("findings", Word(54), depth=2, item_beats=1),
         )
 
 
 def add_front_end(
-    core: Core, config: Config, tuning: Tuning | None, meters: Sequence[MeterFeed] = ()
+    core: Core, config: Config, tuning: Tuning | None, analysers: Sequence[AnalyserFeed] = ()
 ) -> tuple[Counters, list[Stream]]:
     """Everything before the network. Returns the counters and each view's matrix."""
-    counters, segments = add_segmenters(core, config, tuning, config.views, meters)
+    counters, segments = add_segmenters(core, config, tuning, config.views, analysers)
     matrices = []
     for view, found in zip(config.views, segments, strict=True):
         counted, matrix = add_histogram(core, config, view, found, Beats.of(core, config))
@@ -73,29 +73,33 @@ def add_segmenters(
     config: Config,
     tuning: Tuning | None,
     views: Sequence[View],
-    meters: Sequence[MeterFeed] = (),
+    analysers: Sequence[AnalyserFeed] = (),
     longest: int | None = None,
 ) -> tuple[list[Counter], list[Stream]]:
     """The `samples` port, the settings, a tracker if it is tuned, and each view's segments.
 
     Those that are too long for their matrix are measured only if `longest` asks for that.
     """
-    beats, readers = Beats.of(core, config), f"{indices(views)}, {indices(meters)}"
+    beats, readers = Beats.of(core, config), f"{indices(views)}, {indices(analysers)}"
     frame, lanes = beats.in_frame(config), beats.lanes
     untracked = Stream("levels", beats.levels, item_beats=frame)
     levels = [Stream(f"{view.name}_levels", beats.corrected, item_beats=frame) for view in views]
     shapings = [Stream(f"{view.name}_shaping", Word(64), depth=2, item_beats=1) for view in views]
-    to_readers = [untracked, *shapings, *(meter.settings for meter in meters)]
+    to_readers = [untracked, *shapings, *(analyser.settings for analyser in analysers)]
     gain = tuning.gain if tuning else 0
-    registers = [*_registers(config, views), *(_meter_gain(gain) for _ in meters)]
+    registers = [*_registers(config, views), *(_meter_gain(gain) for _ in analysers)]
     counters = _add_intake(core, config, views, gain, readers, to_readers, registers)
 
     cpp_type = f"pg::untracked<{lanes}, {indices(views)} >"
     if tuning:
-        constants = core.config("tracker_config", lanes=lanes, **asdict(tuning.tracking))
-        cpp_type = f"pg::tracker<{constants}, {readers} >"
-    outputs = [*levels, *(meter.probes for meter in meters), *(meter.findings for meter in meters)]
-    kernel = "tracker", cpp_type, "gamma/tracker.hpp"
+        constants = core.config("baseline_tracker_config", lanes=lanes, **asdict(tuning.tracking))
+        cpp_type = f"pg::baseline_tracker<{constants}, {readers} >"
+    outputs = [
+        *levels,
+        *(analyser.probes for analyser in analysers),
+        *(analyser.findings for analyser in analysers),
+    ]
+    kernel = "baseline_tracker", cpp_type, "gamma/baseline_tracker.hpp"
     core.add(Kernel(*kernel, [untracked], outputs, multipliers=3 * lanes + 2 if tuning else 0))
 
     segments = []
@@ -299,7 +303,7 @@ def indices(readers: Sequence[object]) -> str:
 
 
 def _meter_gain(value: int) -> Register:
-    meaning = "energy bins per code of the meter's sum, times 2^24"
+    meaning = "energy bins per code of the analyser's sum, times 2^24"
     return Register("spectrum_gain", Word(24), meaning, True, value)
 
 

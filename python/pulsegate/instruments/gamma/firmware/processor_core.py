@@ -182,7 +182,7 @@ def _add_front_end(core: Core, config: Config) -> tuple[list[Counter], Stream, S
     """Returns the counters, the segments and the tallies."""
     measured = [
         Stream("pulses", Word(60), _SKEW),
-        Stream("traffic", Word(35), _SKEW),
+        Stream("rate_estimate", Word(35), _SKEW),
         Stream("timings", Word(51), _SKEW),
         Stream("tails", Word(HEIGHT_BITS, signed=True)),
         Stream("weighings", Word(30), depth=4, item_beats=1),

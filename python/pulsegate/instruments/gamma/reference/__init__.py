@@ -45,15 +45,15 @@ class Histogram:
 
 
 @dataclass(frozen=True)
-class Metered:
-    """One frame as the meter measures it, sum peaks and all."""
+class Analysed:
+    """One frame as the analyser measures it, sum peaks and all."""
 
     counts: np.ndarray
     variance: np.ndarray
     overflow: float
-    response: np.ndarray  # what the meter reads with no pulse, from half its length below zero
+    response: np.ndarray  # what the analyser reads with no pulse, from half its length below zero
     pair_chance: float  # that two given pulses start on one sample
-    trust: float = 1.0  # the share of the network's line shapes that judge.hpp lets through
+    trust: float = 1.0  # the share of the network's line shapes that frame_checker.hpp lets through
 
 
 def is_clipped(codes: np.ndarray, adc: Adc) -> np.ndarray:

@@ -29,7 +29,7 @@ class _Memory:
     triggers: np.ndarray
     level: float = 0.0
     trim: float = 0.0
-    traffic: list[tuple[float, float]] = field(default_factory=lambda: [(1.0, 0.0)] * 2)
+    rate_estimate: list[tuple[float, float]] = field(default_factory=lambda: [(1.0, 0.0)] * 2)
     drift: float = 0.0
 
 
@@ -85,13 +85,15 @@ class Reference:
         settling = index < keys.slow_segment_samples + keys.blind_samples
         live = ~(found.clipped | found.reset | stuck | settling | no_headroom)
         close = delayed(stretch(busy, keys.gap_samples - 1), 1) | found.rough
-        weight, starts, memory.traffic[0] = _traffic(
-            keys, live, close, busy, memory.traffic[0], old
+        weight, starts, memory.rate_estimate[0] = _rate_estimate(
+            keys, live, close, busy, memory.rate_estimate[0], old
         )
         if keys.slow_samples:  # only the gaps on the two sides of a slow segment cost fast pulses
             fast, gaps = busy & ~found.slow, stretch(found.slow, 2 * keys.gap_samples) & ~found.slow
             shut = delayed(stretch(fast, keys.gap_samples - 1), 1) | found.rough | gaps
-            *own, memory.traffic[1] = _traffic(keys, live, shut, fast, memory.traffic[1], old)
+            *own, memory.rate_estimate[1] = _rate_estimate(
+                keys, live, shut, fast, memory.rate_estimate[1], old
+            )
             weight, starts = np.where(found.slow, (weight, starts), own)
         counters.update(live_samples=int(live[old:].sum()))
         counters.update(idle_samples=int((live & ~busy)[old:].sum()))
@@ -127,7 +129,7 @@ class Reference:
         return events, duration, rate
 
 
-def _traffic(
+def _rate_estimate(
     keys: Filters,
     live: np.ndarray,
     close: np.ndarray,

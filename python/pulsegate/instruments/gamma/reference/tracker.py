@@ -1,4 +1,4 @@
-"""What tracker.hpp must compute, on integers. Its feedback makes this a loop, so Numba runs it."""
+"""What baseline_tracker.hpp must compute, on integers. Numba runs its feedback loop."""
 
 from dataclasses import astuple, dataclass
 
@@ -20,7 +20,7 @@ class Tracked:
     x: np.ndarray  # these three are for the views
     correction: np.ndarray
     margin: np.ndarray
-    y: np.ndarray  # and these for the meter
+    y: np.ndarray  # and these for the analyser
     hit: np.ndarray
     calm: np.ndarray
     lost: np.ndarray

@@ -1,4 +1,4 @@
-"""Fitting the tracker and the meter to a detector's noise and pulses. No training is involved."""
+"""Fitting the tracker and the analyser to a detector's noise and pulses, with no training."""
 
 import math
 from dataclasses import replace
@@ -13,7 +13,7 @@ from ..settings import (
     PER_NOISE_FRACTION,
     STRETCH_FRACTION,
     TAIL_FRACTION,
-    Metering,
+    Analysis,
     Tracking,
     Tuning,
 )
@@ -78,7 +78,7 @@ def tune(config: Config, detector: Detector) -> Tuning:
     tail = min([(0.0, 0.0), *tails], key=lambda tail: blur(tail, SPECTRUM_BINS / 2))
     sums = pulses.sums(_energy_taps(window, *tail))
     gain = 1 / sums.mean()
-    metering = Metering(
+    analysis = Analysis(
         before,
         rise,
         after,
@@ -94,13 +94,13 @@ def tune(config: Config, detector: Detector) -> Tuning:
     log_live = 1.5 * config.training.highest_rate * (before + window + pulses.span() - 1)
     return Tuning(
         tracking,
-        metering,
+        analysis,
         gain=int(np.clip(round(gain * 2**GAIN_FRACTION), 1, 2**GAIN_FRACTION - 1)),
         first_bin=min(round(pulses.least_found() + 2 * blur(tail, 0)), SPECTRUM_BINS // 4),
         pairing=np.interp(np.arange(SPECTRUM_BINS), _TRIAL_BINS, pairing),
         # Of the pulses in a window's first sample, any may be the one that opens it.
         triples=1 / (12 * float(np.median(pairing)) ** 2),
-        # The sharpener's formula holds only for a spread that is small beside the noise.
+        # The peak-shape corrector's formula holds only for a spread that is small beside the noise.
         spread=min(float(abs(gain) * sums.std()), 0.7 * blur(tail, 0) / SPECTRUM_BINS),
         least_live_shift=int(
             np.clip(math.ceil(log_live / math.log(2)), 3, _MOST_LIVE_SHIFT[detector.measured])
@@ -213,7 +213,7 @@ class _TrialPulses:
 
 
 def _energy_taps(window: int, last: float, earlier: float) -> np.ndarray:
-    """The meter's filter on y, from the window's last sample back to two before its first."""
+    """The analyser's filter on y, from the window's last sample back to two before its first."""
     taps = np.r_[np.ones(window), -last, -earlier]
     taps[:2] += last, earlier
     return taps

@@ -85,7 +85,7 @@ def _drifted(detector: Detector, rng: np.random.Generator) -> Detector:
 
 
 def _untruncated_areas(shapes: np.ndarray) -> np.ndarray:
-    """The areas as the meter sees them. The network must put each line where the meter does."""
+    """The areas as the analyser sees them. The network must put each line in the same place."""
     ratio = min(shapes[:, -1].sum() / max(shapes[:, -2].sum(), 1e-30), 0.99)
     return np.asarray(shapes.sum(axis=1, keepdims=True) + shapes[:, -1:] * ratio / (1 - ratio))
 

@@ -16,7 +16,7 @@ MSE_WEIGHT = 0.05
 LEAK_WEIGHT = 0.8
 RATE_WEIGHT = 0.5
 _REGION_BINS, _TYPICAL_BLUR = 16, 2.2
-_TYPICAL_PULSES = 1e5  # that the meter measures in a frame
+_TYPICAL_PULSES = 1e5  # that the analyser measures in a frame
 
 
 def spectrum_loss(truth: Any, logits: Any) -> Any:
@@ -31,7 +31,7 @@ def spectrum_loss(truth: Any, logits: Any) -> Any:
 
 
 def _leak(truth: Any, shares: Any) -> Any:
-    """The counts that the sharpener would move across a region's edge in error, wherever it lies.
+    """The counts that the peak-shape corrector would move in error across any region's edge.
 
     They are counted in sigmas of that region. The logarithm forgives an edge that cuts a line.
     """

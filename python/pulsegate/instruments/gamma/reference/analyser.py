@@ -1,18 +1,18 @@
-"""What meter.hpp and its tallies must compute, exactly."""
+"""What analyser.hpp and its tallies must compute, exactly."""
 
 import numba
 import numpy as np
 
 from ..config import GAIN_FRACTION, SPECTRUM_BINS, Config
 from ..settings import TAIL_FRACTION, WEIGHT_FRACTION, Tuning
-from . import Metered, is_clipped, tracked
+from . import Analysed, is_clipped, tracked
 
 _ONE = 1 << WEIGHT_FRACTION
 _MOST_WEIGHT = 256
 
 
-def meter(codes: np.ndarray, config: Config, tuning: Tuning) -> Metered:
-    keys, seen = tuning.metering, tracked(codes, config.adc, tuning.tracking)
+def analyser(codes: np.ndarray, config: Config, tuning: Tuning) -> Analysed:
+    keys, seen = tuning.analysis, tracked(codes, config.adc, tuning.tracking)
     hit, calm = seen.hit & ~seen.lost, seen.calm & ~seen.lost
     calm[:1] = False  # so that no window's filter reaches into the frame before
     index, window = np.arange(len(codes)), keys.window
@@ -52,7 +52,7 @@ def meter(codes: np.ndarray, config: Config, tuning: Tuning) -> Metered:
     spread, closed = energies(tries) + keys.response_bins // 2, tries + window - 1
     shown = (spread >= 0) & (spread < keys.response_bins)
     shares = (weight[closed] * recent_hits[closed] + _ONE // 2) >> WEIGHT_FRACTION
-    return Metered(
+    return Analysed(
         counts[:-1],
         variance[:-1],
         float(counts[-1] + too_tall.sum()),

@@ -1,23 +1,23 @@
 // Decides whether a frame can be trusted, and how often its pulses fell into one window.
 //
-// In:   the meter's counters of a frame, in the order of `counter` below; the tracker's `findings`.
-// Out:  to the unfolder, the weight above full scale and the chance that a given pulse shares a
-//       window with another; to the sharpener, its trust in the network; to the publisher, the
-//       frame's `facts`, in the order of `fact`.
+// In:   the analyser's counters of a frame, in the order of `counter` below; the tracker's `findings`.
+// Out:  to the sum-peak corrector, the weight above full scale and the chance that a given pulse
+//       shares a window with another; to the peak-shape corrector, its trust in the network; to the
+//       result formatter, the frame's `facts`, in the order of `fact`.
 // Rate: a clock for each beat in and each fact.
 // Cost: three small multipliers.
 // C:    least_live_shift, for the share of samples at which a pulse can be measured; most_stretch
 //       and most_noise; log_pairs, the logarithm of that chance's scale; burst_shift, of the blocks
-//       in which the meter counts hits; steady_training, if the network knows only steady rates
+//       in which the analyser counts hits; steady_training, if the network knows only steady rates
 //       and noise up to trained_noise.
-#ifndef PG_GAMMA_JUDGE_HPP
-#define PG_GAMMA_JUDGE_HPP
+#ifndef PG_GAMMA_FRAME_CHECKER_HPP
+#define PG_GAMMA_FRAME_CHECKER_HPP
 #include "logarithm.hpp"
-#include "servo.hpp"
+#include "baseline_loop.hpp"
 
 namespace pg {
 
-template <class C, class T> struct judge {
+template <class C, class T> struct frame_checker {
   enum counter { known_rate, samples, followed, live, blind, triggers, hits, hit_products,
                  quick, slow, overflow, counters };
   enum fact { rate_fact, live_fact, flags_fact, offset_fact, stretch_fact, noise_fact, facts };

@@ -9,16 +9,16 @@
 // The weight is twice that of a `live_time`, less that of one half as quick. Their lags cancel
 // when the rate changes, and a gap between them shows that it changes too fast.
 //
-// In:   `probes` for every beat, and a `metering` for every frame.
+// In:   `probes` for every beat, and an `analysis` for every frame.
 // Out:  a `tick` for each pulse in range, to the tallies P in turn, and for some empty windows, to
 //       the tallies B. All of these streams end each frame. An `event` for each pulse to a list L,
-//       if there is one. At a frame's end, the counters that `judge` and `publisher` take.
+//       if there is one. At a frame's end, the counters that `frame_checker` and `result_formatter` take.
 // Rate: a beat a clock, and no tally gets a tick on every clock for long.
 // Cost: four multipliers, and three more for each tally that can get a tick in one beat; no RAM.
 // C:    lanes; before, rise and after; last_tail and earlier_tail, times 2^8; response_bins, and
 //       response_period, the samples between empty windows; tick and debt_shift; burst_shift.
-#ifndef PG_GAMMA_METER_HPP
-#define PG_GAMMA_METER_HPP
+#ifndef PG_GAMMA_ANALYSER_HPP
+#define PG_GAMMA_ANALYSER_HPP
 #include "../dsp/delay.hpp"
 #include "flag_history.hpp"
 #include "live_time.hpp"
@@ -27,7 +27,7 @@
 namespace pg {
 
 // Which samples end a window.
-template <class C> struct window_finder {
+template <class C> struct pile_up_rejector {
   static const int N = C::lanes, window = C::rise + C::after;
   static_assert(C::before >= 1 && C::rise >= 1 && C::after >= 1, "a window has three parts");
 
@@ -105,10 +105,10 @@ template <class C> struct energy_filter {
   }
 };
 
-template <class C, class Pulses, class Blanks, class Lists> struct meter;
+template <class C, class Pulses, class Blanks, class Lists> struct analyser;
 
 template <class C, int... P, int... B, int... L>
-struct meter<C, indices<P...>, indices<B...>, indices<L...> > {
+struct analyser<C, indices<P...>, indices<B...>, indices<L...> > {
   static const int N = C::lanes, window = C::rise + C::after;
   static const int block_beats = (1 << C::burst_shift) / N, tallies = sizeof...(P);
   static const int ticks = larger(1, N / C::tick), tick_lanes = N / ticks;  // in a beat
@@ -136,8 +136,8 @@ struct meter<C, indices<P...>, indices<B...>, indices<L...> > {
   };
 
   bool first = true;
-  metering given = {0, 0};
-  window_finder<C> finder;
+  analysis given = {0, 0};
+  pile_up_rejector<C> finder;
   energy_filter<C> energies;
   window_lister<C> lister;
   quick_t quick;
@@ -157,7 +157,7 @@ struct meter<C, indices<P...>, indices<B...>, indices<L...> > {
     ap_uint<count_t::width + C::burst_shift> hit_products = 0;
   } frame;
 
-  bool step(hls::stream<typename probes<N>::beat_t>& in, hls::stream<metering::beat_t>& settings_in,
+  bool step(hls::stream<typename probes<N>::beat_t>& in, hls::stream<analysis::beat_t>& settings_in,
             each<P, hls::stream<tick::beat_t>&>... pulses,
             each<B, hls::stream<tick::beat_t>&>... blanks, each<L, hls::stream<event::beat_t>&>... events,
             hls::stream<ap_uint<32> >& known_rate_out, hls::stream<count_t>& samples_out,
@@ -168,7 +168,7 @@ struct meter<C, indices<P...>, indices<B...>, indices<L...> > {
             hls::stream<counter_t>& overflow_out) {
 #pragma HLS INLINE
     if (in.empty() || (first && settings_in.empty())) return false;
-    if (first) given = metering::unpack(settings_in.read());
+    if (first) given = analysis::unpack(settings_in.read());
     const probes<N> beat = receive<probes<N> >(in);
     const bool last = beat.y.last;
     const flags<N> present = ~beat.y.absent, followed = present & everywhere<N>(!beat.lost);

@@ -5,8 +5,8 @@
 // Rate: a tick a clock, on any bins. Read-out takes a clock a bin, and ticks must wait meanwhile
 //       in their stream. After reset the bins are swept clear in the same way.
 // Cost: a RAM of Bins x 33 bits; with Squares, a second one and a multiplier.
-#ifndef PG_GAMMA_TALLY_HPP
-#define PG_GAMMA_TALLY_HPP
+#ifndef PG_GAMMA_WEIGHTED_HISTOGRAM_HPP
+#define PG_GAMMA_WEIGHTED_HISTOGRAM_HPP
 #include "beats.hpp"
 
 namespace pg {
@@ -38,7 +38,7 @@ template <class T, int Bins> struct bin_sums {
   }
 };
 
-template <int Bins, bool Squares> struct tally {
+template <int Bins, bool Squares> struct weighted_histogram {
   typedef ap_uint<Squares ? tallied::beat_t::width : counts_t::width> beat_t;
 
   bin_sums<counts_t, Bins> sums;

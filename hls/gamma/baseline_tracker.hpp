@@ -6,48 +6,48 @@
 // above its threshold, which rises with x unless z is above its own. It is `calm` if it is no hit,
 // and z does not swing below minus its threshold in the two samples after one.
 //
-// The views get a finding, and the meter the stretch, only once it is past the tracker's own error.
+// The views get a finding, and the analyser the stretch, only once it is past the tracker's own error.
 // So on the design's signal the network sees exactly what it was trained on, and no line moves.
-// A block of equal codes is stuck, and the next is lost to the meter. A fall to four times below minus
+// A block of equal codes is stuck, and the next is lost to the analyser. A fall to four times below minus
 // the threshold is a pulse of the other polarity.
 //
 // Every frame starts afresh from the design's values, so no frame can spoil the next.
 //
 // In:   `levels` for every beat.
-// Out:  for every beat, `corrected` levels to each view V and `probes` to each meter M;
+// Out:  for every beat, `corrected` levels to each view V and `probes` to each analyser M;
 //       at a frame's end, the `findings` to each M.
 // Rate: a beat a clock.
 // Cost: three multipliers a lane, two of them by constants, and two more; no block RAM.
-// C:    what `servo` needs; `pole`, which is a times 2^16; y_threshold and z_threshold, in codes;
+// C:    what `baseline_loop` needs; `pole`, which is a times 2^16; y_threshold and z_threshold, in codes;
 //       slope_shift, by which x raises the first; y_per_noise and z_per_noise, times 2^12, which
 //       raise both when the noise grows; `guard`, the samples after a hit in which a slow pulse is
 //       still rising, and which do not vote; finds_stuck, unless the signal has too little noise
 //       for that; finds_inverted, unless its own pulses undershoot.
-#ifndef PG_GAMMA_TRACKER_HPP
-#define PG_GAMMA_TRACKER_HPP
+#ifndef PG_GAMMA_BASELINE_TRACKER_HPP
+#define PG_GAMMA_BASELINE_TRACKER_HPP
 #include "flag_history.hpp"
-#include "servo.hpp"
+#include "baseline_loop.hpp"
 
 namespace pg {
 
-template <class C, class Views, class Meters> struct tracker;
+template <class C, class Views, class Analysers> struct baseline_tracker;
 
-template <class C, int... V, int... M> struct tracker<C, indices<V...>, indices<M...> > {
+template <class C, int... V, int... M> struct baseline_tracker<C, indices<V...>, indices<M...> > {
   static const int N = C::lanes, block_beats = (1 << C::block_shift) / N;
   static const int delay_beats = findings_delay / N;
   static const int in_post = delay_beats / block_beats + 1;  // blocks' findings, at the most
   static_assert(findings_delay % N == 0 && block_beats >= 2, "findings change between beats");
   typedef ap_uint<16> threshold_t;
   typedef ap_uint<bits_for(in_post - 1)> letter_t;
-  typedef typename servo<C>::noise_t noise_t;
-  typedef typename servo<C>::height_t height_t;
+  typedef typename baseline_loop<C>::noise_t noise_t;
+  typedef typename baseline_loop<C>::height_t height_t;
 
   // The loop from y back to the baseline passes through this RAM, so it may take many clocks.
   ram<findings::beat_t, 1 << letter_t::width, delay_beats> mailbox;
   letter_t posted = 0, collected = 0;
   ap_uint<bits_for(in_post)> blocks_to_wait = in_post;
   ap_uint<bits_for(block_beats - 1)> phase = 0;
-  servo<C> feedback;
+  baseline_loop<C> feedback;
 
   findings in_use = {0, 0, C::noise, false, false, false, false};
   threshold_t y_threshold = C::y_threshold, z_threshold = C::z_threshold;
@@ -65,14 +65,14 @@ template <class C, int... V, int... M> struct tracker<C, indices<V...>, indices<
 
   bool step(hls::stream<typename levels<N>::beat_t>& in,
             each<V, hls::stream<typename corrected<N>::beat_t>&>... views,
-            each<M, hls::stream<typename probes<N>::beat_t>&>... meters,
+            each<M, hls::stream<typename probes<N>::beat_t>&>... analysers,
             each<M, hls::stream<findings::beat_t>&>... findings_out) {
 #pragma HLS INLINE
     if (in.empty()) return false;
     const levels<N> beat = receive<levels<N> >(in);
     if (phase == delay_beats % block_beats && blocks_to_wait == 0)
       adopt(findings::unpack(mailbox.read(collected++)));
-    follow(beat, views..., meters...);
+    follow(beat, views..., analysers...);
     if (phase++ == block_beats - 1) {
       feedback.conclude();
       earlier.stuck = C::finds_stuck && !earlier.moved;
@@ -87,7 +87,7 @@ template <class C, int... V, int... M> struct tracker<C, indices<V...>, indices<
                               in_use.stretched, earlier.ever_stuck, earlier.surplus >= 0};
       (void)in_order{0, (findings_out.write(found.pack()), 0)...};
       adopt(findings{0, 0, C::noise, false, false, false, false});
-      feedback = servo<C>();
+      feedback = baseline_loop<C>();
       earlier = memory();
       posted = collected = 0;
       blocks_to_wait = in_post;
@@ -108,7 +108,7 @@ template <class C, int... V, int... M> struct tracker<C, indices<V...>, indices<
   }
 
   void follow(const levels<N>& beat, each<V, hls::stream<typename corrected<N>::beat_t>&>... views,
-              each<M, hls::stream<typename probes<N>::beat_t>&>... meters) {
+              each<M, hls::stream<typename probes<N>::beat_t>&>... analysers) {
 #pragma HLS INLINE
     const lanes<level_t, N> previous = earlier.level.filter(beat.value);
     const lanes<level_t, N> x = as_levels(beat.value - in_use.offset);
@@ -130,7 +130,7 @@ template <class C, int... V, int... M> struct tracker<C, indices<V...>, indices<
     (void)in_order{0, (send(views, viewed), 0)...};
     probes<N> probed = {beat, hit, calm, feedback.lost || earlier.stuck};
     probed.y.value = in_use.stretched ? y : as_levels(unstretched);
-    (void)in_order{0, (send(meters, probed), 0)...};
+    (void)in_order{0, (send(analysers, probed), 0)...};
 
     const flags<N> changed = (beat.value < previous) | (previous < beat.value) | beat.clipped | beat.absent;
     earlier.moved = earlier.moved || changed != 0;

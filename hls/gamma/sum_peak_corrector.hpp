@@ -6,21 +6,21 @@
 //     s = w * c        c = v + m + triples s - (w * s) / 3
 //
 // holds for up to five pulses in a window, where * convolves. Each bin needs only the bins below
-// it, so one pass upwards solves this. The meter blurs a sum once, and not once for each pulse, so
-// w is made from the sharp spectrum, which is v plus the sharpener's shares times the pulses.
+// it, so one pass upwards solves this. The analyser blurs a sum once, and not once for each pulse, so
+// w is made from the sharp spectrum, which is v plus the peak-shape corrector's shares times the pulses.
 //
 // A first pass, without the network, finds the number of pulses. The second gives the result.
 // The pulses above full scale follow from the same equation for the totals, in a few more rounds.
 //
-// In:   a frame's chance of pairs and weight above full scale; its tally; the sharpener's shares.
+// In:   a frame's chance of pairs and weight above full scale; its tally; the peak-shape corrector's shares.
 // Out:  for each bin v and its variance as a `tallied`, and its sharpened counts; then the pulses
 //       above full scale on both streams.
 // Rate: each pass takes about 2^19 / C::lanes clocks, and `pause` more for each bin.
 // Cost: five multipliers and the tally's RAM; for each lane three multipliers and a RAM of c and s.
 // C:    lanes, a power of two; first_bin; pairing(bin), which is w over the chance, and
 //       triples, both times 2^10.
-#ifndef PG_GAMMA_UNFOLDER_HPP
-#define PG_GAMMA_UNFOLDER_HPP
+#ifndef PG_GAMMA_SUM_PEAK_CORRECTOR_HPP
+#define PG_GAMMA_SUM_PEAK_CORRECTOR_HPP
 #include "beats.hpp"
 
 namespace pg {
@@ -75,7 +75,7 @@ template <int Lanes, int Pause> struct convolver<Lanes, Pause, -1> {
   }
 };
 
-template <class C> struct unfolder {
+template <class C> struct sum_peak_corrector {
   static const int pause = 64;  // clocks for a bin's results to reach the RAMs: enough at 400 MHz
   static const int rounds = 20;
   static_assert(C::lanes >= 1 && (C::lanes & (C::lanes - 1)) == 0, "lanes must be a power of two");

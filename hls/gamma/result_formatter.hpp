@@ -1,20 +1,20 @@
 // Lays out a frame's results, scaled to the known rate if there is one.
 //
-// In:   the judge's facts; the unfolder's bins, and its pulses above full scale.
+// In:   the frame checker's facts; the sum-peak corrector's bins, and its pulses above full scale.
 // Out:  the rate in pulses a live sample, times 2^32; every bin's counts, then every bin's
 //       variance, then every bin's sharpened counts, then the pulses above full scale, all times
 //       2^16; the live samples; and the C::notes further facts as they come. The rate is that of
 //       the sharpened counts, which include the pulses under the threshold.
 // Rate: a clock for each beat in and each beat out.
 // Cost: four multipliers, and two RAMs of the bins.
-#ifndef PG_GAMMA_PUBLISHER_HPP
-#define PG_GAMMA_PUBLISHER_HPP
+#ifndef PG_GAMMA_RESULT_FORMATTER_HPP
+#define PG_GAMMA_RESULT_FORMATTER_HPP
 #include "beats.hpp"
 #include "logarithm.hpp"
 
 namespace pg {
 
-template <class C, class T> struct publisher {
+template <class C, class T> struct result_formatter {
   typedef ap_int<counter_t::width> fact_t;
   typedef ap_int<48> out_t;
   // One bit each in `phase`.

@@ -12,8 +12,8 @@
 //    tail_level, the least height that votes, and evidence_shift, for the least sum of heights;
 //    `noise`, the design's, in codes times 2^noise_fraction; offset_slack and stretch_slack, the
 //    tracker's own errors, and load_shift, by which the pulses' tails add to the first.
-#ifndef PG_GAMMA_SERVO_HPP
-#define PG_GAMMA_SERVO_HPP
+#ifndef PG_GAMMA_BASELINE_LOOP_HPP
+#define PG_GAMMA_BASELINE_LOOP_HPP
 #include "sample_beats.hpp"
 
 namespace pg {
@@ -49,7 +49,7 @@ template <long long Low, long long High, long long Start, int MoveBits> struct b
   }
 };
 
-template <class C> struct servo {
+template <class C> struct baseline_loop {
   static const int N = C::lanes, block = 1 << C::block_shift;
   static const int stale_blocks = (findings_delay + block / 2 - 1) / block;
   static const int gears = 8;  // halvings of the stretch's step

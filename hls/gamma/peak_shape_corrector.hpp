@@ -1,25 +1,25 @@
-// What the network adds to the measured spectrum: its own, less its own as the meter would blur it.
+// What the network adds to the measured spectrum: its own, less its own as the analyser would blur it.
 //
 // That sums to zero over any region a few line widths wide. So the network gives lines their shape
 // and their place, and cannot change their areas. The blur is the response, and then the spread of
 // the pulses' shapes, which grows with their energy.
 //
-// In:   a frame's response, a count for each of C::response_bins; the judge's trust; then the
+// In:   a frame's response, a count for each of C::response_bins; the frame checker's trust; then the
 //       network's shares.
-// Out:  that difference for each bin, times the trust. Below C::first_bin, where the meter misses
+// Out:  that difference for each bin, times the trust. Below C::first_bin, where the analyser misses
 //       pulses, the share.
 // Rate: a clock for each beat in, 19 for each of the response's bins, and C::response_bins for
 //       each beat out.
 // Cost: three multipliers and a RAM of shares.
 // C:    response_bins, a power of two; first_bin; spread, half the variance that the shapes add at
 //       bin 1, times 2^spread_fraction.
-#ifndef PG_GAMMA_SHARPENER_HPP
-#define PG_GAMMA_SHARPENER_HPP
+#ifndef PG_GAMMA_PEAK_SHAPE_CORRECTOR_HPP
+#define PG_GAMMA_PEAK_SHAPE_CORRECTOR_HPP
 #include "beats.hpp"
 
 namespace pg {
 
-template <class C> struct sharpener {
+template <class C> struct peak_shape_corrector {
   static const int taps = C::response_bins;
   static const int tap_fraction = 16, spread_fraction = 28;
   typedef ap_uint<30> windows_t;
