@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -133,7 +135,9 @@ def test_sodium_iodide_on_a_photomultiplier_keeps_its_lines_at_half_a_million_a_
 
 def test_the_slow_trigger_counts_small_pulses_and_keeps_them_out_of_the_baseline(tmp_path):
     low = DRIFT_DETECTOR.record(5e4, 3_000_000).codes
-    config = calibrated(low, tmp_path, [1.74, 5.899], sample_ns=12.5).config
+    found = calibrated(low, tmp_path, [1.74, 5.899], sample_ns=12.5)
+    config = found.config
+    assert re.search(r"Only the slow trigger finds [234]\.\d% of the pulses", found.findings)
     assert config.filters.threshold_codes > 0.25 * 130 > config.filters.slow_threshold_codes
     processor, soft = Processor.front_end(config), DRIFT_DETECTOR.but(lines={0.25: 0.3, 5.899: 0.6})
     counts, truth, _ = measured(processor, soft.record(1e5, 4_000_000, seed=1))

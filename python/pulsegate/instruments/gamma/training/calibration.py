@@ -159,7 +159,23 @@ def _with_filters(
     filters = _updated(filters, {"highest_rate": float(f"{highest:.3g}")})
     config = _with(config, filters, training=_updated(config.training, rates))
     findings = _description(config, choice, len(first.heights), scale, data.sample_period_s)
+    if filters.slow_samples:
+        findings += _small_pulses(config, Recorded.of(processor, data))
     return Calibration(config, len(first.heights), findings, None, library, check, recheck)
+
+
+def _small_pulses(config: Config, recorded: Recorded) -> str:
+    """What the self-check cannot show, since it adds up the fast trigger's pulses alone."""
+    filters = filters_of(config)
+    share, rate = np.mean(recorded.durations > filters.single_samples), filters.highest_rate or 0
+    hidden = -np.expm1(-share * rate * filters.slow_segment_samples)
+    if hidden < 0.005:
+        return ""
+    return (
+        f". Only the slow trigger finds {share:.1%} of the pulses, and the self-check leaves them "
+        f"out. At {rate / config.sample_period_s:,.0f} counts a second, {hidden:.0%} of the others "
+        "would have one added to their height"
+    )
 
 
 def _paced(config: Config, sample_period_s: float | None) -> Config:
