@@ -102,6 +102,19 @@ def test_run_keeps_a_streams_state_from_chunk_to_chunk(tmp_path, monkeypatch):
     assert rows[:, 1] == pytest.approx(np.ravel(model(stream[None])), abs=1e-5)
 
 
+def test_a_strided_streams_data_are_in_time_order_and_other_channels_are_refused(tmp_path):
+    model = keras.Sequential([keras.Input((None, 3)), layers.Conv1D(1, 2, strides=2)])
+    model.save(tmp_path / "model.keras")
+    (design := tmp_path / "turns.yaml").write_text(
+        "{instrument: model, model: model.keras, hls_config: {Interleave: 2}}"
+    )
+    pulsegate.generate(design, out=tmp_path / "stream.npy", records=50)
+    assert np.load(tmp_path / "stream.npy").shape == (100, 2, 3)
+    assert pulsegate.compare(design, values(100, 2, 3), out=tmp_path / "report")["passed"]
+    with pytest.raises(PulsegateError, match=r"shape \(time, 2, 3\)"):
+        pulsegate.run(design, values(100, 4, 3))  # as many values a row as a whole stride has
+
+
 def test_a_gru_keeps_up_with_16_channels_at_a_sample_a_clock():
     def build(x):
         return QGRU(3, return_sequences=True, reset_after=True, **GATED)(x)

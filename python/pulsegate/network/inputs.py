@@ -41,6 +41,14 @@ def input_arrays(network: Graph, data: Any, source: object = "the data") -> list
     return arrays
 
 
+def as_data(network: Graph, items: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """The reverse of `input_arrays`: an endless stream's items are joined in time."""
+    if not network.channels:
+        return list(items)
+    turns = [network.channels] * (network.channels > 1)
+    return [array.reshape(-1, *turns, array.shape[-1]) for array in items]
+
+
 def each_array(data: Any) -> list[Any]:
     """The arrays of a mapping or of a list, or the one that is given."""
     if isinstance(data, Mapping):
@@ -80,7 +88,7 @@ def _as_pieces(array: np.ndarray, tensor: Tensor, channels: int, source: object)
     rows, values = tensor.shape
     step = [size for size in (channels, values) if size > 1]
     axes = array.shape[array.ndim == 3 and len(array) == 1 and channels == 1 :]  # Keras's batch
-    if array.shape[1:] != tensor.shape and [size for size in axes[1:] if size > 1] != step:
+    if [size for size in axes[1:] if size > 1] != step:
         raise PulsegateError(
             f"{source} has the shape {array.shape}; the model takes one stream of shape "
             f"({', '.join(map(str, ['time', *step]))})"

@@ -116,7 +116,8 @@ def _streamed(layer: Layer, reads: list[tuple[int, ...]], channels: int) -> Oper
         window = CausalWindow(**vars(operation.window), channels=channels)
         if not 0 <= window.phase < window.strides[0] or window.margins[0][1]:
             raise NotImplementedError(
-                "on an endless stream, a window that looks ahead (use padding='causal')"
+                "on an endless stream, a window that looks ahead (use padding='causal', or a "
+                "stride as long as the window)"
             )
         if isinstance(operation, AveragePool):  # which has no padding, so its counts are all alike
             return replace(operation, window=window, counts_padding=True)

@@ -10,6 +10,7 @@ from pulsegate.designs import Design
 from pulsegate.files.inputs import Source
 from pulsegate.firmware.core import Core
 from pulsegate.network import Network
+from pulsegate.network.inputs import as_data
 from pulsegate.network.loading import ModelFile
 from pulsegate.network.standalone import network_core
 
@@ -39,7 +40,7 @@ class Firmware:
         # `hls` needs no data for inputs that have formats, so those of a command must change none.
         if not files or not (network.wants_data if pinned else network.float_inputs):
             return cls(design, model, network, [])
-        return cls(design, model, model.network(_values(network, files)), files)
+        return cls(design, model, model.network(as_data(network, _values(network, files))), files)
 
     def core(self, *, emulation: bool = False) -> Core:
         target = self.design.config.target
