@@ -1,8 +1,8 @@
-// Sums a frame's tallies by channel, and is the gate of the `results` port.
+// Sums a frame's tallies by channel, and is the packet FIFO of the `results` port.
 //
 // At a frame's end every channel moves to the stream `sums`, which holds one spectrum until the host
 // has read it. If the last one is still there, the frame is dropped whole and counted, unless
-// `lossless` asks for back-pressure. So the core holds two spectra, and not a third in a gate.
+// `lossless` asks for back-pressure. So the core holds two spectra, and not a third in a FIFO.
 //
 // In:   a `channel_tally` a beat; a credit for each beat that has left the port.
 // Out:  each channel's sums, if the frame is kept; whether it is; and the frame's tallies that found

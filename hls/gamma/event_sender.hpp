@@ -1,8 +1,8 @@
-// The second half of list mode's gate: sends each event as a packet of two beats, the low one first.
+// The second half of list mode's packet FIFO: sends each event as a packet of two beats, the low one first.
 //
-// The gate keeps or drops an event in one clock, so the densest pulses never wait for this kernel.
+// Its writer keeps or drops an event in one clock, so the densest pulses never wait for this kernel.
 //
-// In:   the events that the gate kept.
+// In:   the events that the writer kept.
 // Out:  their beats, with TLAST on the second; a credit for each event.
 // Rate: a beat a clock. Cost: no multiplier, no RAM.
 #ifndef PG_GAMMA_EVENT_SENDER_HPP

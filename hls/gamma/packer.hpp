@@ -22,7 +22,7 @@ template <class C> struct packer {
   bool step(hls::stream<counter_t>& counters, hls::stream<typename C::body_t>& body,
             hls::stream<beat_t>& out) {
 #pragma HLS INLINE
-    // A packet is not begun before its body is there, so it takes no room in the gate meanwhile.
+    // A packet is not begun before its body is there, so it takes no room in the FIFO meanwhile.
     if (body.empty() || (new_counter && counters.empty())) return false;
     if (new_counter) unsent = counters.read();
     beat_t beat = unsent;

@@ -19,43 +19,23 @@ enum reason { clipped_bit, reset_bit, no_headroom_bit, close_before_bit, close_a
 
 // A measured segment, the end of a frame, or both.
 struct pulse {
-  typedef ap_uint<60> beat_t;
   height_t height;
   duration_t duration;  // 0 if there is no segment, and then only `last` has a meaning
   reasons_t reasons;
   bool last;  // of its frame
   status_t status;  // of that frame
-
-  beat_t pack() const {
-#pragma HLS INLINE
-    return concat(concat(concat(status, ap_uint<1>(last)), reasons), concat(duration, height));
-  }
-  static pulse unpack(beat_t beat) {
-#pragma HLS INLINE
-    const ap_uint<31> height = beat.range(30, 0);
-    return {height_t(height), beat.range(42, 31), beat.range(48, 43), bool(beat[49]), beat.range(59, 50)};
-  }
+  PG_BEAT(pulse, height, duration, reasons, last, status)
 };
 
 // When a segment starts, and how much later its constant-fraction time is.
 struct timing {
-  typedef ap_uint<51> beat_t;
   sample_time_t start;
   fine_time_t fine;
-
-  beat_t pack() const {
-#pragma HLS INLINE
-    return concat(fine, start);
-  }
-  static timing unpack(beat_t beat) {
-#pragma HLS INLINE
-    return {beat.range(35, 0), beat.range(50, 36)};
-  }
+  PG_BEAT(timing, start, fine)
 };
 
 // A row of list mode. EVENT in list_mode.py names the fields of its two 64-bit halves.
 struct event {
-  typedef ap_uint<113> beat_t;
   typedef ap_int<position_t::width + 1> tail_t;
   timing time;
   position_t position;
@@ -63,47 +43,24 @@ struct event {
   tail_t tail;
   ap_uint<10> weight;
   bool over_range;
-
-  beat_t pack() const {
-#pragma HLS INLINE
-    const ap_uint<49> high = concat(concat(ap_uint<1>(over_range), weight), concat(tail, time.fine));
-    return concat(high, concat(concat(reasons, position), time.start));
-  }
+  PG_BEAT(event, time.start, position, reasons, time.fine, tail, weight, over_range)
 };
 
 // The settings that the kernels after the processor need, once a frame.
 struct weighing {
-  typedef ap_uint<30> beat_t;
   gain_t gain;
   bool hold_gain, corrected;
-
-  beat_t pack() const {
-#pragma HLS INLINE
-    return concat(concat(ap_uint<1>(corrected), ap_uint<1>(hold_gain)), gain);
-  }
-  static weighing unpack(beat_t beat) {
-#pragma HLS INLINE
-    return {beat.range(27, 0), bool(beat[28]), bool(beat[29])};
-  }
+  PG_BEAT(weighing, gain, hold_gain, corrected)
 };
 
 // How busy the detector was just before a pulse.
 struct rate_estimate {
-  typedef ap_uint<35> beat_t;
   static const int weight_fraction = 12, rate_fraction = 20;
   typedef ap_uint<16> weight_t;
   typedef ap_uint<19> rate_t;
   weight_t weight;  // live samples for each one on which a pulse would have been taken
   rate_t rate;      // the chance that a segment starts on such a sample
-
-  beat_t pack() const {
-#pragma HLS INLINE
-    return concat(rate, weight);
-  }
-  static rate_estimate unpack(beat_t beat) {
-#pragma HLS INLINE
-    return {beat.range(15, 0), beat.range(34, 16)};
-  }
+  PG_BEAT(rate_estimate, weight, rate)
 };
 
 // Spectra that estimate the pile-up among the counted pulses. `small_pairs` hold a pulse near the
@@ -113,23 +70,13 @@ typedef ap_uint<10> noise_t;  // the variance of one count of a term, times 2^ta
 
 // What one segment adds to the spectrum, and to one of the terms.
 struct channel_tally {
-  typedef ap_uint<52> beat_t;
   typedef ap_uint<14> channel_t;
   typedef ap_uint<10> weight_t;  // times 2^tally_fraction; 0 adds nothing
   channel_t channel, term_channel;
   weight_t weight, term_weight;
   ap_uint<3> kind;  // a `term`
   bool last;        // of its frame
-
-  beat_t pack() const {
-#pragma HLS INLINE
-    return concat(concat(concat(ap_uint<1>(last), kind), concat(term_weight, weight)), concat(term_channel, channel));
-  }
-  static channel_tally unpack(beat_t beat) {
-#pragma HLS INLINE
-    return {beat.range(13, 0), beat.range(27, 14), beat.range(37, 28), beat.range(47, 38),
-            beat.range(50, 48), bool(beat[51])};
-  }
+  PG_BEAT(channel_tally, channel, term_channel, weight, term_weight, kind, last)
 };
 
 // What a frame's tallies leave in a channel, all times 2^tally_fraction.

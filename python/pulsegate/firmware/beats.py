@@ -3,7 +3,7 @@
 A beat of up to 64 bits is an int64. A wider one is a void element of 64-bit limbs, the low first.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -75,6 +75,19 @@ def bit_field(beats: np.ndarray, low: int, word: Word) -> np.ndarray:
         bits |= parts[:, limb + 1] << np.uint64(64 - shift)
     top, spare = bits << np.uint64(64 - word.bits), 64 - word.bits
     return top.view(np.int64) >> spare if word.signed else (top >> np.uint64(spare)).view(np.int64)
+
+
+def word_of(layout: Mapping[str, Word]) -> Word:
+    """The beat of a struct whose PG_BEAT lists these fields. The compiler checks its width."""
+    return Word(sum(word.bits for word in layout.values()))
+
+
+def bit_fields(beats: np.ndarray, layout: Mapping[str, Word]) -> dict[str, np.ndarray]:
+    """Each field of such beats. The first is in the lowest bits."""
+    fields, low = {}, 0
+    for name, word in layout.items():
+        fields[name], low = bit_field(beats, low, word), low + word.bits
+    return fields
 
 
 def limb_count(stream: Stream) -> int:

@@ -123,7 +123,7 @@ def packet_fifo(
     credits = Stream(f"{name}_credits", Word(1), item_beats=beats)
     kept.fields, kept.meaning = packets.fields, packets.meaning
     config = core.config(f"{name}_writer_config", beat_t=packets.word, BEATS=beats, DEPTH=depth)
-    lossless, _, dropped = registers = gate_registers(name)
+    lossless, _, dropped = registers = packet_fifo_registers(name)
     core.registers += registers  # in this order, whichever kernel has them
     kernel = f"{name}_writer", f"pg::packet_writer<{config}>", "plumbing/packet_fifo.hpp"
     core.add(Kernel(*kernel, [packets, credits], [kept], [lossless, dropped]))
@@ -133,7 +133,7 @@ def packet_fifo(
 gate = packet_fifo  # its name in release 0.2
 
 
-def gate_registers(name: str) -> list[Register]:
+def packet_fifo_registers(name: str) -> list[Register]:
     """A packet FIFO's `lossless`, `sent` and `dropped`."""
     count = Word(32)
     return [
@@ -152,5 +152,5 @@ def add_sender(core: Core, kept: Stream, name: str, credits: Stream) -> Stream:
         f"{name}_sender_config", beat_t=kept.word, PORT_BITS=bits, BEATS=kept.packet_beats
     )
     kernel = f"{name}_sender", f"pg::packet_sender<{config}>", "plumbing/packet_fifo.hpp"
-    core.add(Kernel(*kernel, [kept], [port, credits], [gate_registers(name)[1]]))
+    core.add(Kernel(*kernel, [kept], [port, credits], [packet_fifo_registers(name)[1]]))
     return port

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 
 from pulsegate.firmware.core import Core, Field, Kernel, Register, Stream, Word
-from pulsegate.firmware.plumbing import gate
+from pulsegate.firmware.plumbing import packet_fifo
 
 from ..config import Config, View
 from ..reference import Histogram
@@ -191,7 +191,9 @@ def add_port(
     core: Core, name: str, bits: int, counters: Counters, body: Stream, fields: Sequence[Field]
 ) -> None:
     """An output port with a packet for each frame."""
-    gate(core, add_packer(core, name, bits, counters, body, fields), name, buffered_packets=1)
+    packet_fifo(
+        core, add_packer(core, name, bits, counters, body, fields), name, buffered_packets=1
+    )
 
 
 def add_packer(

@@ -1,10 +1,10 @@
-"""The `events` port: its gate, and its packets as `Events`."""
+"""The `events` port: its packet FIFO, and its packets as `Events`."""
 
 import numpy as np
 
-from pulsegate.firmware.beats import bit_field
+from pulsegate.firmware.beats import bit_fields
 from pulsegate.firmware.core import Core, Field, Kernel, Stream, Word
-from pulsegate.firmware.plumbing import gate_registers
+from pulsegate.firmware.plumbing import packet_fifo_registers
 
 from ..events import REASONS, Events, reason
 from .constants import POSITION_FRACTION, TALLY_FRACTION, TIME_FRACTION
@@ -39,10 +39,10 @@ def add_events_port(core: Core, events: Stream) -> None:
     port.meaning = "list mode: a packet for each segment"
     kept = Stream("events_kept", EVENT_WORD, BUFFERED_EVENTS + _IN_FLIGHT, item_beats=1)
     credits = Stream("events_credits", Word(1), item_beats=1)
-    lossless, sent, dropped = registers = gate_registers("events")
+    lossless, sent, dropped = registers = packet_fifo_registers("events")
     core.registers += registers
-    config = core.config("events_gate_config", beat_t=EVENT_WORD, BEATS=1, DEPTH=BUFFERED_EVENTS)
-    kernel = "events_gate", f"pg::packet_writer<{config}>", "plumbing/packet_fifo.hpp"
+    config = core.config("events_writer_config", beat_t=EVENT_WORD, BEATS=1, DEPTH=BUFFERED_EVENTS)
+    kernel = "events_writer", f"pg::packet_writer<{config}>", "plumbing/packet_fifo.hpp"
     core.add(Kernel(*kernel, [events, credits], [kept], [lossless, dropped]))
     kernel = "events_sender", "pg::event_sender", "gamma/event_sender.hpp"
     core.add(Kernel(*kernel, [kept], [port, credits], [sent]))
@@ -50,11 +50,9 @@ def add_events_port(core: Core, events: Stream) -> None:
 
 def events_in(beats: np.ndarray, end: int) -> Events:
     """The port's beats, whose times lie in the 2^36 samples before `end`."""
-    found = {}
+    found: dict[str, np.ndarray] = {}
     for half, layout in zip(beats.reshape(-1, 2).T, EVENT.values(), strict=True):
-        low, half = 0, np.ascontiguousarray(half)
-        for name, (word, _) in layout.items():
-            found[name], low = bit_field(half, low, word), low + word.bits
+        found |= bit_fields(half, {name: word for name, (word, _) in layout.items()})
     start = np.maximum(end - (end - found["start"]) % 2**36, 0)
     return Events(
         start=start,

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 import numpy as np
 
 from pulsegate.designs import Design
-from pulsegate.firmware.beats import bit_field
-from pulsegate.firmware.core import Core, Word
-from pulsegate.firmware.dsp.reference import HEIGHT_BITS, HEIGHT_FRACTION
+from pulsegate.firmware.beats import bit_fields
+from pulsegate.firmware.core import Core
+from pulsegate.firmware.dsp.reference import HEIGHT_FRACTION
 from pulsegate.firmware.emulator import Emulator
 
 from ..config import Config
@@ -16,7 +16,7 @@ from ..reference.sums import TERMS, Evidence, Sums
 from . import constants as fixed
 from .lanes import as_beats, lanes_of
 from .list_mode import events_in
-from .processor_core import build_core, front_end_core
+from .processor_core import PULSE, TALLY, build_core, front_end_core
 
 Beats = Mapping[str, np.ndarray]
 Segments = tuple[Events, np.ndarray, np.ndarray]  # with their heights in codes, and durations
@@ -61,10 +61,10 @@ class Processor:
 
     def evidence_in(self, beats: Beats, end: int) -> Evidence:
         """From the beats, with those of `EVIDENCE`, of the frame that ends at that sample."""
-        config, tallies, one = self.config, beats["tallies"], 2**fixed.TALLY_FRACTION
-        channel, term_channel = (bit_field(tallies, low, Word(14)) for low in (0, 14))
-        weight, size = (bit_field(tallies, low, Word(10)) for low in (28, 38))
-        place = bit_field(tallies, 48, Word(3)) * config.channels + term_channel % config.channels
+        config, one = self.config, 2**fixed.TALLY_FRACTION
+        tallies = bit_fields(beats["tallies"], TALLY)
+        channel, weight, size = tallies["channel"], tallies["weight"], tallies["term_weight"]
+        place = tallies["kind"] * config.channels + tallies["term_channel"] % config.channels
         weights, squares = (
             np.bincount(channel, part / one, config.channels)[: config.channels]
             for part in (weight, (weight**2 + one // 2) // one)
@@ -85,8 +85,7 @@ class Processor:
             nonlocal end
             beats, end = feed(codes), end + len(codes)
             events = events_in(beats["events"], end)
-            pulses = beats["pulses"][: len(events)]
-            height = bit_field(pulses, 0, Word(HEIGHT_BITS, signed=True)) / 2**HEIGHT_FRACTION
-            return events, height, bit_field(pulses, HEIGHT_BITS, Word(12))
+            pulses = bit_fields(beats["pulses"][: len(events)], PULSE)
+            return events, pulses["height"] / 2**HEIGHT_FRACTION, pulses["duration"]
 
         return segments

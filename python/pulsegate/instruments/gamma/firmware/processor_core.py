@@ -4,10 +4,11 @@ from dataclasses import asdict, replace
 
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
+from pulsegate.firmware.beats import word_of
 from pulsegate.firmware.core import Core, Field, Kernel, Register, Stream, Word
 from pulsegate.firmware.dsp.kernels import LEAK, LEAK_MEANING, THRESHOLD
 from pulsegate.firmware.dsp.reference import CURRENT_BITS, HEIGHT_BITS, reciprocals
-from pulsegate.firmware.plumbing import add_sender, fork, gate_registers
+from pulsegate.firmware.plumbing import add_sender, fork, packet_fifo_registers
 
 from ..config import Config, filters_of
 from ..reference.sums import FACTORS, RATIOS, ROWS, TERMS
@@ -35,6 +36,20 @@ MOST_LANES = 8
 _IN_FLIGHT = 64  # more beats than any kernel's pipeline holds
 _SKEW = 16  # clocks by which one of a pulse's beats may be ready before its last
 _FLAG, _GAIN, _LEAKAGE, _NOISE = Word(1), Word(28), Word(CURRENT_BITS), Word(10)
+# `pulse` and `channel_tally` of pulse_beats.hpp, which `train` and `compare` read.
+PULSE = {
+    "height": Word(HEIGHT_BITS, signed=True),
+    "duration": Word(12),
+    "reasons": Word(6),
+    "last": _FLAG,
+    "status": Word(10),
+}
+TALLY = {
+    **dict.fromkeys(["channel", "term_channel"], Word(14)),
+    **dict.fromkeys(["weight", "term_weight"], Word(10)),
+    "kind": Word(3),
+    "last": _FLAG,
+}
 _CORRECTION = "gamma/network_correction.hpp"
 # The curve that smooths the lone pulses' factors stays in ROM, so that no load can bend it.
 HLS_CONFIG = {"Model": {"BramFactor": 0}, "LayerName": {"curve": {"BramFactor": 1 << 20}}}
@@ -181,7 +196,7 @@ def _lanes(config: Config, emulation: bool) -> int:
 def _add_front_end(core: Core, config: Config) -> tuple[list[Counter], Stream, Stream]:
     """Returns the counters, the segments and the tallies."""
     measured = [
-        Stream("pulses", Word(60), _SKEW),
+        Stream("pulses", word_of(PULSE), _SKEW),
         Stream("rate_estimate", Word(35), _SKEW),
         Stream("timings", Word(51), _SKEW),
         Stream("tails", Word(HEIGHT_BITS, signed=True)),
@@ -189,7 +204,7 @@ def _add_front_end(core: Core, config: Config) -> tuple[list[Counter], Stream, S
     ]
     counters = _add_processor(core, config, measured)
 
-    tallies, segments = Stream("tallies", Word(52)), Stream("piled_found", SEGMENT)
+    tallies, segments = Stream("tallies", word_of(TALLY)), Stream("piled_found", SEGMENT)
     events = Stream("listed", EVENT_WORD)
     weighed = [
         counter("counted", "pulses that are lone and in live time, those over range included"),
@@ -229,7 +244,7 @@ def _add_histogram(
         "channel_config", channels=config.channels, terms=terms, packet_beats=beats
     )
     kernel = "channels", f"pg::channel_histogram<{constants}>", "gamma/channel_histogram.hpp"
-    lossless, _, dropped = gate_registers("results")
+    lossless, _, dropped = packet_fifo_registers("results")
     streams = [tallies, credits], [sums, fates, saturated[1]]
     core.add(Kernel(*kernel, *streams, [lossless, dropped], 1, sums.word.bits * config.channels))
     return sums, fates, saturated, credits
