@@ -120,10 +120,12 @@ class Trained:
         return self.firmware.tag(as_codes(pulses))
 
     def scores(self, pulses: np.ndarray) -> np.ndarray:
-        return self.tag(pulses).score
+        """A record that is graded for its second pulse has the highest."""
+        tags = self.tag(pulses)
+        return np.where(tags.fields.get("grade", 0), np.finfo(np.float32).max, tags.score)
 
     def kept(self, pulses: np.ndarray) -> float:
-        return float(self.tag(pulses).good.mean())
+        return float(self.tag(pulses).whole.mean())
 
 
 def unsaturated(detector: Detector, heights: np.ndarray, starts: np.ndarray) -> np.ndarray:

@@ -97,7 +97,7 @@ def main_line(channel: Channel, tagger: Trained) -> list[dict[str, object]]:
     tags, clean = tagger.tag(channel.pulses), channel.pulses[channel.clean]
     floating = channel.pulses @ optimal_filter(Pulse.of(clean).shape, channel.noise)
     rows = []
-    for cut, kept in (("none", tags.flags == 0), ("MASS", channel.clean), ("`tes`", tags.good)):
+    for cut, kept in (("none", tags.flags == 0), ("MASS", channel.clean), ("`tes`", tags.whole)):
         row: dict[str, object] = {"Cut": cut}
         for name, height in (("float filter", floating), ("firmware", tags["height"])):
             centre = np.median(height[kept & (np.abs(height - MAIN_LINE_CODES) < 100)])
@@ -113,7 +113,7 @@ def trigger_test(channel: Channel, tagger: Trained, sigmas: float) -> tuple[floa
     """The share found of pulses so many sigmas high; false triggers; and the noise's length."""
     samples, rng = channel.pulses.shape[1], np.random.default_rng(0)
     noise, sigma = channel.noise.ravel(), np.median(channel.noise.std(1))
-    good = channel.pulses[tagger.tag(channel.pulses).good]
+    good = channel.pulses[tagger.tag(channel.pulses).whole]
     good = good - good[:, : channel.quiet].mean(1, keepdims=True)
     design = tes_design(tagger.folder, array={"channels": 1})
 

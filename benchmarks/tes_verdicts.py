@@ -58,7 +58,7 @@ def moved(records: np.ndarray, samples: int) -> np.ndarray:
 
 def shifted(channel: Channel, tagger: Trained) -> float:
     """Kept of the good records, 2 samples early or 2 late, whichever is worse."""
-    good = channel.pulses[tagger.tag(channel.pulses).good]
+    good = channel.pulses[tagger.tag(channel.pulses).whole]
     return min(tagger.kept(moved(good, samples)) for samples in (-2, 2))
 
 
@@ -73,7 +73,7 @@ def rising_edge(channel: Channel, train: Train = Trained) -> float:
 
 def tail_error(channel: Channel, tagger: Trained) -> float:
     """The greatest mean error of height, in line widths, of a size of tail of which 5% are kept."""
-    good = channel.pulses[tagger.tag(channel.pulses).good]
+    good = channel.pulses[tagger.tag(channel.pulses).whole]
     before, tail = tagger.tag(good)["height"], tail_of(channel.pulses[channel.clean])
     width = (
         FWHM_PER_SIGMA * tagger.tag(good[0] + channel.noise - channel.noise.mean())["height"].std()
@@ -81,8 +81,8 @@ def tail_error(channel: Channel, tagger: Trained) -> float:
     noise, errors = np.median(good[:, : channel.quiet].std(1)), [0.0]
     for size in 2.0 ** np.arange(0, 9, 0.5):
         tags = tagger.tag(good + size * noise * tail)
-        if tags.good.mean() >= 0.05:
-            errors.append(abs(np.mean((tags["height"] - before)[tags.good])))
+        if tags.whole.mean() >= 0.05:
+            errors.append(abs(np.mean((tags["height"] - before)[tags.whole])))
     return float(max(errors) / width)
 
 
@@ -93,7 +93,7 @@ def other_lines(**keys: Any) -> np.ndarray:
 
     def shares(ratio: float, bath: float) -> tuple[float, float]:
         tags = tagger.tag(generated_line(ratio * MANGANESE_EV, 1000, bath, **keys))
-        return tags.good.mean(), tags["judged"].mean()
+        return tags.whole.mean(), tags["judged"].mean()
 
     return np.array([[shares(ratio, bath) for ratio in LINE_RATIOS] for bath in DRIFTS])
 
@@ -102,9 +102,9 @@ def busy_run(rate: float, count: int = 4000) -> tuple[float, float, float]:
     """Trained and run at this rate: the share kept, its FWHM, and its share over 3 FWHM off."""
     noise = Channel.generated(500).noise
     tags = Trained(busy_line(rate, count, 1), 256, noise=noise).tag(busy_line(rate, count, 2))
-    heights = tags["height"][tags.good]
+    heights = tags["height"][tags.whole]
     width = core_fwhm(heights)
-    return tags.good.mean(), width, np.mean(np.abs(heights - np.median(heights)) > 3 * width)
+    return tags.whole.mean(), width, np.mean(np.abs(heights - np.median(heights)) > 3 * width)
 
 
 def mostly_bad(channel: Channel, share: float) -> float:
@@ -180,7 +180,7 @@ def tails_table(_: Path) -> Rows:
     any size of which 5% or more are kept.
     """
     channel, tagger = trained_channels()["regress_chan3"]
-    good = tagger.tag(channel.pulses).good
+    good = tagger.tag(channel.pulses).whole
     restless = channel.pulses[:, : channel.quiet].std(1) > 10
     results = {
         "regress_chan3's real rising-edge pile-up, kept": f"{good[RISING_EDGE_RECORDS].sum()} of 7",

@@ -2,9 +2,9 @@
 //
 // In:   the first words of each load. They say only that the core has weights, since the settings
 //       of a lone channel are registers.
-// Out:  the block sums, the last of them only if the record is whole.
+// Out:  the blocks, the last of them only if the record is whole.
 // Cost: a ROM of SAMPLES x 7 bits.
-// C:    what `add_to_block` needs; for the emulator, block_end(block).
+// C:    what `block_pair` needs; for the emulator, block_end(block).
 #ifndef PG_TES_BLOCK_SUMMER_HPP
 #define PG_TES_BLOCK_SUMMER_HPP
 #include "capture.hpp"
@@ -14,7 +14,7 @@ namespace pg {
 namespace tes {
 
 template <class C> struct block_summer {
-  typedef hls::stream<block_sum::beat_t> sums_t;
+  typedef hls::stream<block_pair::beat_t> sums_t;
   sum_t sum = 0;
   bool loaded = false;
 
@@ -28,8 +28,18 @@ template <class C> struct block_summer {
   void take(const framer<C>& frame, const framed& sample, hls::stream<load_word_t>&, sums_t& sums) {
 #pragma HLS INLINE
     const bool wanted = sample.kept && sample.ends == sample.whole;
-    sum = add_to_block<C>(sum, positive(frame, sample.code), sample.position, 0, wanted, sums);
+    sum = added(sum, positive(frame, sample.code), sample.position, wanted, sums);
     if (frame.first) sum = 0;
+  }
+  // Adds a code to its block, and sends the block when it is full and `wanted`.
+  static sum_t added(sum_t sum, code_t code, length_t position, bool wanted, sums_t& sums) {
+#pragma HLS INLINE
+    const ap_uint<7> place = C::place(position);
+    const ap_uint<6> block = place >> 1;
+    const sum_t total = known<sum_t>(sum + code);
+    const bool early = block < C::SPLIT;
+    if (place[0] && wanted) sums.write(block_pair::of<C>(0, early, block, total, !early, block, total));
+    return place[0] ? sum_t(0) : total;
   }
   static code_t positive(const framer<C>& frame, code_t code) {
 #pragma HLS INLINE
@@ -46,7 +56,7 @@ template <class C> struct block_summer {
 #pragma clang loop vectorize(disable) unroll(disable)
       for (; at < last; ++at) within += positive(frame, frame.code_of(beats[at])).to_int();
       const code_t code = positive(frame, frame.code_of(beats[at]));
-      sum = add_to_block<C>(known<sum_t>(sum + within), code, start + at, 0, true, sums);
+      sum = added(known<sum_t>(sum + within), code, start + at, true, sums);
     }
   }
 #endif

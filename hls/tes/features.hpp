@@ -1,7 +1,7 @@
 // What the VAE is conditioned on: products of Chebyshev polynomials in a pulse's place and its phase.
 //
 // In:   a point.
-// Out:  FEATURES values, twice; and the two that are the place and the phase themselves.
+// Out:  FEATURES values, three times; and the two that are the place and the phase themselves.
 // Rate: one a clock. Cost: 9 multipliers.
 // C:    FEATURES; place_degree(feature), up to 4; phase_degree(feature), up to 6.
 #ifndef PG_TES_FEATURES_HPP
@@ -33,7 +33,8 @@ template <class C> struct features {
   }
 
   bool step(hls::stream<ap_uint<2 * feature_t::width> >& points, hls::stream<feature_t>& out,
-            hls::stream<feature_t>& for_timing, hls::stream<feature_t>& coordinates) {
+            hls::stream<feature_t>& for_timing, hls::stream<feature_t>& for_grades,
+            hls::stream<feature_t>& coordinates) {
 #pragma HLS INLINE
     if (first && points.empty()) return false;
     if (first) point = points.read();
@@ -43,6 +44,7 @@ template <class C> struct features {
     const feature_t value = rounded<FEATURE_FRACTION>(of_place * of_phase);
     out.write(value);
     for_timing.write(value);
+    for_grades.write(value);
     if (C::place_degree(feature.index) + C::phase_degree(feature.index) == 1) coordinates.write(value);
     first = feature.advance();
     return true;

@@ -30,6 +30,8 @@ typedef ap_int<3 + TIMING_FRACTION> timing_t;
 typedef ap_uint<RECIPROCAL_FRACTION + 1> reciprocal_t;
 typedef ap_uint<4> segment_t;
 typedef ap_uint<8> gain_t;
+typedef ap_uint<16> gap_t;
+typedef ap_uint<16> widening_t;  // four bits for each reason
 
 // The outputs of the linear filters, in order. The height filters follow.
 enum { SIZE, LAG, BASELINE, DELTA, MEASURES };
@@ -55,30 +57,87 @@ template <class X> ap_uint<23> in_sigmas(X strength, gain_t gain) {
   return shifted * concat(ap_uint<1>(1), ap_uint<4>(gain)) >> 6;
 }
 
-// One block of one channel's record.
-struct block_sum {
-  typedef ap_uint<channel_t::width + 6 + sum_t::width> beat_t;
+// Up to two blocks of one channel: one before the next pulse, and one from the open record's pulse on.
+// C: SPLIT, the first block of the second kind, which starts at the sample SPLIT_AT; shift(block), the
+//    logarithm of its length; place(position), twice the sample's block, plus 1 if the sample ends it.
+struct block_pair {
+  typedef ap_int<64> beat_t;
+  typedef ap_uint<6 + mean_t::width> half_t;
+  static const int LAST = BLOCKS - 1;
   beat_t bits;
-  static beat_t pack(channel_t channel, ap_uint<6> block, sum_t sum) {
+
+  template <class C> static half_t half(ap_uint<6> block, sum_t sum) {
 #pragma HLS INLINE
-    return concat(concat(channel, block), sum);
+    return concat(block, mean_t(rounded<1>(shl<MEAN_FRACTION + 1>(sum) >> ap_uint<4>(C::shift(block)))));
   }
-  channel_t channel() const { return bits >> (6 + sum_t::width); }
-  ap_uint<6> block() const { return bits >> sum_t::width; }
-  sum_t sum() const { return bits; }
+  // The last block stands for none of the first kind, and block 0 for none of the second.
+  template <class C>
+  static beat_t of(channel_t channel, bool has_pre, ap_uint<6> pre_block, sum_t pre, bool has_post,
+                   ap_uint<6> post_block, sum_t post) {
+#pragma HLS INLINE
+    const half_t before = has_pre ? half<C>(pre_block, pre) : half_t(LAST << mean_t::width);
+    return concat(channel, concat(before, has_post ? half<C>(post_block, post) : half_t(0)));
+  }
+  channel_t channel() const { return bits >> (2 * half_t::width); }
+  ap_uint<6> pre_block() const { return bits >> (half_t::width + mean_t::width); }
+  mean_t pre_mean() const { return bits >> half_t::width; }
+  ap_uint<6> post_block() const { return bits >> mean_t::width; }
+  mean_t post_mean() const { return bits; }
+  bool has_pre() const { return pre_block() != LAST; }
+  bool has_post() const { return post_block() != 0; }
+  bool closes() const { return post_block() == LAST; }
 };
 
-// Adds a positive-going code to its block, and sends the block when it is full and `wanted`.
-// C::place(position) is twice the sample's block, plus 1 if the sample ends it.
-template <class C>
-sum_t add_to_block(sum_t sum, code_t code, length_t position, channel_t channel, bool wanted,
-                   hls::stream<block_sum::beat_t>& sums) {
+// What a record's neighbours leave it: the frames since the last pulse, and its samples before the next.
+struct room {
+  typedef ap_uint<gap_t::width + length_t::width> beat_t;
+  beat_t bits;
+  static beat_t pack(gap_t before, length_t after) {
 #pragma HLS INLINE
-  const ap_uint<7> place = C::place(position);
-  const sum_t total = known<sum_t>(sum + code);
-  if (place[0] && wanted) sums.write(block_sum::pack(channel, place >> 1, total));
-  return place[0] ? sum_t(0) : total;
-}
+    return concat(before, after);
+  }
+  gap_t before() const { return bits >> length_t::width; }
+  length_t after() const { return bits; }
+};
+
+// What a pulse lies on. The rate is in halvings a record, with 8 bits of fraction.
+struct tail {
+  typedef ap_uint<mean_t::width + level_t::width + 16> beat_t;
+  beat_t bits;
+  static beat_t pack(mean_t baseline, level_t level, ap_uint<16> rate) {
+#pragma HLS INLINE
+    return concat(concat(baseline, level), rate);
+  }
+  mean_t baseline() const { return bits >> (level_t::width + 16); }
+  level_t level() const { return bits >> 16; }
+  ap_uint<16> rate() const { return bits; }
+};
+
+// The blocks that a grade can see. The fill's cubic is in the last of them over 2^scale codes.
+struct window {
+  typedef ap_uint<grade_t::width + 17> beat_t;
+  beat_t bits;
+  static beat_t pack(grade_t grade, ap_uint<4> scale, ap_uint<6> first, ap_uint<7> stop) {
+#pragma HLS INLINE
+    return concat(concat(grade, scale), concat(first, stop));
+  }
+  grade_t grade() const { return bits >> 17; }
+  ap_uint<4> scale() const { return bits >> 13; }
+  ap_uint<6> first() const { return bits >> 7; }
+  ap_uint<7> stop() const { return bits; }
+};
+
+// What a short grade's own filter adds to the height. It is 0 for the other grades.
+struct graded {
+  typedef ap_uint<grade_t::width + measure_t::width> beat_t;
+  beat_t bits;
+  static beat_t pack(grade_t grade, measure_t height) {
+#pragma HLS INLINE
+    return concat(grade, height);
+  }
+  grade_t grade() const { return bits >> measure_t::width; }
+  measure_t height() const { return bits; }
+};
 
 // What takes a record's levels to a pulse of size 1.
 struct scaling {
@@ -103,8 +162,8 @@ struct ripple {
 
 // The first words of a load.
 struct channel_settings {
-  typedef ap_uint<59> digitizer_t;
-  typedef ap_uint<51> trigger_t;
+  typedef ap_uint<63> digitizer_t;
+  typedef ap_uint<63> trigger_t;
   typedef ap_uint<24> frames_t;
   digitizer_t digitizer;
   trigger_t trigger;
@@ -121,6 +180,9 @@ struct channel_settings {
   ap_uint<20> edge_level() const { return trigger; }  // with 4 bits of fraction
   code_t level() const { return trigger >> 20; }
   length_t delay() const { return trigger >> 36; }
+  ap_uint<4> leak_shift() const { return digitizer >> 59; }
+  // As the edge's level, from 8 bits and a shift.
+  ap_uint<23> rebound() const { return ap_uint<23>(ap_uint<8>(trigger >> 51)) << ap_uint<4>(trigger >> 59); }
 };
 
 }  // namespace tes

@@ -2,7 +2,8 @@
 //
 // Quadratic B-splines in the place weigh three neighbouring filters; filter k suits the place
 // (k + 1) / 10. The height is then corrected for the arrival time.
-// In:   the linear filters' outputs; a place; the first block's mean; two timing outputs.
+// In:   the linear filters' outputs; a place; the first block's mean; what a short grade
+//       adds to the height; two timing outputs.
 // Out:  height, arrival, baseline and pre-trigger delta.
 // Rate: 16 clocks a record. Cost: 3 multipliers.
 #ifndef PG_TES_HEIGHT_HPP
@@ -23,14 +24,14 @@ struct height {
   place_t place = 0;
   pulse_size_t size = 0;
   mean_t first_mean = 0;
-  measure_t above_first = 0, delta = 0;
+  measure_t of_grade = 0, above_first = 0, delta = 0;
   ap_int<measure_t::width + SHARE_FRACTION + 1> sum = 0;
 
   bool step(hls::stream<measure_t>& measures, hls::stream<place_t>& places,
-            hls::stream<mean_t>& first_means, hls::stream<timing_t>& timings,
-            hls::stream<ap_int<32> >& figures) {
+            hls::stream<mean_t>& first_means, hls::stream<measure_t>& additions,
+            hls::stream<timing_t>& timings, hls::stream<ap_int<32> >& figures) {
 #pragma HLS INLINE
-    if (first && (places.empty() || first_means.empty())) return false;
+    if (first && (places.empty() || first_means.empty() || additions.empty())) return false;
     if ((on_measures && measures.empty()) || (on_timing && timings.empty())) return false;
     const int now = time.index;
     measure_t measure = 0;
@@ -40,6 +41,7 @@ struct height {
     if (first) {
       place = places.read();
       first_mean = first_means.read();
+      of_grade = additions.read();
       size = measure;
     }
     if (now == BASELINE) above_first = measure;
@@ -50,7 +52,8 @@ struct height {
     if (now >= HEIGHT_OUT) {
       ap_int<32> figure = timing;
       const int drop = TIMING_FRACTION - MEAN_FRACTION;
-      if (now == HEIGHT_OUT) figure = rounded<SHARE_FRACTION>(sum) + rounded<drop>(size * timing);
+      const measure_t mixed = rounded<SHARE_FRACTION>(sum);
+      if (now == HEIGHT_OUT) figure = mixed + of_grade + rounded<drop>(size * timing);
       if (now == BASELINE_OUT) figure = first_mean + above_first;
       if (now == DELTA_OUT) figure = delta;
       figures.write(figure);

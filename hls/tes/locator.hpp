@@ -3,7 +3,8 @@
 // place = size / (size + middle size), and phase = lag / size, limited to +-1. A channel's
 // constants are its middle size, the places between its segments, its threshold, a bit for each
 // segment that is judged above one for being unloaded, and its `ripple`.
-// In:   the linear filters' outputs; jobs; the words of loads.
+// A mended pulse's size is a little off, so it may take a judged segment within NEAR of its place.
+// In:   the linear filters' outputs; a grade; jobs; the words of loads.
 // Out:  those outputs again, with a whole size; the place; the size; a point (2 x place - 1 above
 //       the phase); a scaling; a segment; a limit; and a ripple if the record is not judged.
 // Rate: 34 clocks a record. Cost: a RAM of 17 x 21 bits a channel.
@@ -34,11 +35,12 @@ template <class C> struct locator {
   enum { LAST_INPUT = MEASURES + HEIGHT_FILTERS - 1, FIRST_EDGE = LAG + 1 + FEATURE_FRACTION };
   enum { THRESHOLD = FIRST_EDGE + SEGMENTS - 1, SWITCHES, LAST };
   static const int FIRST_ROW = FIRST_EDGE - 1, LARGEST_SIZE = (1 << pulse_size_t::width) - 1;
+  static const int NEAR = 1 << (FEATURE_FRACTION - 7);
   static_assert(LAST >= RECIPROCAL_FRACTION, "the reciprocal needs a step for each bit");
 
   banked_table<constant_t, LAST + 1 - FIRST_ROW, C::CHANNELS> constants;
   cycle<LAST + 1> time;
-  bool reading = true, early = false, judged = false;
+  bool first = true, reading = true, early = false, judged = false;
   pulse_size_t size = 0;
   measure_t baseline = 0;
   ap_uint<20> threshold = 0;
@@ -46,21 +48,24 @@ template <class C> struct locator {
   fraction<pulse_size_t::width + MEAN_FRACTION, FEATURE_FRACTION> phase;
   fraction<pulse_size_t::width, RECIPROCAL_FRACTION> reciprocal;
   segment_t segment = 0;
+  grade_t grade = WHOLE;
+  ap_uint<SEGMENTS> nearly_reached = 0, well_passed = 0;  // the start of each segment
 
-  bool step(hls::stream<measure_t>& in, hls::stream<job::beat_t>& jobs,
+  bool step(hls::stream<measure_t>& in, hls::stream<grade_t>& grades, hls::stream<job::beat_t>& jobs,
             hls::stream<load_word_t>& words, hls::stream<measure_t>& measures,
             hls::stream<place_t>& places, hls::stream<pulse_size_t>& sizes,
             hls::stream<ap_uint<2 * feature_t::width> >& points,
             hls::stream<scaling::beat_t>& scalings, hls::stream<segment_t>& segments,
             hls::stream<limit::beat_t>& limits, hls::stream<ripple::beat_t>& ripples) {
 #pragma HLS INLINE
-    const bool moves = constants.order.working && (!reading || !in.empty());
+    const bool moves = constants.order.working && (!reading || !in.empty()) && (!first || !grades.empty());
     if (moves) {
       const int now = time.index;
       const constant_t constant = constants.read(now < FIRST_EDGE ? 0 : now - FIRST_ROW);
       measure_t value = 0;
       if (reading) value = in.read();
       if (now == SIZE) size = clamp<pulse_size_t, 1, LARGEST_SIZE>(rounded<MEAN_FRACTION>(value));
+      if (first) grade = grades.read();
       if (now == BASELINE) baseline = value;
       if (reading) measures.write(now == SIZE ? measure_t(size) : value);
       divide(now, value, constant);
@@ -72,21 +77,40 @@ template <class C> struct locator {
       }
       const bool passed = now >= FIRST_EDGE && now < THRESHOLD && to_signed(place.value) >= constant;
       segment = now == SIZE ? segment_t(0) : segment_t(segment + passed);
+      if (now >= FIRST_EDGE && now < THRESHOLD) {
+        nearly_reached = concat(ap_uint<1>(place.value + NEAR >= constant), nearly_reached) >> 1;
+        well_passed = concat(ap_uint<1>(place.value - NEAR >= constant), well_passed) >> 1;
+      }
       if (now == THRESHOLD) threshold = constant;
       if (now == SWITCHES) {
-        judged = ap_uint<16>(constant >> 1)[segment];
-        segments.write(segment);
-        limits.write(limit::pack(constant[0], judged, threshold));
+        const ap_uint<16> known = constant >> 1;
+        const segment_t taken = grade == WHOLE || known[segment] ? segment : beside(known);
+        judged = known[taken];
+        segments.write(taken);
+        limits.write(limit::pack(grade, constant[0], judged, threshold));
       }
       if (now == LAST) {
         scalings.write(scaling::pack(judged, reciprocal.value, baseline));
         if (!judged) ripples.write(constant);
       }
       const bool done = time.advance();
+      first = done;
       reading = done || (reading && now != LAST_INPUT);
       constants.order.working = !done;
     }
     return constants.serve(jobs, words) || moves;
+  }
+
+  segment_t beside(ap_uint<16> known) const {
+#pragma HLS INLINE
+    segment_t found = segment;
+    for (int each = SEGMENTS - 1; each >= 0; --each) {
+#pragma HLS UNROLL
+      const bool reached = each == 0 || nearly_reached[each];
+      const bool passed = each < SEGMENTS - 1 && well_passed[smaller(each + 1, SEGMENTS - 1)];
+      if (known[each] && reached && !passed) found = each;
+    }
+    return found;
   }
 
   void divide(int now, measure_t lag, ap_uint<20> middle_size) {

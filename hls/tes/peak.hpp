@@ -1,7 +1,8 @@
 // Brings each filter's answer to sigmas, by a gain for the pulse's segment, and finds the largest.
 //
 // Each fault with a name adds to a record, so the reason for a negative answer is OTHER.
-// In:   FILTERS answers; a segment; jobs; the words of loads, each with four gains.
+// A grade widens each reason's limits by half an octave for each step of its widening.
+// In:   FILTERS answers; a segment; the grade's widening; jobs; the words of loads, each with four gains.
 // Out:  a finding.
 // Rate: an answer a clock. Cost: a RAM of SEGMENTS x FILTERS bytes a channel, 1 multiplier.
 // C:    answer_t; CHANNELS; FILTERS, a multiple of 4; reason(filter).
@@ -20,17 +21,22 @@ template <class C> struct peak {
   banked_table<ap_uint<32>, SEGMENTS * ROW_WORDS, C::CHANNELS> gains;
   cycle<C::FILTERS> filter;
   segment_t segment = 0;
+  widening_t widening = 0;
   ap_uint<23> largest = 0;
   ap_uint<3> reason = 0;
   bool first = true;
 
   bool step(hls::stream<answer_t>& answers, hls::stream<segment_t>& segments,
-            hls::stream<job::beat_t>& jobs, hls::stream<load_word_t>& words,
-            hls::stream<finding::beat_t>& findings) {
+            hls::stream<widening_t>& widenings, hls::stream<job::beat_t>& jobs,
+            hls::stream<load_word_t>& words, hls::stream<finding::beat_t>& findings) {
 #pragma HLS INLINE
-    const bool takes = gains.order.working && !answers.empty() && (!first || !segments.empty());
+    const bool known = !first || (!segments.empty() && !widenings.empty());
+    const bool takes = gains.order.working && !answers.empty() && known;
     if (takes) {
-      if (first) segment = segments.read();
+      if (first) {
+        segment = segments.read();
+        widening = widenings.read();
+      }
       weigh(answers.read(), filter.index, first);
       first = filter.advance();
       if (first) findings.write(finding::pack(reason, largest));
@@ -43,7 +49,9 @@ template <class C> struct peak {
 #pragma HLS INLINE
     const ap_uint<32> four = gains.read(segment * ap_uint<4>(ROW_WORDS) + (place >> 2));
     const ap_uint<answer_t::width> strength = answer < 0 ? answer_t(0 - answer) : answer;
-    const ap_uint<23> sigmas = in_sigmas(strength, four >> shl<3>(ap_uint<2>(place)));
+    const ap_uint<23> plain = in_sigmas(strength, four >> shl<3>(ap_uint<2>(place)));
+    const ap_uint<4> steps = widening >> shl<2>(ap_uint<2>(C::reason(place) - SECOND_PULSE));
+    const ap_uint<23> sigmas = (steps[0] ? ap_uint<23>(plain - (plain >> 2)) : plain) >> (steps >> 1);
     const ap_uint<3> own = answer < 0 ? ap_uint<3>(OTHER) : ap_uint<3>(C::reason(place));
     if (begins || sigmas > largest) {
       largest = sigmas;

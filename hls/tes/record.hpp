@@ -12,8 +12,13 @@ typedef ap_uint<10> channel_t;
 typedef ap_axiu<16, 0, 0, 0> sample_t;
 
 // Bits of a result's `flags`.
-enum { TOO_SHORT, TOO_LONG, FLAT, CLIPPED, AUTO, UNLOADED = 6, FLAG_BITS };
+enum { TOO_SHORT, TOO_LONG, FLAT, CLIPPED, AUTO, UNLOADED = 6, CROWDED, FLAG_BITS };
 typedef ap_uint<FLAG_BITS> flags_t;
+
+// A whole record, one on a tail, two short windows with height filters of their own, and none.
+enum { WHOLE, ON_A_TAIL, FIRST_SHORT, SHORT_GRADES = 2, NO_ROOM = FIRST_SHORT + SHORT_GRADES };
+typedef ap_uint<3> grade_t;
+inline bool is_short(grade_t grade) { return grade >= FIRST_SHORT && grade < NO_ROOM; }
 
 // The least and the greatest code of a record so far.
 struct extremes {
@@ -56,12 +61,13 @@ struct header {
 
 // What a channel's constants say of a record.
 struct limit {
-  typedef ap_uint<22> beat_t;
+  typedef ap_uint<25> beat_t;
   beat_t bits;
-  static beat_t pack(bool unloaded, bool judged, ap_uint<20> threshold) {
+  static beat_t pack(grade_t grade, bool unloaded, bool judged, ap_uint<20> threshold) {
 #pragma HLS INLINE
-    return concat(concat(ap_uint<1>(unloaded), ap_uint<1>(judged)), threshold);
+    return concat(concat(grade, concat(ap_uint<1>(unloaded), ap_uint<1>(judged))), threshold);
   }
+  grade_t grade() const { return bits >> 22; }
   bool unloaded() const { return bits[21]; }
   bool judged() const { return bits[20]; }
   ap_uint<20> threshold() const { return bits; }

@@ -1,98 +1,54 @@
-// The front of an array's core: triggers each channel, and sums the blocks of its records.
+// The front of an array's core: triggers each channel with no dead time, and sums its records' blocks.
 //
 // In:   a code a beat, channel after channel. TLAST is not needed; one that comes before a frame's
 //       last channel is counted, and the frame is filled out so that the next starts at channel 0.
-//       Also each load's channel and first words. No code is taken until every channel has had them.
-// Out:  the block sums and a header of each record. A channel's records do not overlap.
-// Rate: a code a clock. Cost: a RAM of CHANNELS x HISTORY codes, 400 bits a channel, 1 multiplier.
-// C:    CHANNELS; SAMPLES and PRESAMPLES of a record; HISTORY, the longest delay; OFFSET, 0x8000
-//       for signed codes; what `add_to_block` needs.
+//       Also each load's channel and settings. No code is taken until every channel has had them.
+// Out:  the blocks of each record; and when it closes, its room and its header.
+// Rate: a code a clock. Cost: a RAM of CHANNELS x HISTORY codes, and 650 bits a channel.
+// C:    CHANNELS; PRESAMPLES of a record; HISTORY, 2 more than the longest delay; OFFSET, 0x8000 for
+//       signed codes; what `cut` needs.
 #ifndef PG_TES_TRIGGER_HPP
 #define PG_TES_TRIGGER_HPP
-#include "formats.hpp"
+#include "cutter.hpp"
+#include "detector.hpp"
 
 namespace pg {
 namespace tes {
 
 // A value that is read and written once a frame. With many channels no write is still in flight.
-template <class T, int Channels, bool Many = (Channels >= 16)> struct per_channel {
-  typedef ram<T, Channels, 15> type;
-};
-template <class T, int Channels> struct per_channel<T, Channels, false> {
-  typedef forwarding_ram<T, Channels> type;
-};
-
-// One channel's edge and level triggers. The edge is a fast running average less a slow one.
-struct detector {
-  static const int FRACTION = 12;
-  typedef ap_uint<16 + FRACTION> average_t;
-  // Kept in two RAMs, so that the comparisons are no part of the averages' feedback loop.
-  typedef ap_uint<2 * average_t::width> averages_t;
-  typedef ap_uint<2> armed_t;
-  average_t fast, slow;
-  bool edge_armed, level_armed;
-
-  static detector unpack(averages_t averages, armed_t armed) {
+template <class T, int Channels, bool Many = (Channels >= 16), bool Wide = (T::width > 64)>
+struct per_channel : ram<T, Channels, 15> {};
+template <class T, int Channels>
+struct per_channel<T, Channels, false, false> : forwarding_ram<T, Channels> {};
+// The open flow forwards at most 64 bits.
+template <class T, int Channels> struct per_channel<T, Channels, false, true> {
+  per_channel<ap_uint<T::width - 48>, Channels> high;
+  per_channel<ap_uint<48>, Channels> low;
+  T read(unsigned at) const {
 #pragma HLS INLINE
-    return {averages >> average_t::width, averages, armed[1], armed[0]};
+    return concat(high.read(at), low.read(at));
   }
-  averages_t averages() const {
+  void write(unsigned at, T value) {
 #pragma HLS INLINE
-    return concat(fast, slow);
-  }
-  armed_t armed() const {
-#pragma HLS INLINE
-    return concat(ap_uint<1>(edge_armed), ap_uint<1>(level_armed));
-  }
-  static average_t follow(average_t average, code_t code, ap_uint<4> shift) {
-#pragma HLS INLINE
-    return known<average_t>(average + ((shl<FRACTION>(code) - average) >> shift));
-  }
-
-  // A trigger that has fired is armed again once its signal has fallen by the edge's level.
-  // The averages start at a channel's first code.
-  void take(code_t code, bool first, const channel_settings& set, bool& edge_fires,
-            bool& level_fires) {
-#pragma HLS INLINE
-    fast = follow(fast, code, first ? ap_uint<4>(0) : set.fast_shift());
-    slow = follow(slow, code, first ? ap_uint<4>(0) : set.slow_shift());
-    const ap_int<average_t::width + 1> edge = set.negative() ? slow - fast : fast - slow;
-    const bool steep = edge >= to_signed(shl<FRACTION - 4>(set.edge_level()));
-    edge_fires = set.on_edge() && edge_armed && steep;
-    edge_armed = edge <= 0 || (edge_armed && !steep);
-
-    const code_t smooth = code_t(fast >> FRACTION) ^ code_t(set.negative() ? 0xffff : 0);
-    const bool high = smooth >= set.level();
-    level_fires = set.on_level() && level_armed && high;
-    level_armed = smooth + code_t(set.edge_level() >> 4) < set.level() || (level_armed && !high);
-  }
-};
-
-// Where one channel is in its record. What a reload must not change under way is latched here.
-struct progress {
-  typedef ap_uint<57> state_t;
-  channel_settings::frames_t waited;  // live frames since the last record
-  length_t position, delay;           // the position is 0 between records
-  bool under_way, negative, automatic;
-
-  // Not a function that returns the struct, whose members the compiler would merge into words.
-  explicit progress(state_t bits)
-      : waited(bits >> 33), position(bits >> 18), delay(bits >> 3), under_way(bits[2]),
-        negative(bits[1]), automatic(bits[0]) {
-#pragma HLS INLINE
-  }
-  state_t pack() const {
-#pragma HLS INLINE
-    const ap_uint<2> modes = concat(ap_uint<1>(negative), ap_uint<1>(automatic));
-    return concat(concat(waited, position), concat(delay, concat(ap_uint<1>(under_way), modes)));
+    high.write(at, value >> 48);
+    low.write(at, value);
   }
 };
 
 template <class C> struct trigger {
   static_assert(C::CHANNELS >= 1 && C::CHANNELS < 1024, "an array has 1 to 1023 channels");
   static const int DEPTH = C::CHANNELS * C::HISTORY;
+  static const int LEAST_WAIT = 2;  // frames between triggers; `pending_pulses` looks so far ahead
   typedef ap_uint<32> count_t;
-  typedef ap_uint<sum_t::width + 32> tally_t;  // the open block's sum, and the record's extremes
+  typedef ap_uint<channel_settings::frames_t::width + 2> waited_t;  // it stops at its top bit
+  typedef ap_uint<9> patience_t;  // from 256 at each change of the code; at 0 the channel is stuck
+  typedef pending_pulses<C> pending_t;
+  template <class T> using each = per_channel<T, C::CHANNELS>;
+
+  // What one code has shown.
+  struct sensed {
+    bool live, wanted, automatic;
+  };
 
   ram<channel_settings::digitizer_t, C::CHANNELS> digitizers;
   ram<channel_settings::trigger_t, C::CHANNELS> triggers;
@@ -102,11 +58,17 @@ template <class C> struct trigger {
   cycle<C::CHANNELS> first_loads;
 
   ram<code_t, DEPTH> history;
-  typename per_channel<detector::averages_t, C::CHANNELS>::type averages;
-  typename per_channel<detector::armed_t, C::CHANNELS>::type armed;
-  typename per_channel<progress::state_t, C::CHANNELS>::type progresses;
-  typename per_channel<tally_t, C::CHANNELS>::type tallies;
-  typename per_channel<count_t, C::CHANNELS>::type records, missed, live;
+  each<detector::average_t> fast, slow;
+  each<detector::course_t> courses;
+  each<code_t> last_codes;
+  each<patience_t> patiences;
+  each<waited_t> waits;
+  each<typename pending_t::state_t> pending;
+  each<sum_t> pre_sums, post_sums;
+  each<age::state_t> record_ages, pulse_ages;
+  each<tally::span_t> spans;
+  ram<ap_uint<gap_t::width + 1>, C::CHANNELS> openings;  // the open record's gap, and if it is noise
+  each<count_t> records, missed, live;
 
   cycle<C::CHANNELS> channel;
   cycle<DEPTH> newest;
@@ -118,8 +80,8 @@ template <class C> struct trigger {
   cycle<32> settling;
 
   bool step(hls::stream<sample_t>& samples, hls::stream<bank_t>& loads,
-            hls::stream<load_word_t>& settings,
-            hls::stream<block_sum::beat_t>& sums, hls::stream<header::beat_t>& headers,
+            hls::stream<load_word_t>& settings, hls::stream<block_pair::beat_t>& blocks,
+            hls::stream<room::beat_t>& rooms, hls::stream<header::beat_t>& headers,
             channel_t counted_channel, count_t& samples_taken, count_t& records_taken,
             count_t& frames_misframed, channel_t& channels, channel_t& counters_of,
             count_t& channel_records, count_t& channel_missed, count_t& channel_live_frames) {
@@ -140,18 +102,19 @@ template <class C> struct trigger {
       beat.data = 0;
       beat.last = 1;
       if (takes) beat = samples.read();
-      bool is_live, starts, misses;
-      code_t code = code_of(beat);
+      code_t code = code_of(beat), delayed = 0;
       const unsigned own = channel.index;
       const channel_settings set = settings_of(own);
-      progress now = detect(own, set, first_frame, filling, code, is_live, starts, misses);
-      const ap_uint<1> recording = apart(ap_uint<1>(starts | now.under_way));
-      if (recording) record(own, newest.index, now, set, sums, headers);
-      progresses.write(own, now.pack());
+      const sensed found = sense(own, set, first_frame, filling, code);
+      if (history_full) delayed = history.read(newest.index);
       history.write(newest.index, code);
+      tally so_far = tally_of(own, first_frame);
+      so_far.take(delayed, set.negative());
+      const bool starts = record(own, set, first_frame, found, so_far, blocks, rooms, headers);
+      keep(own, so_far);
       records.write(at, own_records += starts);
-      missed.write(at, own_missed += misses);
-      live.write(at, own_live += is_live);
+      missed.write(at, own_missed += found.wanted && !starts);
+      live.write(at, own_live += found.live);
       taken += takes;
       all_records += starts;
 
@@ -195,69 +158,85 @@ template <class C> struct trigger {
 #pragma HLS INLINE
     return {digitizers.read(at), triggers.read(at), auto_frames.read(at)};
   }
-
-  // Gives one channel's triggers their next code, and returns where it is in its record.
-  progress detect(unsigned at, const channel_settings& set, bool first, bool lacking, code_t& code,
-                  bool& is_live, bool& starts, bool& misses) {
+  // Every state starts as zeros. A lone channel's is in registers, which a reset clears.
+  template <class Ram>
+  static auto stored(const Ram& states, unsigned at, bool first) -> decltype(states.read(at)) {
 #pragma HLS INLINE
-    detector watch = {0, 0, false, false};
-    progress::state_t stored = 0;
-    // A lone channel's state is in registers, which a reset clears.
-    if (!first || (C::CHANNELS == 1 && in_hardware)) {
-      watch = detector::unpack(averages.read(at), armed.read(at));
-      stored = progresses.read(at);
-    }
-    progress now(apart(stored));
-    // A channel that a frame lacks stays where it was.
-    if (lacking && !first) code = watch.fast >> detector::FRACTION;
-    bool edge_fires, level_fires;
-    watch.take(code, first, set, edge_fires, level_fires);
-    averages.write(at, watch.averages());
-    armed.write(at, watch.armed());
-
-    // Each test and sum starts from the stored state, so the feedback loop holds one of them.
-    typedef channel_settings::frames_t frames_t;
-    const bool fires = edge_fires || level_fires;
-    const bool due = (set.auto_frames != 0) & (now.waited >= apart(frames_t(set.auto_frames - 1)));
-    const frames_t longer = apart(frames_t(now.waited + 1));
-    is_live = history_full & !now.under_way;
-    starts = is_live & (fires | due);
-    misses = !is_live && (set.on_edge() ? edge_fires : level_fires);
-    now.waited = starts ? frames_t(0) : is_live ? longer : now.waited;
-    if (!now.under_way) {
-      now.delay = set.delay();
-      now.negative = set.negative();
-      now.automatic = !fires;
-    }
-    return now;
+    auto state = states.read(at);
+    if (first && (C::CHANNELS > 1 || !in_hardware)) state = 0;
+    return state;
+  }
+  tally tally_of(unsigned at, bool first) const {
+#pragma HLS INLINE
+    return tally(stored(pre_sums, at, first), stored(post_sums, at, first),
+                 age{stored(record_ages, at, first)}, age{stored(pulse_ages, at, first)},
+                 stored(spans, at, first));
+  }
+  void keep(unsigned at, const tally& so_far) {
+#pragma HLS INLINE
+    pre_sums.write(at, so_far.pre);
+    post_sums.write(at, so_far.post);
+    record_ages.write(at, so_far.opened.bits);
+    pulse_ages.write(at, so_far.last_pulse.bits);
+    spans.write(at, so_far.span());
   }
 
-  // Adds a delayed code to a channel's record. `latest` is where its new one goes in the history.
-  void record(channel_t at, ap_uint<bits_for(DEPTH - 1)> latest, progress& now,
-              const channel_settings& set, hls::stream<block_sum::beat_t>& sums,
+  // Gives one channel's triggers their next code.
+  sensed sense(unsigned at, const channel_settings& set, bool first, bool lacking, code_t& code) {
+#pragma HLS INLINE
+    const code_t last = stored(last_codes, at, first);
+    const bool changed = !first & !lacking & (code != last);
+    if (lacking) code = last;  // a channel that a frame lacks stays where it was
+    last_codes.write(at, code);
+    const patience_t patience = stored(patiences, at, first);
+    const bool stirring = patience[8];
+    patiences.write(at, changed ? patience_t(256) : apart(patience_t(patience + stirring)));
+
+    detector watch =
+        detector::unpack(stored(fast, at, first), stored(slow, at, first), stored(courses, at, first));
+    bool edge_fires, level_fires;
+    watch.take(code, first, set, edge_fires, level_fires);
+    fast.write(at, watch.fast);
+    slow.write(at, watch.slow);
+    courses.write(at, watch.course());
+
+    // Beside the edge trigger, the level trigger would fire again on the same pulse.
+    const waited_t waited = stored(waits, at, first);
+    const bool eager = apart(ap_uint<1>(history_full & (set.on_edge() ? edge_fires : level_fires)));
+    const bool patient = apart(ap_uint<1>(history_full & level_fires));
+    const bool timed = apart(ap_uint<1>(history_full & (set.auto_frames != 0)));
+    const bool fires = (eager & (waited >= LEAST_WAIT)) | (patient & (waited >= C::SAMPLES - 1));
+    const bool due = timed & (waited >= apart(waited_t(set.auto_frames + (C::SAMPLES - 2))));
+    waits.write(at, fires | due ? waited_t(0) : apart(waited_t(waited + !waited[waited_t::width - 1])));
+    return {history_full && stirring, fires || due, !fires};
+  }
+
+  // Sends what ends with this frame, and notes a new trigger. False if there is none, or no room.
+  bool record(channel_t at, const channel_settings& set, bool first, sensed found, tally& so_far,
+              hls::stream<block_pair::beat_t>& blocks, hls::stream<room::beat_t>& rooms,
               hls::stream<header::beat_t>& headers) {
 #pragma HLS INLINE
-    typedef ap_int<bits_for(DEPTH) + 1> offset_t;
-    const length_t delay = now.delay > C::HISTORY ? length_t(C::HISTORY) : now.delay;
-    const offset_t back = latest - offset_t(delay * channel_t(C::CHANNELS));
-    const code_t code = history.read(back < 0 ? offset_t(back + DEPTH) : back);
-    const bool first = !now.under_way, ends = now.position == C::SAMPLES - 1;
-    const tally_t tally = first ? tally_t(0) : tallies.read(at);
-    extremes codes;
-    codes.least = tally >> 16;
-    codes.greatest = tally;
-    codes.include(code, first);
-    const code_t positive = code ^ code_t(now.negative ? 0xffff : 0);
-    const sum_t before = tally >> 32;
-    const sum_t sum = add_to_block<C>(before, positive, now.position, at, true, sums);
-    tallies.write(at, concat(sum, concat(codes.least, codes.greatest)));
-    if (ends) {
-      const flags_t flags = codes.flags(set.low_rail(), set.high_rail(), set.flat_span());
-      const header::note_t triggered = frame - (delay + (C::SAMPLES - 1 - C::PRESAMPLES));
-      headers.write(header::pack(flags | int(now.automatic) << AUTO, now.negative, at, triggered));
+    pending_t next(stored(pending, at, first));
+    const cut<C> ending(so_far, next, frame);
+    if (ending.ends_pre || ending.ends_post) blocks.write(ending.blocks(at, so_far));
+    if (ending.closes) {
+      const ap_uint<gap_t::width + 1> opening = openings.read(at);
+      const flags_t flags = so_far.codes.flags(set.low_rail(), set.high_rail(), set.flat_span());
+      const header::note_t triggered = frame - ending.position - (C::HISTORY - C::PRESAMPLES);
+      rooms.write(room::pack(opening >> 1, ending.seen()));
+      headers.write(header::pack(flags | int(opening[0]) << AUTO, set.negative(), at, triggered));
     }
-    now.position = ends ? length_t(0) : known<length_t>(now.position + 1);
-    now.under_way = !ends;
+    if (ending.hands_over) openings.write(at, concat(ending.gap(so_far), ap_uint<1>(next.automatic())));
+    ending.restart(so_far, next.automatic());
+
+    const bool starts = found.wanted && !next.full();
+    const length_t delay = set.delay() > C::HISTORY - 2 ? length_t(C::HISTORY - 2) : set.delay();
+    next.advance(frame, starts, frame + (C::HISTORY + C::SPLIT_AT - 1) - delay, found.automatic);
+    pending.write(at, next.pack());
+#ifdef PG_NATIVE
+    calm[at] = cut<C>::next_in(so_far, next, frame);
+#endif
+    return starts;
   }
 
   // A channel's three words take effect together.
@@ -276,38 +255,51 @@ template <class C> struct trigger {
   }
 
 #ifdef PG_NATIVE
-  // The emulator takes a frame's channels side by side, and then the few that are in a record.
+  // The emulator takes a frame's channels side by side, and then the few in which something ends.
+  int calm[C::CHANNELS];
+
   int plain_steps() const {
     return history_full && !filling ? C::CHANNELS - 1 - channel.index.to_int() : 0;
   }
   static bool is_plain(const sample_t& beat) { return !beat.last; }
   void plain_run(const sample_t* beats, int count, hls::stream<bank_t>&, hls::stream<load_word_t>&,
-                 hls::stream<block_sum::beat_t>& sums, hls::stream<header::beat_t>& headers) {
+                 hls::stream<block_pair::beat_t>& blocks, hls::stream<room::beat_t>& rooms,
+                 hls::stream<header::beat_t>& headers) {
+    enum { ENDS = 1, WANTED = 2, AUTOMATIC = 4 };
     const int first = channel.index, latest = newest.index;
-    bool recording[C::CHANNELS];
-    int started = 0;
-#pragma clang loop vectorize(assume_safety) interleave_count(1)
+    unsigned char events[C::CHANNELS + 8];
+#pragma clang loop vectorize(assume_safety) interleave_count(1) vectorize_width(16) vectorize_predicate(enable)
     for (int i = 0; i < count; ++i) {
       const unsigned at = first + i;
-      bool is_live, starts, misses;
       code_t code = code_of(beats[i]);
-      const progress now = detect(at, settings_of(at), false, false, code, is_live, starts, misses);
-      progresses.write(at, now.pack());
-      records.write(at, records.read(at) + starts);
-      missed.write(at, missed.read(at) + misses);
-      live.write(at, live.read(at) + is_live);
-      recording[i] = starts | now.under_way;
-      started += starts;
+      const channel_settings set = settings_of(at);
+      const sensed found = sense(at, set, false, false, code);
+      tally so_far = tally_of(at, false);
+      so_far.take(history.cells[latest + i], set.negative());
+      history.cells[latest + i] = code;
+      keep(at, so_far);
+      live.write(at, live.read(at) + found.live);
+      events[i] = (--calm[at] == 0) * ENDS | found.wanted * (WANTED | found.automatic * AUTOMATIC);
     }
-    for (int i = 0; i < count; ++i) {
-      if (!recording[i]) continue;
-      progress now(progresses.read(first + i));
-      record(first + i, latest + i, now, settings_of(first + i), sums, headers);
-      progresses.write(first + i, now.pack());
+    __builtin_memset(events + count, 0, 8);
+    for (int group = 0; group < count; group += 8) {
+      unsigned long long eight;
+      __builtin_memcpy(&eight, events + group, 8);
+      while (eight) {
+        const int place = __builtin_ctzll(eight) / 8, event = events[group + place];
+        const unsigned at = first + group + place;
+        eight &= ~(0xffULL << 8 * place);
+        const sensed found = {true, bool(event & WANTED), bool(event & AUTOMATIC)};
+        tally so_far = tally_of(at, false);
+        const bool starts = record(at, settings_of(at), false, found, so_far, blocks, rooms, headers);
+        keep(at, so_far);
+        if (!found.wanted) continue;
+        records.write(at, records.read(at) + starts);
+        missed.write(at, missed.read(at) + !starts);
+        all_records += starts;
+      }
     }
-    for (int i = 0; i < count; ++i) history.write(latest + i, code_of(beats[i]));
     taken += count;
-    all_records += started;
     skip(channel, count);
     skip(newest, count);
   }

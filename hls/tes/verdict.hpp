@@ -1,12 +1,13 @@
 // Numbers the records, tags each one, and makes its packet.
 //
 // A flagged record is bad, has the highest score and the reason OTHER. One that is not whole has
-// zeros for its figures.
+// zeros for its figures, as has one for which no grade has room. That one is flagged CROWDED, with
+// the reason SECOND_PULSE. So is a mended one of a size that the VAE does not know.
 // In:   a header for every record. For every whole one: a limit, the VAE's finding, that of the
 //       tests that need no shape if it is not judged, four figures and a mean square. From the
 //       dense network, only a score.
 // Out:  record, score, good and flags. But for the dense network, then reason, height, arrival,
-//       baseline, pre-trigger delta, mean square and judged, and a credit for each whole record.
+//       baseline, pre-trigger delta, mean square, judged and grade, and a credit for each whole record.
 //       For an array also channel and frame, in two beats.
 // Rate: 3 clocks more than the packet has beats. Cost: no multiplier.
 // C:    BEATS of a packet; OFFSET, the code for 0 in the baseline's format, and MIRROR, the greatest.
@@ -19,7 +20,7 @@ namespace tes {
 
 template <class C> struct verdict {
   enum { NUMBER, SCORE, GOOD, FLAGS, REASON, HEIGHT, ARRIVAL, BASELINE, DELTA, POWER, JUDGED };
-  enum { CHANNEL = JUDGED + 1, FRAME_LOW, FRAME_HIGH };
+  enum { GRADE = JUDGED + 1, CHANNEL, FRAME_LOW, FRAME_HIGH };
   static const bool ARRAY = C::BEATS > CHANNEL;  // whose thresholds come with the weights
   typedef ap_uint<32> beat_t;
 
@@ -46,7 +47,7 @@ template <class C> struct verdict {
       if (on_power) figure = powers.read();
       on_figures = whole && field.index >= HEIGHT - 1 && field.index < DELTA;
       on_power = whole && field.index == DELTA;
-      send(figure, packets);
+      send(grade() == NO_ROOM ? ap_int<32>(0) : figure, packets);
     }
     if (settles) {
       if (whole && !judged) found = shape_free.read();
@@ -100,7 +101,17 @@ template <class C> struct verdict {
 
   flags_t flags() const {
 #pragma HLS INLINE
-    return flags_t(header{record}.flags()) | flags_t(int(ARRAY && limit{limited}.unloaded()) << UNLOADED);
+    const int unloaded = ARRAY && limit{limited}.unloaded();
+    return flags_t(header{record}.flags()) | flags_t(unloaded << UNLOADED | int(crowded()) << CROWDED);
+  }
+
+  grade_t grade() const {
+#pragma HLS INLINE
+    return header{record}.whole() ? limit{limited}.grade() : grade_t(WHOLE);
+  }
+  bool crowded() const {
+#pragma HLS INLINE
+    return grade() == NO_ROOM || (grade() != WHOLE && !limit{limited}.judged());
   }
 
   bool good() const {
@@ -112,7 +123,8 @@ template <class C> struct verdict {
   beat_t beat(int now, ap_int<32> figure) const {
 #pragma HLS INLINE
     const header own{record};
-    const bool flagged = flags() != 0, mirrored = own.whole() && own.negative();
+    const bool flagged = flags() != 0, measured = own.whole() && grade() != NO_ROOM;
+    const bool mirrored = measured && own.negative();
     const ap_int<32> opposite = (now == BASELINE ? C::MIRROR : 0) - figure;
     const ap_int<32> as_digitized = mirrored ? opposite : figure;
     beat_t value = figure;
@@ -121,9 +133,11 @@ template <class C> struct verdict {
     if (now == GOOD) value = good();
     if (now == FLAGS) value = flags();
     if (now == REASON && !good()) value = flagged ? ap_uint<3>(OTHER) : finding{found}.reason();
-    if (now == BASELINE && own.whole()) value = as_digitized - C::OFFSET;
+    if (now == REASON && crowded()) value = SECOND_PULSE;
+    if (now == BASELINE && measured) value = as_digitized - C::OFFSET;
     if (now == DELTA) value = as_digitized;
     if (now == JUDGED) value = !flagged && limit{limited}.judged();
+    if (now == GRADE) value = grade();
     if (now == CHANNEL) value = own.channel();
     if (now == FRAME_LOW) value = own.note();
     if (now == FRAME_HIGH) value = own.note() >> 32;

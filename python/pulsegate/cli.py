@@ -65,7 +65,11 @@ def command_parser(command: str) -> argparse.ArgumentParser:
     for name, (kind, text) in options.described(command).items():
         form: dict[str, Any] = {"action": "store_true"} if kind is bool else {"type": kind}
         if items := get_args(kind):
-            form = {"type": items[0], "nargs": "+", "action": "extend"}
+            form = {
+                "type": str if get_args(items[0]) else items[0],
+                "nargs": "+",
+                "action": "extend",
+            }
         parser.add_argument(flag(name), default=None, help=text, **form)
     return parser
 

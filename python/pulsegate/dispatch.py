@@ -9,7 +9,7 @@ from .arguments import File, path_of
 from .errors import PulsegateError
 from .files.inputs import Source
 from .instruments import instrument_of, open_design
-from .instruments.protocol import FolderRun, Summary, TrainsTogether
+from .instruments.protocol import FolderRun, Summary, SumsChannels, TrainsTogether
 from .options import divided
 
 if TYPE_CHECKING:
@@ -74,11 +74,13 @@ def _on_array(
 
     name = design if isinstance(design, str) else path_of("design", design)
     spread = {key: options.pop(key, None) for key in ("jobs", "scheduler")}
-    instrument = instrument_of(any_design(name, open_design))
+    instrument = instrument_of(opened := any_design(name, open_design))
     _, its = divided(command, instrument, options)  # one error now, and not one for each channel
     suffix, copies, finish = instrument.folder_run(out, its) if command == "run" else FolderRun("")
     # A worker elsewhere has another working directory.
     options = {k: v.absolute() if isinstance(v, Path) else v for k, v in options.items()}
+    sums = instrument if command != "train" and isinstance(instrument, SumsChannels) else None
+    options = {k: v for k, v in options.items() if not (sums and k in sums.sum_options)}
     together = None
     if command == "train" and isinstance(instrument, TrainsTogether):
         given = instrument, {key: options[key] for key in its}
@@ -98,8 +100,11 @@ def _on_array(
         together=together,
         **spread,
     )
+    results = summary.pop("results")
     if finish:
         finish(folder, out)
+    if sums and results:
+        summary |= sums.sum_channels(command, opened, results, out, its)
     return summary
 
 

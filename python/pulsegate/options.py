@@ -4,6 +4,7 @@ import math
 import numbers
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, TypedDict, get_args, get_type_hints
 
@@ -161,6 +162,10 @@ def _declared(options: type | None) -> dict[str, tuple[Any, str]]:
 
 
 def _converted(name: str, value: Any, kind: Any) -> Any:
+    if kind == float | str:
+        with suppress(ValueError):
+            value = float(value) if isinstance(value, str) else value
+        kind = str if isinstance(value, str) else float
     if items := get_args(kind):  # a list, for which one value will do
         several = hasattr(value, "__iter__") and not isinstance(value, str)
         return [_converted(name, item, items[0]) for item in (value if several else [value])]

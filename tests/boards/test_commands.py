@@ -40,6 +40,7 @@ def tagger(tmp_path_factory):
 
     records = simulate(50, fault_fraction=0, **generator).codes
     records = records[np.argsort(records.max(1))[[0, 1, -1]]]
+    records = records - records[:, :1] + records[0, 0]  # a step between them would trigger
     assert records[1].max() < HIGHEST < records[2].max()
     stream = np.pad(records, [(0, 0), (SAMPLES, 0)], "edge").ravel().clip(max=HIGHEST)
     stream = np.pad(stream, (0, SAMPLES + 1), "edge")

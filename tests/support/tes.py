@@ -28,3 +28,13 @@ def saved(folder, codes, name="records.npy"):
 
 def rows_of(path):
     return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def photon_trace(times, energies_ev, frames, seed=0):
+    """The built-in design's detector, with these photons."""
+    detector, rng = Detector(Generator()), np.random.default_rng(seed)
+    energies_ev = np.broadcast_to(np.array(energies_ev, float), len(times))
+    photons = detector.photons(np.zeros(len(times), int), np.array(times, float), energies_ev, rng)
+    [signal] = detector.signal(photons, np.zeros(1), frames)
+    noise = detector.coloured(rng.standard_normal(frames + frames % 2, np.float32))[:frames]
+    return tes_common.as_codes(6000 + signal + noise)

@@ -69,7 +69,7 @@ def test_a_streams_pulses_come_out_with_their_channel_time_and_energy(array, tmp
             [
                 (r["frame"], r["arrival_samples"], r["height"])
                 for r in own
-                if r["good"] == r["judged"] == "1"
+                if r["good"] == r["judged"] == "1" and r["grade"] == "0"
             ],
             float,
         ).T
@@ -79,8 +79,7 @@ def test_a_streams_pulses_come_out_with_their_channel_time_and_energy(array, tmp
         assert np.std(curve(height) - energies[nearest]) < 5  # channel 20 rises in 3 samples
         seen = sum(int(count[name]) for name in ("records", "missed", "unfinished"))
         assert int(count["records"]) == len(own) and 0.95 * len(starts) <= seen <= len(starts)
-        live = 300_000 - (128 + 16) - 511 * len(own)
-        assert live - 511 * int(count["unfinished"]) <= int(count["live_frames"]) <= live
+        assert int(count["live_frames"]) == 300_000 - (128 + 18)
         assert float(count["live_time_s"]) == pytest.approx(int(count["live_frames"]) * 7.2e-6)
 
 
@@ -88,7 +87,7 @@ def test_the_array_core_measures_a_record_as_the_single_core_does(array):
     stream = np.load(array / "stream.npy")
     columns = pulsegate.run(array / "designs", stream.ravel())["columns"]
     for place, number in enumerate(NUMBERS):
-        own = columns["channel"] == number
+        own = (columns["channel"] == number) & (columns["grade"] == 0)
         records = stream[columns["frame"][own, None] - 128 + np.arange(512), place]
         alone = pulsegate.run(array / f"designs/run_chan{number}", records)["columns"]
         for name in ("score", "good", "flags", "height", "arrival_samples", "baseline", "reason"):
@@ -127,7 +126,9 @@ def test_threads_give_what_one_core_gives(array, tmp_path):
     for part in np.array_split(frames, 3):
         wanted, got = whole.tag(part), split.tag(part)
         assert len(wanted.flags) > 50 and wanted.fields.keys() == got.fields.keys()
-        assert all(np.array_equal(wanted[name], got[name]) for name in wanted.fields)
+        wanted, got = (t.only(np.lexsort((t["channel"], t["frame"]))) for t in (wanted, got))
+        for name in wanted.fields.keys() - {"record"}:
+            assert np.array_equal(wanted[name], got[name]), name
     assert split.counters(31).items() <= whole.counters(31).items()
 
 
@@ -184,14 +185,14 @@ def test_a_channel_trained_with_others_is_as_one_trained_alone(array, tmp_path):
 
 
 def test_the_rtl_passes_on_a_folders_designs_and_recordings(array, tmp_path):
-    assert pulsegate.sim(array / "designs", array / "data", out=tmp_path)["tests"] == 6
+    assert pulsegate.sim(array / "designs", array / "data", out=tmp_path)["tests"] == 7
 
 
 @pytest.mark.slow
 def test_the_project_gives_the_same_results_with_the_real_ap_types(array, tmp_path):
     core = build_core(dispatch.design_for("hls", array / "designs"))
     write_hls_project(core, random_stimulus(core, 3), tmp_path)
-    assert "84 beats are right" in run_test_bench(tmp_path)
+    assert "90 beats are right" in run_test_bench(tmp_path)
 
 
 @pytest.mark.slow
@@ -211,7 +212,7 @@ def test_a_channel_is_flagged_until_it_is_loaded(array):
     with Harness(core) as rtl:
         rtl.driver.load_weights(channel_load(tes_design(array / "designs/run_chan3")), 1)
         rtl.send("samples", random_stimulus(core, 3).beats("samples"))
-        tags = Tags.of(core, rtl.receive("results", 6 * 14).data)
+        tags = Tags.of(core, rtl.receive("results", 6 * 15).data)
     assert np.array_equal(tags.flags & 64 != 0, tags["channel"] != 1)
 
 
@@ -232,13 +233,15 @@ def test_each_trigger_can_be_used_alone():
 
 
 def test_pulses_that_go_down_trigger_alike():
-    stream = stream_of(*simulate(3, fault_fraction=0).codes)
+    codes = simulate(3, fault_fraction=0, bath_drift=0).codes
+    stream = stream_of(*codes - codes[:, :1] + 6000)
     up = FirmwareArray(one_channel(level_code=9000)).tag(stream)
     design = tes_design(
         array={"channels": 1}, adc={"polarity": "negative"}, trigger={"level_code": 65535 - 9000}
     )
     down = FirmwareArray(design).tag(~stream)
-    assert len(up.flags) >= 2 and np.array_equal(down["baseline"], 65535 - up["baseline"])
+    assert up.good.sum() >= 2
+    assert np.array_equal(down["baseline"][up.good], 65535 - up["baseline"][up.good])
     assert all(np.array_equal(up[name], down[name]) for name in ("frame", "score", "height"))
 
 

@@ -87,9 +87,12 @@ def test_the_rails_are_settings(firmware):
 def test_no_record_wraps_a_number_into_a_good_verdict(firmware):
     heights = np.geomspace(300, 59000, 60)[:, None]
     pulse = CODES[np.ptp(CODES, axis=1).argmin()].astype(int)
+    [alone] = firmware.tag(pulse[None].astype(np.uint16))["height"]
     for fault in (np.arange(1024) > 700, np.arange(1024) % 64 < 32, np.arange(1024) < 100):
         tags = firmware.tag((pulse + heights * fault).clip(1, 65534).astype(np.uint16))
-        assert tags.score.min() > 3 * firmware.settings.threshold
+        late = tags.good & (tags["grade"] > 0)  # a step that leaves room, as a second pulse may
+        assert np.all(tags.score[~late] > 3 * firmware.settings.threshold)
+        assert tags["height"][late] == pytest.approx(alone, abs=10)
 
 
 def test_lanes_follow_the_clocks_that_a_record_takes():
@@ -101,12 +104,12 @@ def test_lanes_follow_the_clocks_that_a_record_takes():
         multipliers(sample_rate_hz=2e8)
 
 
-def test_rtl_takes_one_sample_a_clock_and_answers_in_1800(core):
+def test_rtl_takes_one_sample_a_clock_and_answers_in_1900(core):
     run = assert_matches_emulator(core, {"samples": np.tile(CODES, (3, 1))}, last=1024, trace=False)
     accepted = run.accepted["samples"]
     assert np.ptp(accepted) == len(accepted) - 1
-    latency = run.outputs["results"].clocks[10::11] - accepted[1023::1024]
-    assert latency.max() <= 1800 and np.ptp(latency) == 0
+    latency = run.outputs["results"].clocks[11::12] - accepted[1023::1024]
+    assert latency.max() <= 1900 and np.ptp(latency) == 0
     assert not vitis_advice(core)
 
 
@@ -114,4 +117,4 @@ def test_rtl_takes_one_sample_a_clock_and_answers_in_1800(core):
 def test_the_project_gives_the_same_results_with_the_real_ap_types(core, tmp_path):
     samples, last = joined([*CODES[:3], ~CODES[3], *awkward_records(CODES[1]).values()])
     write_hls_project(core, Stimulus({"samples": samples}, last, {}), tmp_path)
-    assert "88 beats are right" in run_test_bench(tmp_path)
+    assert "96 beats are right" in run_test_bench(tmp_path)

@@ -101,7 +101,7 @@ def test_a_narrow_line_is_as_narrow_as_a_float_filter_makes_it():
 @slow
 def test_data_of_which_60_percent_are_bad_train():
     data, fresh = (simulate(800, seed, fault_fraction=0.6) for seed in (1, 2))
-    good = Trained(data.codes, 256).tag(fresh.codes).good
+    good = Trained(data.codes, 256).tag(fresh.codes).whole
     assert good[fresh.fault == 0].mean() > 0.95 and good[fresh.fault != 0].mean() < 0.02
 
 
@@ -114,7 +114,7 @@ def test_real_pile_up_and_tails_are_rejected_and_the_main_line_is_narrow(data_fo
     tagger = Trained(channel.pulses, channel.presamples, noise=channel.noise)
     tags = tagger.tag(channel.pulses)
     assert not tags.good[RISING_EDGE_RECORDS].any()
-    restless = tags.good & (channel.pulses[:, : channel.quiet].std(1) > 10)
+    restless = tags.whole & (channel.pulses[:, : channel.quiet].std(1) > 10)
     assert restless.sum() <= 2 and not tags["judged"][restless].any()
     assert verdicts.mostly_bad(channel, 0.6) >= 0.9
     _, mass, ours = energies.main_line(channel, tagger)

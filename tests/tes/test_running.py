@@ -21,12 +21,13 @@ def test_tags_timestamps_and_good_records(tmp_path):
     rows = rows_of(tmp_path / "a.csv")
     assert list(rows[0]) == [
         *("record", "score", "good", "timestamp_s", "flags"),
-        *("height", "arrival_samples", "baseline", "reason", "judged"),
+        *("height", "arrival_samples", "baseline", "reason", "judged", "grade"),
     ]
     assert [int(row["record"]) for row in rows] == list(range(2500))
     assert np.abs([float(row["timestamp_s"]) for row in rows] - times).max() < 1e-6
     good = np.array([int(row["good"]) for row in rows], bool)
     assert np.array_equal(good, [float(row["score"]) <= summary["threshold"] for row in rows])
+    good &= [row["grade"] == "0" for row in rows]
     assert good[data.fault == 0].mean() > 0.98 and good[data.fault != 0].mean() < 0.05
     assert np.array_equal(open_recording(tmp_path / "good.ljh").samples, data.codes[good])
 
@@ -107,6 +108,7 @@ def test_a_bad_record_says_why():
     reason, tails = columns["reason"], data.fault == FAULTS.index("tail")
     # The tests that need no shape take a large tail for a pulse.
     reason[tails & ~columns["judged"] & (reason == "second pulse")] = "tail"
+    reason[columns["grade"] > 0] = "second pulse"  # with room before it, the record is graded
     for fault, said, share in [
         ("none", "", 0.97),
         ("pile-up", "second pulse", 0.85),
@@ -139,7 +141,8 @@ def test_pulses_of_unknown_sizes_are_kept_unless_they_fail_a_test_that_needs_no_
     assert columns["good"].all() and list(columns["judged"]) == [False, True, False, False]
     assert np.all(np.diff(columns["height"]) > 0)
     piled = pulses + detector.pulses(np.full(4, 300.0), np.full(4, 800.0))
-    assert set(pulsegate.run("tes", np.rint(piled))["columns"]["reason"]) == {"second pulse"}
+    columns = pulsegate.run("tes", np.rint(piled))["columns"]
+    assert np.all((columns["reason"] == "second pulse") | (columns["grade"] > 0))
 
 
 def test_run_warns_of_a_lost_line_and_of_a_lost_stretch(caplog):
@@ -167,10 +170,10 @@ def test_an_off_file_holds_the_columns_and_a_model_that_redraws_the_records(tmp_
     assert np.array_equal(records["posix_ns"], np.rint(times * 1e6).astype(int) * 1000)
     assert np.array_equal(records["frame"], np.rint(times / 7.2e-6))
     assert records["pretrigger_mean"] == pytest.approx(columns["baseline"])
-    _, _, height, score, good = records["coefficients"].T
+    _, _, height, score, good, grade = records["coefficients"].T
     assert (height, score) == (pytest.approx(columns["height"]), pytest.approx(columns["score"]))
-    assert np.array_equal(good, columns["good"])
-    good = columns["good"]
+    assert np.array_equal(good, columns["good"]) and np.array_equal(grade, columns["grade"])
+    good = columns["good"] & (grade == 0)
     # One projector is exact for the average pulse alone, since this sensor saturates.
     assert projectors[:3] @ basis[:, :3] == pytest.approx(np.eye(3), abs=0.02)
     assert (codes @ projectors[2])[good] == pytest.approx(height[good], rel=0.02)

@@ -43,7 +43,7 @@ def test_length_polarity_and_threshold_come_from_the_data_and_the_rtl_keeps_up(t
     codes = signed_and_negative(fresh.codes)
     tags = FirmwareTagger(design).tag(codes)
     assert tags.good[fresh.fault == 0].mean() == pytest.approx(0.9, abs=0.05)
-    assert tags.good[fresh.fault != 0].mean() < 0.05
+    assert tags.whole[fresh.fault != 0].mean() < 0.05
     assert np.median(tags["baseline"]) == pytest.approx(32767 - 6000, abs=10)
     run = assert_matches_emulator(
         build_core(design), {"samples": codes[:300]}, last=131, trace=False

@@ -26,6 +26,7 @@ trigger:
   edge_sigmas: 5.5
   level_code: null
   auto_samples: null
+  coincidence_samples: null
 training:
   steps: 3000
   quantized_steps: 200

@@ -43,7 +43,8 @@ def process_array(
     """Make `out/<file's stem><suffix>` of each channel file by `call`, and an overview table.
 
     A channel is skipped if its result is there, and its file, design and `options` are unchanged.
-    One that fails gets its error in the overview. The summary counts them.
+    One that fails gets its error in the overview. The summary counts them, and lists the
+    other channels' `results`.
     `copies` is a folder in which `call` also writes a file under each channel file's name.
     `together` is done for all the channels that are not skipped, before any `call`.
     """
@@ -98,6 +99,7 @@ def process_array(
         "failed": len(failed),
         "passed": not failed and all(row.get("passed", True) for row in rows.values()),
         "overview": str(overview),
+        "results": [results[file] for file in files if file not in failed],
     }
 
 

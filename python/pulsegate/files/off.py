@@ -1,6 +1,7 @@
 """Writing OFF 0.3.0, the files of per-record coefficients that Dastard writes and mass2 reads."""
 
 import json
+import os
 import re
 import shutil
 from collections.abc import Callable, Iterator, Sequence
@@ -75,8 +76,7 @@ class OffModel:
     ) -> bytes:
         """`coefficients` is records x bases."""
         bases, samples = self.projectors.shape
-        layout = [("lengths", "<i4", 2), ("times", "<i8", 2), ("values", "<f4", 3 + bases)]
-        rows = np.empty(len(frames), layout)
+        rows = np.empty(len(frames), _record(bases))
         rows["lengths"] = samples, self.presamples
         rows["times"] = np.c_[frames, posix_ns]
         rows["values"] = np.c_[pretrigger_mean, pretrigger_delta, residual_rms, coefficients]
@@ -98,6 +98,19 @@ def channel_files(
         for file, model in zip(files, models, strict=True):
             file.write_bytes(model.header())
         yield add
+
+
+def read_coefficients(path: Path) -> np.ndarray:
+    """Records x bases, of a file that `OffModel` wrote."""
+    with path.open("rb") as file:
+        header = json.loads(b"".join(iter(file.readline, b"}\n")) + b"}")
+        bases = header["NumberOfBases"]
+        file.seek(2 * 8 * bases * header["MaxSamples"], os.SEEK_CUR)
+        return np.fromfile(file, _record(bases))["values"][:, 3:]
+
+
+def _record(bases: int) -> np.dtype:
+    return np.dtype([("lengths", "<i4", 2), ("times", "<i8", 2), ("values", "<f4", 3 + bases)])
 
 
 def files_of_run(out: Path) -> list[Path]:

@@ -68,7 +68,7 @@ class Core:
     startup_clocks: int = 0  # after a reset its inputs' TREADY stays low, and no kernel reads them
     best_effort: bool = False  # with no `target.sample_rate_hz` it has no pace to keep
     notes: list[str] = field(default_factory=list)  # sentences for the datasheet
-    facts: dict[str, int | None] = field(default_factory=dict)  # keys that report.json is given
+    facts: dict[str, float | None] = field(default_factory=dict)  # keys that report.json is given
     host_files: dict[str, bytes] = field(default_factory=dict)  # written beside the driver
     # Classes whose methods the driver gains. Their text is copied, so they may use only NumPy.
     driver_parts: list[type] = field(default_factory=list)

@@ -15,6 +15,7 @@ Summary = dict[str, Any]
 Seed = Annotated[int, "seeds every random choice"]
 Channel = Annotated[str, "the channel to take from a file that holds several"]
 Jobs = Annotated[int, "cores to use (default: all)"]
+Lines = Sequence[float | str]  # energies, or the names of lines
 Soak = Annotated[int, "instead of the benches, this many clocks of stalls, resets and writes"]
 
 
@@ -102,6 +103,20 @@ class TrainsTogether(Protocol):
         self, design: "Design[Any]", data: Path, draft: Path, out: Path, options: Any
     ) -> Summary:
         """As `train`. Where there is no `draft`, the channel is trained alone."""
+
+
+@runtime_checkable
+class SumsChannels(Protocol):
+    """An instrument that ends `run` or `compare` on a folder with a result for the whole array."""
+
+    @property
+    def sum_options(self) -> Collection[str]:
+        """The options that are for that result, and not for each channel."""
+
+    def sum_channels(
+        self, command: str, design: "Design[Any]", results: Sequence[Path], out: Path, options: Any
+    ) -> Summary:
+        """`results` are those of the channels that did not fail, and `design` is any one's."""
 
 
 def flag(option: str) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypedDict
 
 from pulsegate.errors import PulsegateError
-from pulsegate.instruments.protocol import Channel, FolderRun, Jobs, Seed, Soak, Summary
+from pulsegate.instruments.protocol import Channel, FolderRun, Jobs, Lines, Seed, Soak, Summary
 
 if TYPE_CHECKING:
     from pulsegate.designs import Design
@@ -30,7 +30,7 @@ class TrainOptions(TypedDict, total=False):
     fresh: Annotated[bool, "start from random weights, not from the design's"]
     adc_bits: Annotated[int, "with --data: the ADC's width, if it is not the design's"]
     front_end: Annotated[str, "with --data: filters or views (default: whichever suits it)"]
-    line: Annotated[list[float], "with --data: calibrate on these lines, in keV"]
+    line: Annotated[Lines, "with --data: calibrate on these lines, in keV"]
     hold: Annotated[float, "the line of --line on which the core holds its gain"]
     channels: Annotated[int, "with --data: the spectrum's length, from 1024 to 16384"]
     full_scale: Annotated[float, "with --line: the spectrum's end, in keV"]
@@ -129,7 +129,9 @@ class Gamma:
     ) -> Summary:
         from .training.train import train
 
-        return train(design, data, out, **options)
+        if names := [line for line in options.get("line", ()) if isinstance(line, str)]:
+            raise PulsegateError(f"--line takes energies in keV for {design.name}, not {names[0]}")
+        return train(design, data, out, **options)  # type: ignore[arg-type]
 
     def sim(
         self, design: "Design[Config]", files: Sequence[Path], options: SimOptions

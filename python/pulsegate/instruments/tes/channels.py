@@ -26,6 +26,12 @@ def channel_designs(design: Design[Config]) -> dict[int, Design[Config]]:
     return {int(number): own for number, own in design.channels.items()}
 
 
+def channel_settings(design: Design[Config]) -> list[Settings]:
+    if design.channels:
+        return [Settings.of(own) for own in design.channels.values()]
+    return [Settings.of(design)] * len(channel_designs(design))
+
+
 def some_channels(design: Design[Config], numbers: Sequence[int]) -> Design[Config]:
     """A smaller array, of the channels with these numbers."""
     if design.channels:

@@ -122,6 +122,13 @@ class Trigger(Section):
         description="live samples with no trigger, after which a record of noise is taken; off "
         "if unset",
     )
+    coincidence_samples: int | None = Field(
+        default=None,
+        ge=0,
+        le=LONGEST_RECORD,
+        description="a neighbour's trigger so near makes a result `coincident`; a quarter of the "
+        "pulses' rise if unset",
+    )
 
 
 class Training(Section):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypedDict
 
 from pulsegate.errors import PulsegateError
-from pulsegate.instruments.protocol import Channel, FolderRun, Jobs, Seed, Soak, Summary
+from pulsegate.instruments.protocol import Channel, FolderRun, Jobs, Lines, Seed, Soak, Summary
 
 if TYPE_CHECKING:
     from pulsegate.designs import Design
@@ -21,6 +21,7 @@ class TrainOptions(TypedDict, total=False):
     channel: Channel
     keep_fraction: Annotated[float, "the share of good pulses that the cut keeps"]
     noise: Annotated[Path, "noise records, or a folder with each chanN's (default: pre-triggers)"]
+    line: Annotated[Lines, "calibrate on these lines, such as MnKa or 5.9keV"]
 
 
 class HlsOptions(TypedDict, total=False):
@@ -44,6 +45,8 @@ class RunOptions(TypedDict, total=False):
     jobs: Jobs
     good_records: Annotated[Path, "also write the good records to this LJH file or folder"]
     format: Annotated[str, "of the results for a folder of channels: csv (default) or off"]
+    spectrum: Annotated[Path, "also write the summed spectrum as .csv, .n42 or .spe"]
+    neighbours: Annotated[Path, "a YAML map of each channel's neighbours (default: chanN-1, N+1)"]
 
 
 class AcquireOptions(TypedDict, total=False):
@@ -61,6 +64,7 @@ class Tes:
     name = "tes"
     long_runs = ("soak",)
     channels_share_a_core = True
+    sum_options = ("spectrum",)
     options: ClassVar[Mapping[str, type]] = {
         "train": TrainOptions,
         "hls": HlsOptions,
@@ -144,7 +148,9 @@ class Tes:
 
             if not holds_records(design, recording := open_array_data(data)):
                 return run_array(design, recording, out, **options)
-        return run(design, data, out, **options)
+        if "neighbours" in options:
+            raise PulsegateError("--neighbours is for an array's stream")
+        return run(design, data, out, **options)  # type: ignore[misc]
 
     def folder_run(self, out: Path, options: RunOptions) -> FolderRun:
         from pulsegate.files import off
@@ -152,8 +158,24 @@ class Tes:
         kind = options.get("format", "off" if out.suffix.lower() == off.SUFFIX else "csv")
         if kind not in ("csv", "off"):
             raise PulsegateError(f"--format is csv or off, not {kind}")
+        if "neighbours" in options:
+            raise PulsegateError("--neighbours is for an array's stream")
         finish = off.copy_experiment_states if kind == "off" else None
         return FolderRun(f".{kind}", "good_records", finish)
+
+    def sum_channels(
+        self,
+        command: str,
+        design: "Design[Config]",
+        results: Sequence[Path],
+        out: Path,
+        options: Any,
+    ) -> Summary:
+        from .commands.folders import finish_run, sum_reports
+
+        if command == "compare":
+            return sum_reports(results, out)
+        return finish_run(design, results, options.get("spectrum"))
 
     def acquire(
         self,

@@ -54,6 +54,11 @@ class Layout:
         """Starts the checksum of a load, so that a core refuses the weights of another layout."""
         return zlib.crc32(np.array([self.signed, self.presamples, *self.lengths], "<i4").tobytes())
 
+    @cached_property
+    def split(self) -> int:
+        """The first block that may hold some of the pulse. There is at least one before it."""
+        return max(int(np.searchsorted(self.starts, self.presamples - _LEAD)), 1)
+
     def means(self, records: np.ndarray) -> np.ndarray:
         """Each block's mean, along the last axis."""
         return np.add.reduceat(records, self.starts, axis=-1, dtype=np.float64) / self.lengths

@@ -4,7 +4,7 @@ Linear filters measure a record's size, phase, baseline and height. The VAE redr
 matched filters look for each fault in what is left.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
@@ -24,6 +24,7 @@ from .formats import (
     SHAPE,
     SHAPE_FREE_REASONS,
 )
+from .grades import FIRST_SHORT, NEAR_PLACE, SHORT_GRADES, WHOLE, Grades, Mended, mend_records
 from .layout import Layout
 from .shape_free import faults
 from .weights import Vae, Weights
@@ -64,12 +65,28 @@ def height_shares(place: np.ndarray) -> np.ndarray:
     return splines(KNOTS * place - 1, HEIGHT_FILTERS)
 
 
+def height_sigma(weights: Weights, place: np.ndarray, noise: np.ndarray) -> float:
+    """What noise with this covariance of the blocks adds to the height of the median pulse."""
+    usual = weights.measures[:, len(MEASURES) :] @ height_shares(np.median(place)[None])[0]
+    return float(np.sqrt(max(usual @ noise @ usual, 0)))
+
+
 def hidden_values(vae: Vae, shapes: np.ndarray, conditions: np.ndarray) -> list[np.ndarray]:
     """The latent mean and the hidden layer, which saturate as in fixed point."""
     inputs = np.concatenate([shapes.clip(-SHAPE.largest, SHAPE.largest), conditions], -1)
     latent = (inputs @ vae.encoder).clip(-LATENT.largest, LATENT.largest)
+    return [latent, _hidden(vae, latent, conditions)]
+
+
+def _hidden(vae: Vae, latent: np.ndarray, conditions: np.ndarray) -> np.ndarray:
     sums = np.concatenate([conditions[..., POINT], latent], -1) @ vae.hidden + vae.hidden_bias
-    return [latent, sums.clip(0, LATENT.largest)]
+    return sums.clip(0, LATENT.largest)
+
+
+def decode(vae: Vae, latent: np.ndarray, conditions: np.ndarray) -> np.ndarray:
+    """The blocks of a pulse of size 1."""
+    inputs = np.c_[conditions, latent, _hidden(vae, latent, conditions)]
+    return ((inputs @ vae.components).clip(-4, 4) @ vae.basis).clip(-SHAPE.largest, SHAPE.largest)
 
 
 @dataclass(frozen=True)
@@ -84,6 +101,8 @@ class Measurement:
     baseline: np.ndarray
     height: np.ndarray
     arrival_samples: np.ndarray
+    grade: np.ndarray
+    widening: np.ndarray  # of each matched filter's limit
 
 
 @dataclass(frozen=True)
@@ -100,29 +119,61 @@ def measure(weights: Weights, means: np.ndarray) -> Measurement:
     size, baseline = held_size(measures[:, 0]), measures[:, 2] + means[:, 0]
     place, levels, vae = place_of(size, weights.middle_size), means - baseline[:, None], weights.vae
     conditions = features(place, measures[:, 1] / size)
-    latent, hidden = hidden_values(vae, levels / size[:, None], conditions)
-    components = (np.c_[conditions, latent, hidden] @ vae.components).clip(-4, 4)
+    latent, _ = hidden_values(vae, levels / size[:, None], conditions)
     error, arrival = (conditions @ weights.timing).T
     return Measurement(
         measures=measures,
         place=place,
         latent=latent,
-        reconstruction=(components @ vae.basis).clip(-SHAPE.largest, SHAPE.largest),
+        reconstruction=decode(vae, latent, conditions),
         levels=levels,
         baseline=baseline,
         height=np.sum(height_shares(place) * measures[:, len(MEASURES) :], 1) + size * error,
         arrival_samples=arrival * ARRIVAL_SCALE,
+        grade=np.zeros(len(means), int),
+        widening=np.ones((len(means), 1)),
     )
+
+
+def measure_records(weights: Weights, means: np.ndarray, layout: Layout) -> Measurement:
+    """Of triggered records, each at its grade."""
+    grades = weights.grades or Grades.whole_only(layout)
+    return measure_mended(weights, grades, mend_records(grades, means, layout))
+
+
+def measure_mended(weights: Weights, grades: Grades, mended: Mended) -> Measurement:
+    measured, levels = measure(weights, mended.means), mended.means - mended.means[:, :1]
+    height, size = measured.height.copy(), held_size(measured.measures[:, 0])
+    for row in range(SHORT_GRADES):
+        own = mended.grade == FIRST_SHORT + row
+        conditions = features(measured.place[own], measured.measures[own, 1] / size[own])
+        scaling = grades.scaling[row] - weights.timing[:, 0]  # which it replaces
+        height[own] += levels[own] @ grades.filters[row] + size[own] * (conditions @ scaling)
+    return replace(measured, height=height, grade=mended.grade, widening=mended.widening)
+
+
+def matched_sigmas(
+    weights: Weights, measured: Measurement, place: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The residual, each matched filter's answer to it, and whether the shape is known."""
+    place = measured.place if place is None else place
+    segment, borders = np.searchsorted(weights.edges, place, "right"), np.r_[-1, weights.edges, 2]
+    # A mended pulse's size is a little off, so it may take a known segment beside its own.
+    near = (borders[:-1] <= place[:, None] + NEAR_PLACE) & (
+        place[:, None] - NEAR_PLACE < borders[1:]
+    )
+    near &= weights.judged & (~weights.judged[segment] & (measured.grade != WHOLE))[:, None]
+    segment = np.where(near.any(1), near.argmax(1), segment)
+    residual = measured.levels - held_size(measured.measures[:, :1]) * measured.reconstruction
+    sigmas = residual @ weights.matched * GAINS[weights.gains[segment]] / measured.widening
+    return residual, sigmas, weights.judged[segment]
 
 
 def judge(
     weights: Weights, measured: Measurement, layout: Layout, place: np.ndarray | None = None
 ) -> Verdict:
     """With the limits for each record's place, or for these places."""
-    segment = np.searchsorted(weights.edges, measured.place if place is None else place, "right")
-    judged, levels = weights.judged[segment], measured.levels
-    residual = levels - held_size(measured.measures[:, :1]) * measured.reconstruction
-    sigmas = residual @ weights.matched * GAINS[weights.gains[segment]]
+    (residual, sigmas, judged), levels = matched_sigmas(weights, measured, place), measured.levels
     strongest = np.abs(sigmas).argmax(1)
     answer = sigmas[np.arange(len(sigmas)), strongest]
     # Every fault that has a name adds to the record.

@@ -10,10 +10,11 @@ from pulsegate.designs.store import TRAINED_FILE
 from pulsegate.errors import PulsegateError
 
 from .config import LONGEST_RECORD, SHORTEST_RECORD, Adc, Config, Polarity
+from .energy import Calibration
 from .formats import HIGHEST_THRESHOLD, SCORE_FRACTION
 from .layout import Layout
 
-FLAGS = ("short", "long", "flat", "clipped", "auto", "", "unloaded")  # lowest bit first
+FLAGS = ("short", "long", "flat", "clipped", "auto", "", "unloaded", "crowded")  # lowest bit first
 SCORE_BITS = 32
 # By the kind of score: the VAE has the first, and the dense one the others.
 SCORE_FRACTIONS = {"sigmas": SCORE_FRACTION, "residual": 8, "paper": 32}
@@ -32,11 +33,16 @@ class EdgeFilter(BaseModel):
     slow_shift: int = Field(ge=1, le=15)
     noise_codes: float = Field(gt=0, allow_inf_nan=False)
     delay: int = Field(ge=1, le=LONGEST_RECORD)  # where it fires in the training records
+    leak_shift: int = Field(default=0, ge=0, le=15)
+    # How far a lone pulse's edge rises a second time. If None, it fires only from rest.
+    ringing_codes: float | None = Field(default=None, ge=0, allow_inf_nan=False)
 
 
 class Blocks(BaseModel):
     presamples: int = Field(ge=0, lt=LONGEST_RECORD)  # of the layout
     edge: EdgeFilter
+    graded: bool = False
+    rise_frames: int = Field(default=16, ge=1, le=LONGEST_RECORD)  # from a pulse's start to its top
 
 
 class Learned(BaseModel):
@@ -52,6 +58,7 @@ class Learned(BaseModel):
     presamples: int | None = Field(default=None, ge=0, le=LONGEST_RECORD)
     good_fraction: float = Field(default=1.0, ge=0, le=1)  # of the training records
     blocks: Blocks | None = None  # None for the dense network
+    calibration: Calibration | None = None
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from pulsegate.errors import PulsegateError
 from .config import Config
 from .formats import (
     CONSTANT,
+    FEATURES,
     FILTER_REASONS,
     FORMATS,
     GAINS,
@@ -25,12 +26,24 @@ from .formats import (
     SEGMENTS,
     VAE_LAYERS,
 )
+from .grades import (
+    AGES,
+    LONGEST_GAP,
+    NO_ROOM,
+    RATE,
+    SCALING,
+    SHORT_GRADES,
+    WEIGHT,
+    WIDENINGS,
+    Grades,
+)
+from .layout import BLOCKS
 from .output_layers import linear_vae
 from .settings import Settings
 from .weights import Vae, Weights
 
-FILTERS_FILE, PULSE_FILE = "filters.npz", "pulse.npy"
-FILES = (FLOAT_FILE, QUANTIZED_FILE, FILTERS_FILE, PULSE_FILE)
+FILTERS_FILE, GRADES_FILE, PULSE_FILE = "filters.npz", "grades.npz", "pulse.npy"
+FILES = (FLOAT_FILE, QUANTIZED_FILE, FILTERS_FILE, GRADES_FILE, PULSE_FILE)
 
 # Each array of FILTERS_FILE: its shape, and the least and the greatest value that a core can hold.
 _FILTERS = {
@@ -44,6 +57,18 @@ _FILTERS = {
     "ripple": ((), 0, RIPPLE.largest),
     "ripple_gain": ((), 0, len(GAINS) - 1),
 }  # fmt: skip
+_GRADES = {
+    **dict.fromkeys(("quiet_gap", "least_dip"), ((), 0, LONGEST_GAP)),
+    **dict.fromkeys(("least_before", "least_after"), ((NO_ROOM - 1,), 0, LONGEST_GAP)),
+    "first": ((NO_ROOM - 1,), 1, BLOCKS - 1),
+    "stop": ((NO_ROOM - 1,), 1, BLOCKS),
+    "widening": ((NO_ROOM - 1, 4), 0, len(WIDENINGS) - 1),
+    "rates": ((AGES,), 0, RATE.largest),
+    "fill_scale": ((), 0, 15),
+    "fill": ((SHORT_GRADES, BLOCKS, 3), -4, 4),
+    "filters": ((SHORT_GRADES, BLOCKS), -WEIGHT.largest, WEIGHT.largest),
+    "scaling": ((SHORT_GRADES, len(FEATURES)), -SCALING.largest, SCALING.largest),
+}
 _DAMAGE = (ValueError, KeyError, OSError, EOFError, zipfile.BadZipFile, zipfile.zlib.error)  # type: ignore[attr-defined]
 
 
@@ -53,6 +78,7 @@ def save_weights(folder: Path, weights: Weights, pulse: np.ndarray) -> None:
     keras_model(weights.vae, quantized=False).save(folder / FLOAT_FILE)
     keras_model(weights.vae, quantized=True).save(folder / QUANTIZED_FILE)
     np.savez(folder / FILTERS_FILE, **{name: getattr(weights, name) for name in _FILTERS})
+    np.savez(folder / GRADES_FILE, **{name: getattr(weights.grades, name) for name in _GRADES})
     np.save(folder / PULSE_FILE, pulse.astype(np.float32))
 
 
@@ -64,6 +90,10 @@ def read_weights(design: Design[Config]) -> Weights:
         vae = _read_vae(file)
         with np.load(file := design.trained_file(FILTERS_FILE)) as stored:
             arrays = {name: _checked(name, stored[name], *_FILTERS[name]) for name in _FILTERS}
+        if (blocks := Settings.of(design).learned.blocks) and blocks.graded:
+            with np.load(file := design.trained_file(GRADES_FILE)) as stored:
+                tables = {name: _checked(name, stored[name], *_GRADES[name]) for name in _GRADES}
+            arrays["grades"] = Grades(**tables)  # type: ignore[arg-type]
     except _DAMAGE as error:
         raise PulsegateError(
             f"{file} is not what `train` wrote for this design: {error}"

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .grades import Grades
+
 
 @dataclass(frozen=True)
 class Vae:
@@ -32,3 +34,4 @@ class Weights:
     # The tests that need no shape allow this share of a pulse's top, and the rest has this gain.
     ripple: float
     ripple_gain: int
+    grades: Grades | None = None  # then only whole records are measured

@@ -24,7 +24,8 @@ from ..firmware.tagging import Tags
 from ..settings import Settings
 from ..signals.records import CHUNK_SAMPLES, open_for_design
 from ..signals.streams import as_frames, open_array_data
-from .array_running import COUNTERS, record_array
+from .array_running import record_array
+from .channel_table import COUNTERS
 from .running import record
 
 _BIN_CODES, _BINS = 4, 16384  # of the spectrum that is shown

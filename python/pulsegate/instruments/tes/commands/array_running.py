@@ -1,7 +1,8 @@
 """`run` on an array's continuous stream: trigger, tag and measure every channel."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,42 +10,52 @@ import numpy as np
 
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
+from pulsegate.files import off
 from pulsegate.files.inputs import Source
-from pulsegate.files.output import atomic_file, beside
+from pulsegate.files.output import beside
 from pulsegate.files.recordings import Recording
 from pulsegate.files.results import Columns, result_table
 
-from ..channels import channel_designs
+from ..channels import channel_designs, channel_settings
+from ..coincidence import in_order_of_time, neighbour_places
 from ..config import Config
 from ..firmware.tagging import ParallelArray, Tags
 from ..settings import Settings
 from ..signals.records import CHUNK_SAMPLES
 from ..signals.streams import as_frames
-from .results import DECIMALS, Totals, off_model, off_records, result_columns, warn_of_misfit
+from .channel_table import COUNTERS, TABLE_DECIMALS, ChannelTable
+from .results import (
+    DECIMALS,
+    Totals,
+    off_model,
+    off_records,
+    result_columns,
+    warn_of_misfit,
+    with_energies,
+)
 from .running import is_off
-
-COUNTERS = ("records", "missed", "live_frames")
-_FRAMES_UNREAD = 1 << 31  # the counters have 32 bits
+from .spectra import EnergyHistogram, with_spectrum
 
 
 def array_columns(tags: Tags, numbers: np.ndarray, period_s: float | None) -> Columns:
     """`numbers` gives the N of chanN for each place in a frame."""
     times_s = tags["frame"] * period_s if period_s else None
-    columns = result_columns(tags, tags["record"], times_s)
-    return {**columns, "channel": numbers[tags["channel"]], "frame": tags["frame"]}
+    columns = {**result_columns(tags, tags["record"], times_s), "channel": numbers[tags["channel"]]}
+    return columns | {name: tags[name] for name in ("frame", "coincident")}
 
 
 def run_array(
     design: Design[Config], data: Recording, out: Path | None, **options: Any
 ) -> dict[str, object]:
     """Write a row for each record, or an OFF file for each channel; and NAME.channels.csv."""
-    if stray := options.keys() - {"jobs", "format"}:
+    jobs, spectrum = options.pop("jobs", None), options.pop("spectrum", None)
+    if stray := options.keys() - {"format", "neighbours"}:
         raise PulsegateError(
             f"--{min(stray).replace('_', '-')} does not apply to an array's stream"
         )
     stream, settings = as_frames(design, data), Settings.of(design)
     period_s = stream.sample_period_s or settings.learned.sample_period_s
-    core = ParallelArray(design, options.get("jobs"))
+    core = ParallelArray(design, jobs)
     channels = len(core.numbers)
     tagged = (
         (rows.stop, core.tag(stream.codes(rows, signed=settings.digitizer.signed)))
@@ -55,7 +66,18 @@ def run_array(
         each = map(core.counters, range(channels))
         return [[counted[f"channel_{name}"] for name in COUNTERS] for counted in each]
 
-    return record_array(design, [data.path], period_s, tagged, counters, out, options.get("format"))
+    recorded = partial(
+        record_array, design, [data.path], period_s, tagged, counters, out, **options
+    )
+    if spectrum is None:
+        return recorded()
+    histogram = EnergyHistogram.suiting(
+        [own.learned.calibration for own in channel_settings(design)], design.name
+    )
+    others = out, beside(out, ".channels.csv")
+    return with_spectrum(
+        spectrum, histogram, [data.path], others, partial(recorded, histogram=histogram)
+    )
 
 
 def record_array(
@@ -66,6 +88,8 @@ def record_array(
     counters: Callable[[], list[list[int]] | None],
     out: Path | None,
     format: str | None = None,
+    neighbours: Path | None = None,
+    histogram: EnergyHistogram | None = None,
 ) -> dict[str, object]:
     """`tagged` gives the frames so far with their new results.
 
@@ -74,41 +98,35 @@ def record_array(
     """
     summary: dict[str, object] = {}
     writer = _off_writer if is_off(out, format) else _table_writer
-    numbers, totals = np.array(list(channel_designs(design))), Totals(Settings.of(design))
-    channels, frames, read_at = len(numbers), 0, 0
-    counts = np.zeros((channels, len(COUNTERS)), np.int64)
-    judged, good = np.zeros(channels, int), np.zeros(channels, int)
-
-    def channel_columns() -> Columns:
-        columns = {"channel": numbers, "records": judged, "good": good}
-        if now := counters():
-            started, missed, live = (counts + (now - counts) % 2**32).T
-            columns |= {"missed": missed, "unfinished": started - judged, "live_frames": live}
-            columns |= {"live_time_s": live * period_s} if period_s else {}
-        return columns
-
+    data, totals = inputs[0] if inputs else "the ADC", Totals(Settings.of(design))
+    designs, channels = channel_designs(design), ChannelTable(design, period_s, counters)
+    windows = np.array([
+        max(rise // 4, 2) if (asked := own.config.trigger.coincidence_samples) is None else asked
+        for own, rise in zip(designs.values(), channels.rises, strict=True)
+    ])  # fmt: skip
+    places = neighbour_places(channels.numbers, neighbours)
+    ordered = in_order_of_time(
+        channels.following(tagged), places, windows, totals.settings.record_samples
+    )
     with (
         writer(design, inputs, out, period_s, summary) as write,
-        result_table(beside(out, ".channels.csv"), inputs, so_far=channel_columns) as table,
+        result_table(
+            beside(out, ".channels.csv"), inputs, TABLE_DECIMALS, channels.columns
+        ) as table,
     ):
-        for frames, tags in tagged:
+        for tags in with_energies(ordered, channels.calibrations, data):
             write(tags)
             totals.add(tags)
-            judged += np.bincount(tags["channel"], minlength=channels)
-            good += np.bincount(tags["channel"][tags.good], minlength=channels)
-            if frames - read_at >= _FRAMES_UNREAD and (now := counters()):
-                counts, read_at = counts + (now - counts) % 2**32, frames
-        table.add(columns := channel_columns())
-    figures = {}
-    if "missed" in columns:
-        live_fraction = float(columns["live_frames"].mean() / frames)
-        figures = {"missed": int(columns["missed"].sum()), "live_fraction": live_fraction}
+            channels.counts.add(tags)
+            if histogram:
+                histogram.add(tags["energy_ev"][tags.good])
+        table.add(columns := channels.columns())
     if out is None:
         summary["channel_columns"] = table.summary["columns"]
-    data = inputs[0] if inputs else "the ADC"
     if not totals.fits():
         warn_of_misfit(data, design, "train it on a folder of its channels' records")
-    return {"channels": channels, "frames": frames, **totals.summary(data), **figures, **summary}
+    sizes = {"channels": len(designs), "frames": channels.frames}
+    return {**sizes, **totals.summary(data), **channels.summary(columns, data), **summary}
 
 
 @contextmanager
@@ -138,16 +156,13 @@ def _off_writer(
     models = [off_model(own, period_s, number) for number, own in channel_designs(design).items()]
 
     def write(tags: Tags) -> None:
-        for place in np.unique(tags["channel"]):
-            own, model = tags.only(tags["channel"] == place), models[place]
+        tags = tags.only(np.argsort(tags["channel"], kind="stable"))
+        borders = np.searchsorted(tags["channel"], np.arange(len(models) + 1))
+        for place in np.flatnonzero(np.diff(borders)).tolist():
+            own, model = tags.only(slice(*borders[place : place + 2])), models[place]
             posix_ns = np.rint(own["frame"] * model.frame_period_s * 1e9).astype(np.int64)
-            with files[place].open("ab") as file:  # more channels than a process may hold open
-                file.write(off_records(model, own, own["frame"], posix_ns))
+            add(place, off_records(model, own, own["frame"], posix_ns))
 
-    with ExitStack() as stack:
-        names = [out.with_stem(f"{out.stem}_chan{model.channel}") for model in models]
-        files = [stack.enter_context(atomic_file(name, inputs=inputs)) for name in names]
-        for file, model in zip(files, models, strict=True):
-            file.write_bytes(model.header())
+    with off.channel_files(out, models, inputs) as add:
         yield write
     summary["files"] = str(out.with_stem(f"{out.stem}_chanN"))

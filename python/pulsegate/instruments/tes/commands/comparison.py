@@ -15,16 +15,24 @@ from pulsegate.parallel import in_order
 from ..config import Config
 from ..firmware.agreement import FloatTagger, score_errors
 from ..firmware.tagging import FirmwareTagger, Tags
+from ..lines import line_summary
 from ..settings import Settings
 from ..signals.records import retraining_advice, spread_rows
 from ..signals.source import RecordSource
 from .report import Example, Findings, write_report
-from .results import Totals, warn_of_misfit
+from .results import Totals, warn_of_misfit, with_energies
 from .stages import latent_means, reconstructions, stage_errors
 
 _WORST_RECORDS = 6
 _LAYER_RECORDS, _LATENT_RECORDS = 256, 2000
-_KEPT_FIELDS = ("score", "good", "flags", "judged")  # the others would only take memory
+_KEPT_FIELDS = (
+    "score",
+    "good",
+    "flags",
+    "judged",
+    "grade",
+    "baseline",
+)  # the others would only take memory
 
 
 def compare(
@@ -53,7 +61,7 @@ def _examine(design: Design[Config], source: RecordSource, jobs: int | None) -> 
 
     def score(codes: np.ndarray) -> tuple[np.ndarray, Tags, np.ndarray]:
         tags = firmware.tag(codes)
-        sums = np.array([codes[rows].sum(0, dtype=np.int64) for rows in (tags.good, ~tags.good)])
+        sums = np.array([codes[rows].sum(0, dtype=np.int64) for rows in (tags.whole, ~tags.good)])
         height = tags["height"] if "height" in tags.fields else np.ptp(codes.astype(int), axis=1)
         kept = {name: tags[name] for name in _KEPT_FIELDS if name in tags.fields}
         return reference.scores(codes, tags.score), Tags(kept | {"height": height}), sums
@@ -63,8 +71,12 @@ def _examine(design: Design[Config], source: RecordSource, jobs: int | None) -> 
         floating.append(scores)
         tagged.append(tags)
         totals += sums
-    tags, float_scores = Tags.joined(tagged), np.concatenate(floating)
-    averages = totals / np.maximum([[tags.good.sum()], [(~tags.good).sum()]], 1)
+    data, float_scores = (
+        ", ".join(own.path.name for own in source.recordings),
+        np.concatenate(floating),
+    )
+    tags = Tags.joined([*with_energies(tagged, [settings.learned.calibration], data)])
+    averages = totals / np.maximum([[tags.whole.sum()], [(~tags.good).sum()]], 1)
 
     scored = np.flatnonzero(tags.flags == 0)
     by_score = scored[np.argsort(-float_scores[scored])]  # the firmware's saturate
@@ -81,7 +93,7 @@ def _examine(design: Design[Config], source: RecordSource, jobs: int | None) -> 
     plotted = scored[spread_rows(len(scored), _LATENT_RECORDS)]
     periods = {recording.sample_period_s for recording in source.recordings}
     return Findings(
-        data=", ".join(recording.path.name for recording in source.recordings),
+        data=data,
         sample_period_s=periods.pop() if len(periods) == 1 else None,
         float_scores=float_scores,
         tags=tags,
@@ -102,6 +114,7 @@ def _summary(design: Design[Config], findings: Findings) -> dict[str, Any]:
     worst_error = float(score_errors(findings.float_scores, tags.score, settings).max())
     totals = Totals(settings)
     totals.add(tags)
+    calibration = settings.learned.calibration
     return {
         "records": len(tags.good),
         "verdict_agreement": agreement,
@@ -115,4 +128,5 @@ def _summary(design: Design[Config], findings: Findings) -> dict[str, Any]:
         "fits_data": totals.fits(),
         "threshold": settings.threshold,
         "score": settings.kind,
+        **(line_summary(calibration, tags["energy_ev"][tags.good]) if calibration else {}),
     }

@@ -15,6 +15,7 @@ from ..firmware.tagging import Tags
 from ..kept import PLAINLY_BAD
 from ..settings import SCORE_UNITS, Settings
 from ..signals.records import spread_rows
+from .spectra import EnergyHistogram
 
 _MOST_POINTS = 20_000
 _COLUMNS = 3
@@ -81,6 +82,12 @@ def write_report(
             "Most records are tagged bad, so this design does not fit these data. A design knows "
             "only the channel that it was trained on: see `pulsegate train --data`."
         )
+    kept: dict[str, Any] = {}
+    if calibration := settings.learned.calibration:
+        histogram = EnergyHistogram.suiting([calibration], design.name)
+        histogram.add(findings.tags["energy_ev"][findings.tags.good])
+        show_spectrum(page, histogram, summary)
+        kept = {"spectrum": {"bin_ev": histogram.bin_ev, "counts": histogram.counts}}
     _shares_kept(page, findings, settings)
     _scores(page, findings, settings)
     _latent_space(page, findings)
@@ -97,7 +104,26 @@ def write_report(
         ),
     )
     layer_table(page, findings.layers)
-    page.write(folder, summary)
+    page.write(folder, {**summary, **kept})
+
+
+def show_spectrum(page: Page, histogram: EnergyHistogram, line: Mapping[str, Any]) -> None:
+    """`line` is as `line_summary` gives it."""
+    text = "Of the good pulses, at every grade."
+    if "fwhm_ev" in line:
+        text += (
+            f" {line['line']} is at {line['line_ev']:.1f} eV, with a FWHM of {line['fwhm_ev']:.2f} "
+            "eV, which includes its natural width."
+        )
+    page.section("Spectrum", text)
+    with page.figure("All of it, and about the line.", columns=2) as (whole, zoomed):
+        for axes in (whole, zoomed):
+            axes.stairs(histogram.counts, histogram.edges_ev)
+            axes.set(xlabel="Energy (eV)", ylabel=f"Counts in {histogram.bin_ev:g} eV")
+        whole.set(yscale="log", ylim=(0.5, 2 * max(histogram.counts.max(), 1)))
+        if "fwhm_ev" in line:
+            reach = max(5 * line["fwhm_ev"], 0.005 * line["line_ev"])
+            zoomed.set(xlim=(line["line_ev"] - reach, line["line_ev"] + reach))
 
 
 def _shares_kept(page: Page, findings: Findings, settings: Settings) -> None:
@@ -203,7 +229,7 @@ def _latent_space(page: Page, findings: Findings) -> None:
 def _averages(page: Page, findings: Findings) -> None:
     page.section("Average pulses")
     time, label = findings.time_axis()
-    counts = (int(findings.tags.good.sum()), int((~findings.tags.good).sum()))
+    counts = (int(findings.tags.whole.sum()), int((~findings.tags.good).sum()))
     caption = "By the firmware's verdict, each measured from the level of its first samples."
     with page.figure(caption, columns=2) as (whole, zoomed):
         for axes in (whole, zoomed):

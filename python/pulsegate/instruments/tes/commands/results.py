@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,6 +13,7 @@ from pulsegate.files.off import OffModel
 from pulsegate.files.results import Columns
 
 from ..config import Config
+from ..energy import Calibration, EnergyScale
 from ..firmware.tagging import Tags
 from ..formats import MEASURES, REASONS
 from ..kept import ShareKept
@@ -19,7 +21,7 @@ from ..reference import height_shares
 from ..settings import FLAGS, Settings
 from ..weight_files import read_pulse, read_weights
 
-DECIMALS = {"arrival_samples": 4}
+DECIMALS = {"arrival_samples": 4, "energy_ev": 3}
 
 _FLAG_NAMES = np.array(
     [
@@ -28,12 +30,14 @@ _FLAG_NAMES = np.array(
     ]
 )
 _REASON_NAMES = np.array(REASONS)
-_AUTO = 1 << FLAGS.index("auto")
+_AUTO, _CROWDED = (1 << FLAGS.index(name) for name in ("auto", "crowded"))
+_JUMPED_SHARE = 0.05
 _TYPICAL_PLACE = 0.5  # an OFF file has one projector, and the tagger one for each size
+_OFF_EXTRAS = ("score", "good", "grade", "energy_ev")
 _OFF_DESCRIPTION = (
-    "pulsegate's tagger: baseline, height x arrival time, height, score and good. The height is "
-    "corrected for arrival time, and its projector is that of a typical pulse. Score and good have "
-    "no projector."
+    "pulsegate's tagger: baseline, height x arrival time, height, score, good, grade and any "
+    "energy in eV. The height is corrected for arrival time, and its projector is that of a "
+    "typical whole record. The last ones have no projector."
 )
 
 
@@ -46,8 +50,31 @@ def result_columns(tags: Tags, numbers: np.ndarray, timestamps_s: np.ndarray | N
     if "height" in tags.fields:
         columns |= {name: tags[name] for name in ("height", "arrival_samples", "baseline")}
         columns["reason"] = _REASON_NAMES[tags["reason"]]
-        columns["judged"] = tags["judged"].astype(bool)
+        columns |= {"judged": tags["judged"].astype(bool), "grade": tags["grade"]}
+    if "energy_ev" in tags.fields:
+        columns["energy_ev"] = tags["energy_ev"]
     return columns
+
+
+def with_energies(
+    tagged: Iterable[Tags], calibrations: Sequence[Calibration | None], data: object
+) -> Iterator[Tags]:
+    """Adds `energy_ev`, if any channel has a calibration. A flagged record has none."""
+    if not any(calibrations):
+        yield from tagged
+        return
+    scale, clean = EnergyScale(calibrations), np.zeros(len(calibrations), int)
+    for tags in tagged:
+        channel, whole = tags.fields.get("channel", 0 * tags.flags), tags.whole
+        energy_ev = scale.energies(channel, tags["height"], tags["baseline"], whole)
+        clean += np.bincount(channel[whole], minlength=len(clean))
+        yield Tags({**tags.fields, "energy_ev": np.where(tags.flags, np.nan, energy_ev)})
+    if jumped := int(np.sum(scale.jumped > _JUMPED_SHARE * clean)):
+        logging.getLogger("pulsegate").warning(
+            "%s: in %s of the channels the baseline is too far from that in training for a drift, "
+            "as after a flux jump. `energy_ev` does not follow it there: calibrate again",
+            *(data, jumped),
+        )
 
 
 @dataclass
@@ -63,7 +90,7 @@ class Totals:
             records=len(tags.flags),
             good=int(tags.good.sum()),
             flagged=int(np.count_nonzero(tags.flags)),
-            auto=int(np.count_nonzero(tags.flags & _AUTO)),
+            untested=int(np.count_nonzero(tags.flags & (_AUTO | _CROWDED))),
         )
         if not self.settings.dense:
             self.counts["judged"] += int(tags["judged"][tags.good].sum())
@@ -86,7 +113,7 @@ class Totals:
 
     def fits(self) -> bool:
         """False if under half as many pulses are good as in the design's training data."""
-        pulses = self.counts["records"] - self.counts["auto"]
+        pulses = self.counts["records"] - self.counts["untested"]
         return self.counts["good"] >= pulses * self.settings.learned.good_fraction / 2
 
 
@@ -124,7 +151,7 @@ def off_model(
     filters["height"] /= filters["height"] @ pulse  # a projector can have no offset
     sign, delay = -1 if settings.digitizer.negative else 1, -np.gradient(pulse)
     lag = filters["lag"] - filters["lag"] @ pulse * filters["height"]
-    none = np.zeros((2, layout.samples))
+    none = np.zeros((3 + bool(settings.learned.calibration), layout.samples))
     projectors = np.vstack(
         [filters["baseline"], sign * lag / (lag @ delay), sign * filters["height"], none]
     )
@@ -135,13 +162,12 @@ def off_model(
 
 def off_records(model: OffModel, tags: Tags, frames: np.ndarray, posix_ns: np.ndarray) -> bytes:
     baseline, height = tags["baseline"], tags["height"]
+    extras = [tags[name] for name in _OFF_EXTRAS[: len(model.projectors) - 3]]
     return model.records(
         frames,
         posix_ns,
         pretrigger_mean=baseline,
         pretrigger_delta=tags["pretrigger_delta"],
         residual_rms=np.sqrt(tags["residual_power"]),
-        coefficients=np.c_[
-            baseline, height * tags["arrival_samples"], height, tags.score, tags.good
-        ],
+        coefficients=np.transpose([baseline, height * tags["arrival_samples"], height, *extras]),
     )

@@ -20,7 +20,16 @@ from ..config import Config
 from ..firmware.tagging import FirmwareTagger, Tags
 from ..settings import Settings
 from ..signals.records import open_for_design, retraining_advice
-from .results import DECIMALS, Totals, off_model, off_records, result_columns, warn_of_misfit
+from .results import (
+    DECIMALS,
+    Totals,
+    off_model,
+    off_records,
+    result_columns,
+    warn_of_misfit,
+    with_energies,
+)
+from .spectra import EnergyHistogram, with_spectrum
 
 Write = Callable[[slice, Tags], None]
 
@@ -50,6 +59,7 @@ def run(
     jobs: int | None = None,
     good_records: Path | None = None,
     format: str | None = None,
+    spectrum: Path | None = None,
 ) -> dict[str, object]:
     """Write a CSV row or an OFF record for each record."""
     recording = open_for_design(design, file, channel)
@@ -62,7 +72,12 @@ def run(
             lambda rows: tagger.tag(recording.codes(rows, signed=signed)), chunks, jobs
         )
 
-    return record(design, file, recording, tagged(), out, good_records, format)
+    given = design, file, recording, tagged(), out, good_records, format
+    if spectrum is None:
+        return record(*given)
+    histogram = EnergyHistogram.suiting([Settings.of(design).learned.calibration], design.name)
+    others = out, good_records
+    return with_spectrum(spectrum, histogram, [file], others, lambda: record(*given, histogram))
 
 
 def record(
@@ -73,6 +88,7 @@ def record(
     out: Path | None,
     good_records: Path | None = None,
     format: str | None = None,
+    histogram: EnergyHistogram | None = None,
 ) -> dict[str, object]:
     """Write the results of a recording's records, which come in order, and sum them up."""
     settings = Settings.of(design)
@@ -88,10 +104,12 @@ def record(
         atomic_file(good_records, inputs=[file]) if good_records else nullcontext() as copy,
     ):
         good, totals, rows = np.zeros(len(recording.samples), bool), Totals(settings), slice(0, 0)
-        for tags in tagged:
+        for tags in with_energies(tagged, [settings.learned.calibration], file):
             rows = slice(rows.stop, rows.stop + len(tags.flags))
             write(rows, tags)
-            good[rows] = tags.good
+            good[rows] = tags.whole
+            if histogram:
+                histogram.add(tags["energy_ev"][tags.good])
             totals.add(tags)
         if copy is not None:
             copy_records(recording, good, copy)

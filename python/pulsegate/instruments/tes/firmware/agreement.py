@@ -11,8 +11,9 @@ from ..dense.formats import FLOAT_FILTERS, check_inputs
 from ..dense.layers import Stack
 from ..dense.loading import load_stack
 from ..dense.reference import Tagger
+from ..grades import WHOLE
 from ..kept import PLAINLY_BAD
-from ..reference import Measurement, held_size, judge, measure, place_of
+from ..reference import Measurement, held_size, judge, measure_records, place_of
 from ..settings import Settings
 from ..weight_files import read_weights
 
@@ -32,7 +33,8 @@ class FloatTagger:
             self.weights, self.layout = read_weights(design), self.settings.layout
 
     def measure(self, codes: np.ndarray) -> Measurement:
-        return measure(self.weights, self.settings.digitizer.pulses(self.layout.means(codes)))
+        means = self.settings.digitizer.pulses(self.layout.means(codes))
+        return measure_records(self.weights, means, self.layout)
 
     def scores(self, codes: np.ndarray, firmware: np.ndarray | None = None) -> np.ndarray:
         """A record within rounding of a segment's end may fall on either side.
@@ -48,7 +50,9 @@ class FloatTagger:
         if firmware is not None:
             size, middle = held_size(measured.measures[:, 0]), self.weights.middle_size
             places += [place_of(size + sign, middle) + sign * _PLACE_STEP for sign in (-1, 1)]
-        each = np.array([judge(self.weights, measured, self.layout, p).score for p in places])
+        verdicts = (judge(self.weights, measured, self.layout, place) for place in places)
+        whole = measured.grade == WHOLE  # any other is crowded unless its shape is known
+        each = np.array([np.where(whole | own.judged, own.score, highest) for own in verdicts])
         nearest = 0 if firmware is None else np.abs(each - firmware).argmin(0)
         return np.where(digitizer.scorable(codes), each[nearest, np.arange(len(codes))], highest)
 

@@ -19,6 +19,7 @@ from .interface import (
     BUFFERED_RESULTS,
     CODE,
     HEADER,
+    IN_FLIGHT,
     SAMPLE_COUNTER,
     add_capture,
     counter,
@@ -27,9 +28,9 @@ from .interface import (
     verdict_fields,
 )
 from .load import SETTING_WORDS, UNLOADED_EDGE_CODES, array_loads, channel_load, identity, unloaded
-from .network import IN_FLIGHT, add_network, block_places, ring_slots
+from .network import add_network, block_tables, highest_rate, spare_slots
 
-_ARRAY_PART, _MOST_ON_DEFAULT_PART = "xck26-sfvc784-2LV-c", 40
+_ARRAY_PART, MOST_ON_DEFAULT_PART = "xck26-sfvc784-2LV-c", 40
 _SHORT_RECORDS = 64  # may wait for their verdicts behind a whole one
 
 
@@ -42,7 +43,7 @@ def build_core(design: Design[Config], *, emulation: bool = False) -> Core:
 def on_part(design: Design[Config], part: str | None) -> Design[Config]:
     """With this part. A folder of designs that is too large for the default part gets the K26."""
     target = design.config.target
-    if not part and len(design.channels) > _MOST_ON_DEFAULT_PART and target.part == Target().part:
+    if not part and len(design.channels) > MOST_ON_DEFAULT_PART and target.part == Target().part:
         part = _ARRAY_PART
         logging.getLogger("pulsegate").warning(
             "%s channels do not fit the %s, so the core is for the %s; --part chooses another",
@@ -66,7 +67,7 @@ def single_core(design: Design[Config], *, emulation: bool = False) -> Core:
     summary = f"Tags TES records of {layout.samples} samples as good or bad, and measures them."
     core = record_core(design, summary, emulation)
     boot, loader = channel_load(design), WeightLoader(core, in_flight=IN_FLIGHT)
-    slots = ring_slots(core, layout, 1, boot)
+    slots = spare_slots(core, layout, 1, boot)
     front = _front_streams(slots + _SHORT_RECORDS)
     words = loader.words_for("settings", SETTING_WORDS)
     add_capture(
@@ -75,8 +76,7 @@ def single_core(design: Design[Config], *, emulation: bool = False) -> Core:
         "block_summer",
         [words],
         [*front],
-        place=block_places(layout),
-        block_end=layout.ends,
+        **block_tables(layout),
     )
     fields = [*verdict_fields(settings), *_FIGURES]
     packets, items = add_network(core, layout, loader, front, slots, fields)
@@ -91,7 +91,7 @@ def single_core(design: Design[Config], *, emulation: bool = False) -> Core:
 def array_core(design: Design[Config], *, emulation: bool = False) -> Core:
     """For interleaved continuous channels. It depends on their layout and their number alone."""
     layout, numbers = shared_layout(design), list(channel_designs(design))
-    channels, history = len(numbers), layout.presamples + MOST_EXTRA_DELAY
+    channels, history = len(numbers), layout.presamples + MOST_EXTRA_DELAY + 2
     summary = (
         f"Triggers {channels} TES channels, and tags and measures their records of "
         f"{layout.samples} samples."
@@ -99,8 +99,9 @@ def array_core(design: Design[Config], *, emulation: bool = False) -> Core:
     core = replace(record_core(design, summary, emulation), top="tes_array")
     core.item_samples = channels * layout.samples
     boot, loader = unloaded(layout), WeightLoader(core, channels, in_flight=IN_FLIGHT)
-    slots = ring_slots(core, layout, channels, boot)
-    front = _front_streams(slots)
+    slots = spare_slots(core, layout, channels, boot)
+    blocks, headers = _front_streams(slots)
+    front = blocks, Stream("rooms", Word(31), headers.depth, item_beats=1), headers
     config = core.config(
         "trigger_config",
         CHANNELS=channels,
@@ -108,7 +109,7 @@ def array_core(design: Design[Config], *, emulation: bool = False) -> Core:
         PRESAMPLES=layout.presamples,
         HISTORY=history,
         OFFSET=0x8000 * layout.signed,
-        place=block_places(layout),
+        **block_tables(layout),
     )
     meaning = (
         f"One {'signed' if layout.signed else 'unsigned'} ADC code a beat: channel 0 to "
@@ -117,8 +118,8 @@ def array_core(design: Design[Config], *, emulation: bool = False) -> Core:
     )
     samples = Stream("samples", CODE, framed=True, item_beats=core.item_samples, meaning=meaning)
     inputs = [samples, *loader.listener("settings", SETTING_WORDS)]
-    memory = channels * (history * CODE.bits + 400)
-    core.add(kernel("trigger", config, inputs, front, _TRIGGER_REGISTERS, 1, memory))
+    memory = channels * (history * CODE.bits + 650)
+    core.add(kernel("trigger", config, inputs, front, _TRIGGER_REGISTERS, 0, memory))
     fields = [
         *verdict_fields(Settings.of(design)),
         *_FIGURES,
@@ -128,7 +129,8 @@ def array_core(design: Design[Config], *, emulation: bool = False) -> Core:
     packets, items = add_network(core, layout, loader, front, slots, fields)
     gate(core, packets, "results", max(BUFFERED_RESULTS, channels))
     # Records end anywhere in the stimulus, so the flow cannot time one.
-    core.facts |= {"channels": channels, "latency_clocks": None}
+    most = round(highest_rate(core.target, layout), 2)
+    core.facts |= {"channels": channels, "latency_clocks": None, "most_pulses_per_record": most}
     core.driver_parts = [ChannelCounters]
     loader.connect(items, identity(layout), None if emulation else boot)
     if not emulation:
@@ -137,7 +139,9 @@ def array_core(design: Design[Config], *, emulation: bool = False) -> Core:
         "Load `host/weights.npy` after each reset. Until a channel is loaded it triggers only on "
         f"steps of {UNLOADED_EDGE_CODES} codes, and its records are flagged `unloaded`.",
         "The first beat after a reset is taken for channel 0. A result follows its record's last "
-        "sample as in a core for one channel, after any records that ended before it.",
+        "sample or the next pulse, after any records that closed before it.",
+        f"The network keeps up with {most:g} pulses in a record's length, as a mean over the "
+        f"channels. Above that, once {slots - 2} records are waiting, `samples` stalls.",
         f"No record starts in the first {history} frames, which fill the pre-triggers.",
     ]
     if design.channels:
@@ -160,6 +164,7 @@ _FIGURES = (
           scale=2.0**-8),
     Field("judged", "1 if the VAE knows this size of pulse; 0 if only the tests that need no shape "
           "were applied"),
+    Field("grade", "0 a whole record, 1 one on a tail, 2 and 3 shorter windows, 4 no room for any"),
 )  # fmt: skip
 _TRIGGER_REGISTERS = (
     Register("counted_channel", BANK, "the channel whose counters to show", True, immediate=True),
@@ -169,11 +174,13 @@ _TRIGGER_REGISTERS = (
     Register("channels", BANK, "the channels in a frame", False),
     Register("counters_of", BANK, "the channel that the next three are of", False),
     counter("channel_records", "its records"),
-    counter("channel_missed", "its triggers that came while it was not live"),
-    counter("channel_live_frames", "frames in which a trigger would have started a record"),
+    counter("channel_missed", "its triggers that found eight others waiting in the delay"),
+    counter(
+        "channel_live_frames", "frames after the first pre-trigger in which its code was not stuck"
+    ),
 )
 
 
 def _front_streams(waiting: int) -> tuple[Stream, Stream]:
     headers = Stream("headers", HEADER, waiting + IN_FLIGHT, item_beats=1)
-    return Stream("block_sums", Word(43)), headers
+    return Stream("blocks", Word(64, signed=True)), headers

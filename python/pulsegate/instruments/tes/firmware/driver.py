@@ -33,7 +33,7 @@ class ChannelCounters:
     _wait_for: Any
 
     def channel_counters(self, channel: int) -> "dict[str, int]":
-        """Its records, the triggers that it missed while busy, and its live frames."""
+        """Its records, the triggers that it had no room for, and its live frames."""
         if not 0 <= channel < self.get("channels"):
             raise ValueError(f"there is no channel {channel}")
         self.set(counted_channel=channel)

@@ -5,13 +5,14 @@ from typing import Any
 
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
-from pulsegate.firmware.core import Core, Field, Kernel, Register, Stream, Word
+from pulsegate.firmware.core import DEFAULT_DEPTH, Core, Field, Kernel, Register, Stream, Word
 
 from ..config import Config
 from ..formats import MEAN_FRACTION
 from ..settings import FLAGS, SCORE_BITS, SCORE_FRACTIONS, SCORE_UNITS, Settings
 
 BUFFERED_RESULTS = 128
+IN_FLIGHT = 8  # records between the queue and the verdict: enough to keep every stage busy
 CODE, COUNT, HEADER, FINDING = Word(16), Word(32), Word(63), Word(35)
 HEADER_FLAGS_AT = 58
 
@@ -30,6 +31,11 @@ def kernel(
     return Kernel(
         name, cpp_type, f"tes/{name}.hpp", inputs, outputs, registers, multipliers, memory_bits
     )
+
+
+def per_record(name: str, word: Word, beats: int = 1) -> Stream:
+    """With room for all the records in flight."""
+    return Stream(name, word, max(IN_FLIGHT * beats, DEFAULT_DEPTH), item_beats=beats)
 
 
 def counter(name: str, meaning: str) -> Register:

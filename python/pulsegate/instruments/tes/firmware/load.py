@@ -13,6 +13,7 @@ from pulsegate.network.weight_words import packed, weight_words
 from ..config import EDGE_SIGMAS, Config
 from ..formats import (
     FEATURE_FRACTION,
+    FEATURES,
     FILTER_REASONS,
     GAINS,
     HIDDEN,
@@ -21,8 +22,10 @@ from ..formats import (
     SCORE_FRACTION,
     SEGMENTS,
     VAE_LAYERS,
+    Fixed,
 )
-from ..layout import Layout
+from ..grades import FILL_TERMS, FIRST_SHORT, RATE, SCALING, SHORT_GRADES, WEIGHT, Grades
+from ..layout import BLOCKS, Layout
 from ..settings import Settings
 from ..weight_files import read_weights
 from ..weights import Vae, Weights
@@ -30,9 +33,13 @@ from .networks import filter_bank, vae_network
 
 SETTING_WORDS, CONSTANT_WORDS = 3, SEGMENTS + 3
 GAIN_WORDS = SEGMENTS * len(FILTER_REASONS) // 4
+GRADER_WORDS, MENDER_WORDS = 16, SHORT_GRADES * BLOCKS
+SCALING_WORDS = SHORT_GRADES * len(FEATURES)
 UNLOADED_EDGE_CODES = 8192
 
 _LEVEL_FRACTION = 4  # of the edge trigger's level
+_REBOUND_LEVELS = 2  # noise sets the low too, so a rise from it needs twice the edge's level
+_NO_REBOUND = 2.0**17
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,8 @@ class ChannelSettings:
     slow_shift: int = 1
     on_edge: bool = False
     edge_level: float = 0.0  # also what a signal must fall by before it can trigger again
+    rebound: float = _NO_REBOUND  # the rise from its last low at which the edge fires on a pulse
+    leak_shift: int = 0
     level: int | None = None  # of the positive-going codes
     auto_frames: int = 0
     delay: int = 1  # from a record's first sample to its trigger
@@ -66,6 +75,8 @@ class ChannelSettings:
             if not digitizer.low_code < level < digitizer.high_code:
                 raise PulsegateError(f"trigger.level_code: {level} is not between the rails")
             level = digitizer.offset_binary(level) ^ 0xFFFF * digitizer.negative
+        edge_level = (trigger.edge_sigmas or EDGE_SIGMAS) * edge.noise_codes
+        ringing = _NO_REBOUND if edge.ringing_codes is None else edge.ringing_codes
         return cls(
             threshold=settings.threshold,
             negative=digitizer.negative,
@@ -75,7 +86,9 @@ class ChannelSettings:
             fast_shift=edge.fast_shift,
             slow_shift=edge.slow_shift,
             on_edge=trigger.edge_sigmas is not None,
-            edge_level=(trigger.edge_sigmas or EDGE_SIGMAS) * edge.noise_codes,
+            edge_level=edge_level,
+            rebound=min(_REBOUND_LEVELS * edge_level + ringing, _NO_REBOUND),
+            leak_shift=edge.leak_shift,
             level=level,
             auto_frames=trigger.auto_samples or 0,
             delay=settings.delay,
@@ -90,8 +103,12 @@ class ChannelSettings:
         edge = min(round(self.edge_level * 2**_LEVEL_FRACTION), 2**20 - 1)
         switches = self.negative | self.on_edge << 1
         switches |= (self.level is not None) << 2 | self.fast_shift << 3 | self.slow_shift << 7
+        switches |= self.leak_shift << 11
+        rebound = int(self.rebound * 2**_LEVEL_FRACTION)
+        shift = max(rebound.bit_length() - 8, 0)
         digitizer = self.low_rail | self.high_rail << 16 | self.flat_span << 32 | switches << 48
         trigger = edge | (self.level or 0) << 20 | self.delay << 36
+        trigger |= rebound >> shift << 51 | shift << 59
         # The driver of a core for one channel copies the threshold to its register.
         return np.array([digitizer, trigger, self.auto_frames | self.threshold_code << 32])
 
@@ -157,11 +174,15 @@ def _load(weights: Weights, settings: ChannelSettings, layout: Layout) -> np.nda
         np.r_[settings.unloaded, weights.judged] @ 2 ** np.arange(1 + SEGMENTS),
         int(weights.ripple * 2**RIPPLE.fraction) << 8 | int(weights.ripple_gain),
     ]
+    grader, mender, scaling = _grade_words(weights.grades or Grades.whole_only(layout))
     parts = [
         settings.words(),
+        grader,
+        mender,
         bank("measures", weights.offsets),
         constants.astype(np.int64),
         bank("timing"),
+        scaling,
         weight_words(
             vae_network(), vae | {"hidden": (weights.vae.hidden, weights.vae.hidden_bias)}
         ),
@@ -169,3 +190,23 @@ def _load(weights: Weights, settings: ChannelSettings, layout: Layout) -> np.nda
         packed(weights.gains.reshape(-1, 4).astype(np.int64), 8, 4),
     ]
     return sealed(np.concatenate(parts), identity(layout))
+
+
+def _grade_words(grades: Grades) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As the grader, the mender and the grades' scale read them."""
+
+    def bits(values: np.ndarray, fixed: Fixed) -> np.ndarray:
+        return np.rint(fixed.rounded(values) * 2**fixed.fraction).astype(np.int64) % 2**fixed.bits
+
+    needs = grades.least_before << 16 | grades.least_after
+    windows = grades.widening @ 16 ** np.arange(4) << 16 | grades.first << 7 | grades.stop
+    rates = bits(grades.rates, RATE).reshape(-1, 2) @ [1, 1 << 16]
+    gaps = int(grades.quiet_gap) << 16 | int(grades.least_dip)
+    grader = np.r_[gaps, np.c_[needs, windows].ravel(), grades.fill_scale, rates]
+    cubics, lowest = np.zeros((SHORT_GRADES, BLOCKS), np.int64), 0
+    for term, fixed in enumerate(FILL_TERMS):
+        cubics |= bits(grades.fill[..., term], fixed) << lowest
+        lowest += fixed.bits
+    inside = np.arange(BLOCKS) < grades.stop[FIRST_SHORT - 1 :, None]
+    mender = np.where(inside, bits(grades.filters, WEIGHT), cubics)
+    return grader.astype(np.int64), mender.ravel(), bits(grades.scaling, SCALING).ravel()

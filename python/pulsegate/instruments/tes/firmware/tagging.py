@@ -15,6 +15,7 @@ from pulsegate.parallel import available_cores, in_order
 
 from ..channels import channel_designs, some_channels
 from ..config import Config
+from ..grades import WHOLE
 from ..settings import Settings
 from .core import array_core, single_core
 from .load import array_loads, channel_load
@@ -42,7 +43,7 @@ class Tags:
     def __getitem__(self, name: str) -> np.ndarray:
         return self.fields[name]
 
-    def only(self, rows: np.ndarray) -> "Tags":
+    def only(self, rows: np.ndarray | slice) -> "Tags":
         return Tags({name: values[rows] for name, values in self.fields.items()})
 
     @property
@@ -52,6 +53,11 @@ class Tags:
     @property
     def good(self) -> np.ndarray:
         return self["good"].astype(bool)
+
+    @property
+    def whole(self) -> np.ndarray:
+        """Good, and with no neighbour in its record."""
+        return self.good & (self.fields.get("grade", WHOLE) == WHOLE)
 
     @property
     def flags(self) -> np.ndarray:
@@ -117,7 +123,7 @@ class FirmwareArray:
 
 
 class ParallelArray:
-    """The same results sooner: channels do not affect each other, so threads take some each."""
+    """The same results sooner, in another order: threads take some of the channels each."""
 
     def __init__(self, design: Design[Config], jobs: int | None = None) -> None:
         designs = channel_designs(design)
@@ -128,7 +134,6 @@ class ParallelArray:
             FirmwareArray(some_channels(design, numbers.tolist()))
             for numbers in np.split(self.numbers, self._firsts[1:])
         ]
-        self._delays = np.array([Settings.of(own).delay for own in designs.values()])
         self._records = 0
 
     def tag(self, frames: np.ndarray) -> Tags:
@@ -138,10 +143,6 @@ class ParallelArray:
             return Tags({**tags.fields, "channel": tags["channel"] + first})
 
         tags = Tags.joined(list(in_order(of_part, range(len(self._parts)), len(self._parts))))
-        # One core would give them in the order of their triggers.
-        tags = tags.only(
-            np.lexsort((tags["channel"], tags["frame"] + self._delays[tags["channel"]]))
-        )
         numbers = (self._records + np.arange(len(tags.flags))) % 2**32
         self._records += len(numbers)
         return Tags({**tags.fields, "record": numbers})

@@ -11,6 +11,8 @@ from .survey import Pulse
 _LONGEST_SHIFT = 8  # the firmware's averages have 8 bits of fraction
 _LEAST_NOISE = 0.5  # codes
 _MOST_RECORDS = 200
+_NEARLY_BEST = 0.8
+_RINGING_ROOM = 1.5
 
 
 def edge_signal(records: np.ndarray, fast_shift: int, slow_shift: int) -> np.ndarray:
@@ -35,9 +37,30 @@ def fit_edge(
     # The slow average must forget a pulse within its record.
     longest = min(_LONGEST_SHIFT, (len(impulse) // 8).bit_length() - 1)
     choices = combinations(range(longest + 1), 2)
-    best = max(choices, key=lambda pair: edge_signal(pulse.shape, *pair).max() / noise(pair))
+    edges = {pair: edge_signal(pulse.shape, *pair) / noise(pair) for pair in choices}
+    # Of those that see nearly as well as any, the quickest parts close pulses best.
+    enough = _NEARLY_BEST * max(edge.max() for edge in edges.values())
+    best = min((pair for pair in edges if edges[pair].max() >= enough), key=lambda pair: pair[::-1])
     some = records[:: -(-len(records) // _MOST_RECORDS)]
     above = edge_signal(some, *best)[:, pulse.quiet :] >= sigmas * noise(best)
     fired = above.argmax(1)[above.any(1)] + pulse.quiet
     delay = round(np.median(fired)) if len(fired) else pulse.onset + 1
-    return EdgeFilter(fast_shift=best[0], slow_shift=best[1], noise_codes=noise(best), delay=delay)
+    leak = max(int(np.log2(pulse.decay / 1.4)), 0)  # a tail's early fall may be so much faster
+    largest = np.ptp(records, axis=1).max() * edge_signal(pulse.shape, *best)
+    return EdgeFilter(
+        fast_shift=best[0],
+        slow_shift=best[1],
+        noise_codes=noise(best),
+        delay=delay,
+        leak_shift=leak,
+        ringing_codes=_RINGING_ROOM * _largest_rebound(largest, leak),
+    )
+
+
+def _largest_rebound(edge: np.ndarray, leak_shift: int) -> float:
+    """How far a lone pulse's edge rises again after its top, above a low that leaks upwards."""
+    low, largest = np.inf, 0.0
+    for value in edge[edge.argmax() :].tolist():
+        largest = max(largest, value - low)
+        low = value if value < low else low - min(low, 0) * 2.0**-leak_shift
+    return largest

@@ -7,6 +7,7 @@ import numpy as np
 from ..formats import GAINS, HIDDEN, LATENTS, MEASURES
 from ..reference import hidden_values
 from ..weights import Vae, Weights
+from .grades import fit_grades
 from .heights import fit_heights
 from .limits import limits, ripple_limits
 from .noise import block_covariance
@@ -60,7 +61,8 @@ def fit_tagger(
         ripple=ripple,
         ripple_gain=ripple_gain,
     )
-    return weights, threshold
+    grades = fit_grades(weights, threshold, records, pulse, layout, noise)
+    return replace(weights, grades=grades), threshold
 
 
 def _output_layers(chosen: Selection, vae: Vae) -> tuple[Fit, np.ndarray]:

@@ -13,17 +13,20 @@ from pulsegate.files.inputs import Source
 from pulsegate.files.output import atomic_folder
 
 from ..config import EDGE_SIGMAS, Config
+from ..energy import Line
 from ..kept import ShareKept
 from ..layout import Layout
-from ..reference import judge, measure
+from ..lines import named_line
+from ..reference import height_sigma, judge, measure
 from ..settings import Blocks, Learned
 from ..signals.records import spread_rows
 from ..weight_files import FILES, save_weights
+from .calibration import GoodRecords, calibrate
 from .dense.train import train_dense
 from .drafts import Draft, trained
 from .edge import fit_edge
 from .lessons import Lesson
-from .noise import autocovariance
+from .noise import autocovariance, block_covariance
 from .selection import Selection, select
 from .survey import Pulse
 from .tagger import fit_tagger
@@ -42,14 +45,16 @@ def train(
     channel: str | int | None = None,
     keep_fraction: float | None = None,
     noise: Path | None = None,
+    line: Sequence[float | str] = (),
 ) -> dict[str, object]:
     """A `draft_file` holds the VAE, if it was trained with other channels'."""
     config = _with_keep_fraction(design.config, keep_fraction)
     dense = config.model.kind == "dense"
-    if dense and (noise or config.array.channels):
+    lines = list({own.name: own for own in map(named_line, line)}.values())
+    if dense and (noise or lines or config.array.channels):
         raise PulsegateError(
             f"{design.name} has the dense network, which gives no heights and serves no array: "
-            "--noise and array.channels do not apply"
+            "--noise, --line and array.channels do not apply"
         )
     writes = [CONFIG_FILE, TRAINED_FILE, *([FLOAT_FILE, QUANTIZED_FILE] if dense else FILES)]
     with atomic_folder(
@@ -64,7 +69,7 @@ def train(
             learned, summary = train_dense(records, chosen.rows, config, folder, seed)
         else:
             draft = draft or trained([_draft(chosen)], config.training.steps, seed)[0]
-            learned, summary = _train_tagger(records, chosen, draft, quiet, config, folder)
+            learned, summary = _train_tagger(records, chosen, draft, quiet, lines, config, folder)
             summary["noise"] = noise.name if noise else "pre-triggers"
         fitted = round(learned.good_fraction * records.records_read)
         provenance = {
@@ -123,6 +128,7 @@ def _train_tagger(
     chosen: Selection,
     draft: Draft,
     quiet: np.ndarray | None,
+    lines: Sequence[Line],
     config: Config,
     folder: Path,
 ) -> tuple[Learned, dict[str, object]]:
@@ -135,14 +141,29 @@ def _train_tagger(
     sigmas = config.trigger.edge_sigmas or EDGE_SIGMAS
     edge = fit_edge(chosen.records[chosen.good], pulse, noise, sigmas)
     learned = data.learned(chosen.rows, threshold)
-    learned.blocks = Blocks(presamples=layout.presamples, edge=edge)
+    learned.blocks = Blocks(
+        presamples=layout.presamples,
+        edge=edge,
+        graded=True,
+        rise_frames=max(pulse.peak - pulse.onset, 1),
+    )
 
     measured, kept = measure(weights, layout.means(data.pulses)), ShareKept()
     verdict = judge(weights, measured, layout)
     good = verdict.score <= threshold
     kept.add(measured.height, good, verdict.score / threshold)
     judged = float(verdict.judged[good].mean())
-    return learned, {"judged_fraction": judged, **kept.summary(data.source), "device": draft.device}
+    summary = {"judged_fraction": judged, **kept.summary(data.source), "device": draft.device}
+    if lines:
+        sign = -1 if data.polarity == "negative" else 1  # `run` gives baselines as digitized
+        sigma = height_sigma(weights, measured.place[good], block_covariance(noise, layout))
+        area = measured.levels @ layout.lengths
+        records = GoodRecords(
+            measured.height[good], area[good], (sign * measured.baseline)[good], sigma
+        )
+        learned.calibration, calibrated = calibrate(records, lines, data.source)
+        summary |= calibrated
+    return learned, summary
 
 
 def _layout(data: TrainingSet, config: Config) -> Layout:

@@ -16,6 +16,7 @@ from ..channels import channel_designs, shared_layout
 from ..config import Config
 from ..firmware.core import array_core
 from ..firmware.load import array_loads, channel_load
+from ..firmware.network import highest_rate
 from ..firmware.tagging import FirmwareArray, Tags
 from ..settings import Settings
 from ..signals.records import generated_recording, sample_codes
@@ -23,6 +24,7 @@ from .framing import require
 from .reloading import CLOCKS_A_PIECE, halved_load, refuse_faulty_loads, require_one_change
 
 _BUSY_RECORDS = 3  # back to back in each channel
+_RANDOM_RECORDS = 6  # lengths, in which pulses come at random
 _DRAIN_CLOCKS = 8000
 _CHANNEL_COUNTERS = ("records", "missed", "live_frames")
 
@@ -81,7 +83,7 @@ class ArrayTrial:
         self.core, self.layout = array_core(design), shared_layout(design)
         self.emulator = FirmwareArray(design)
         self.channels, self.beats = len(records), self.core.stream("results").packet_beats
-        self.most_on_one_frame = 0
+        self.most_on_one_frame, self._rng = 0, np.random.default_rng(0)
         self._designs, self._dropped = list(channel_designs(design).values()), 0
 
     def bench(self) -> Bench:
@@ -91,6 +93,7 @@ class ArrayTrial:
     def scenarios(self) -> list[Callable[[Harness], None]]:
         return [
             self.recorded_pulses_give_what_the_emulator_gives,
+            self.pulses_at_random_times_stall_nothing,
             self.all_channels_trigger_together_at_their_highest_rate,
             self.a_reload_under_load_changes_one_channel_between_its_records,
             self.a_blocked_host_loses_only_what_is_counted,
@@ -114,6 +117,21 @@ class ArrayTrial:
         for place, column in enumerate(frames.T):
             column[:] = np.roll(column, 7 * place % self.layout.samples)
         self._compare(rtl, np.vstack([frames, rest]))
+
+    def pulses_at_random_times_stall_nothing(self, rtl: Harness) -> None:
+        """One in a record's length, or half of what the core can take if that is less."""
+        samples, rest = self.layout.samples, self._rest(self.layout.samples)
+        rate = min(highest_rate(self.core.target, self.layout) / 2, 1)
+        frames = self._rest((_RANDOM_RECORDS + 1) * samples).astype(float)
+        for column, best in zip(frames.T, self.records[:, 0], strict=True):
+            pulse = best - np.linspace(float(best[0]), float(best[-1]), samples)
+            count = self._rng.poisson(rate * _RANDOM_RECORDS)
+            for start in self._rng.integers(_RANDOM_RECORDS * samples, size=count):
+                column[start : start + samples] += pulse
+        limits = np.iinfo(rest.dtype)
+        self._compare(
+            rtl, np.vstack([frames.clip(limits.min, limits.max).astype(rest.dtype), rest])
+        )
 
     def all_channels_trigger_together_at_their_highest_rate(self, rtl: Harness) -> None:
         tags = self._compare(rtl, self._busy(_BUSY_RECORDS))
