@@ -46,7 +46,8 @@ def test_a_fir_filter_takes_a_slice_a_tap_and_few_luts(tmp_path):
 def test_a_sum_with_other_terms_and_feedback_equals_its_cpp(tmp_path):
     statements = """
     for (int i = 0; i < 18; ++i) sum -= x[i] * ap_int<16>(h[i % 16]) * 2;
-    sum += x[18] * x[19] - x[3] * x[4] + (x[5] * 4096) + y * ap_int<16>(4673) - 77;"""
+    sum += x[18] * x[19] - x[3] * x[4] + (x[5] * 4096) + y * ap_int<16>(4673) - 77;
+    sum ^= x[6] * (ap_uint<9>(x[7]) * 2 + 1);"""
     core = core_of(tmp_path, statements)
     assert_matches_emulator(core, {"x": CODES}, idle=0.3, backpressure=0.3, optimise=False)
 

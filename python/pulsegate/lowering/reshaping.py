@@ -93,6 +93,10 @@ def _product(v: Values, ports: tuple[int, int], a: Value, b: Value) -> Value:
         for sign, place in sorted(digits, reverse=True):
             total = (v.add if sign > 0 else v.sub)(total, v.shl(a, place))
         return total
+    for x, y in ((a, b), (b, a)) if ports != _LATTICE_PORTS else ():
+        # Yosys gives a slice no input register for an operand with a fixed bit, as in 2 x + 1.
+        if x.is_join and x.args[1].equals(1):
+            return v.add(_product(v, ports, x.args[0], y), y)
     narrow, wide = sorted((a, b), key=lambda x: x.signed_bits)
     for x, y, port in ((wide, narrow, ports[1]), (narrow, wide, ports[0])):
         if x.signed_bits > port:
