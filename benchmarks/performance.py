@@ -17,8 +17,9 @@ import numpy as np
 
 from commands import pulsegate, repeated
 from doc_tables import ROOT, publish_tables
+from programs import put_compiler_on_path
 from pulsegate import Core, Emulator, hls, load_network
-from pulsegate.firmware.depths import fifo_bits, size_fifos
+from pulsegate.firmware.depths import size_fifos
 from pulsegate.firmware.parts import part_family, part_resources
 from pulsegate.instruments import instrument_of, open_design
 from pulsegate.instruments.custom.inputs import first_codes
@@ -27,7 +28,6 @@ from pulsegate.network.standalone import bare_core
 from pulsegate.tools import yosys
 from pulsegate.tools.nextpnr import measure_timing
 from pulsegate.tools.synth_xilinx import NO_PINS
-from pulsegate.tools.toolchain import put_compiler_on_path
 
 PAGE = "performance.md"
 CORES = ("tes", "tes-array", "gamma", "gamma-hpge", "gamma-labr3")
@@ -141,7 +141,8 @@ def networks(work: Path) -> Iterator[Row]:
         yield {
             "Network (ours / stock)": label,
             "Multipliers": f"{multipliers:,} / {stock_hls4ml.multipliers(stock, clocks):,}",
-            "FIFO bits": f"{fifo_bits(network):,} / {stock_hls4ml.fifo_bits(stock):,}",
+            "FIFO bits": f"{sum(s.depth * s.word.bits for s in network.fifos):,} "
+            f"/ {stock_hls4ml.fifo_bits(stock):,}",
             "Emulated items a second": f"{fast:,.0f} / {slow:,.1f} ({fast / slow:.0f}x)",
         }
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pulsegate.tools.toolchain import put_compiler_on_path
+from programs import put_compiler_on_path
 
 
 def pytest_collection_modifyitems(items):

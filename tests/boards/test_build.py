@@ -1,13 +1,13 @@
 import json
 import os
 import re
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import migen
 import pytest
 
+from programs import tclsh
 from pulsegate.boards import SimulatedBoard, build, build_board
 from pulsegate.boards.catalogue import PYNQ_Z2, RED_PITAYA
 from pulsegate.boards.gateware.bus import FROM_ARM, TO_ARM
@@ -57,9 +57,7 @@ def test_a_missed_clock_is_lowered_and_no_late_design_is_packed(tmp_path, monkey
 
 @pytest.fixture
 def vivado(tmp_path, monkeypatch):
-    (program := tmp_path / "vivado").write_text(
-        f'#!/bin/sh\nexec "{shutil.which("tclsh")}" "{STAND_IN}" "$@"\n'
-    )
+    (program := tmp_path / "vivado").write_text(f'#!/bin/sh\nexec "{tclsh()}" "{STAND_IN}" "$@"\n')
     program.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("STAND_IN_SLACK", "0.3")

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 import yaml
 
+from programs import tclsh
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.core import Core, Target, Word
 from pulsegate.firmware.parts import part_family
@@ -68,7 +69,7 @@ def test_the_packaging_script_runs_under_tclsh_and_text_stays_text(out):
         if {[catch {source $env(SCRIPT)} message]} {puts stderr $message; exit 1}
     """
     environment = {"SCRIPT": str(out / "package_ip.tcl")}
-    calls = subprocess.check_output([toolchain.tclsh()], input=recorder, text=True, env=environment)
+    calls = subprocess.check_output([tclsh()], input=recorder, text=True, env=environment)
     assert calls.count("added") == len(list((out / "verilog").iterdir()))
     assert f"set_property|description|{SUMMARY}|" in calls
     assert re.findall(r"-busif\|(\w+)", calls) == ["s_axi_control", "samples", "results"]

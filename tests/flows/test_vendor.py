@@ -13,11 +13,11 @@ import psutil
 import pytest
 
 import support.cores
+from programs import tclsh
 from pulsegate.errors import PulsegateError
 from pulsegate.flows.build import build_ip
 from pulsegate.flows.pace import PACE_FIGURES
 from pulsegate.flows.stimulus import Stimulus
-from pulsegate.tools import toolchain
 from pulsegate.tools.vitis import TOOLS, find_vendor_tool
 
 STAND_IN = Path(support.cores.__file__).with_name("vendor_stand_in.tcl")
@@ -30,7 +30,7 @@ def install(tmp_path, monkeypatch, verilog):
     folder.mkdir()
     others = [p for p in os.get_exec_path() if not any(Path(p, tool).exists() for tool in TOOLS)]
     monkeypatch.setenv("PATH", os.pathsep.join([str(folder), *others]))
-    monkeypatch.setenv("TCLSH", str(toolchain.tclsh()))
+    monkeypatch.setenv("TCLSH", str(tclsh()))
     monkeypatch.setenv("STAND_IN", str(STAND_IN))
     monkeypatch.setenv("STAND_IN_VERILOG", str(verilog))
 

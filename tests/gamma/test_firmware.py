@@ -3,10 +3,11 @@ import pytest
 from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.depths import size_fifos
-from pulsegate.flows.hls_project import run_test_bench, write_hls_project
+from pulsegate.flows.hls_project import write_hls_project
 from pulsegate.flows.stimulus import Stimulus
 from pulsegate.instruments.gamma.firmware.core import PARTS, build_core
 from pulsegate.instruments.gamma.firmware.front_end import settings
+from support.c_simulation import run_test_bench
 from support.spectrometer import builtin, changed, stream
 
 

@@ -8,7 +8,7 @@ from pulsegate.errors import PulsegateError
 from pulsegate.firmware.depths import size_fifos
 from pulsegate.firmware.packets import decode
 from pulsegate.flows.harness import Harness
-from pulsegate.flows.hls_project import run_test_bench, write_hls_project
+from pulsegate.flows.hls_project import write_hls_project
 from pulsegate.flows.stimulus import Stimulus
 from pulsegate.instruments.gamma.firmware.frames import flags_in, frames_in
 from pulsegate.instruments.gamma.firmware.lanes import as_beats
@@ -19,6 +19,7 @@ from pulsegate.instruments.gamma.reference.processor import Reference
 from pulsegate.instruments.gamma.signals.readouts import SETUPS
 from pulsegate.instruments.gamma.verification.cases import rough_stream
 from pulsegate.instruments.gamma.verification.soak import soak_core
+from support.c_simulation import run_test_bench
 from support.hpge import LINES, front_end, net, pieces, with_filters
 from support.spectrometer import builtin, changed
 

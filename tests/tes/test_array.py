@@ -10,13 +10,14 @@ import pulsegate
 from pulsegate import dispatch
 from pulsegate.errors import PulsegateError
 from pulsegate.flows.harness import Harness
-from pulsegate.flows.hls_project import run_test_bench, write_hls_project
+from pulsegate.flows.hls_project import write_hls_project
 from pulsegate.flows.stimulus import random_stimulus
 from pulsegate.instruments.tes.firmware.core import build_core, on_part
 from pulsegate.instruments.tes.firmware.load import channel_load
 from pulsegate.instruments.tes.firmware.tagging import FirmwareArray, ParallelArray, Tags
 from pulsegate.instruments.tes.verification.array import ArrayTrial, channel_records
 from pulsegate.lowering import vitis_advice
+from support.c_simulation import run_test_bench
 from support.off import read_off
 from support.tes import FORMAT_1, rows_of, saved, simulate, tes_design
 

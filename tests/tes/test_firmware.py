@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.packets import decode
 from pulsegate.flows.equivalence import assert_matches_emulator
-from pulsegate.flows.hls_project import run_test_bench, write_hls_project
+from pulsegate.flows.hls_project import write_hls_project
 from pulsegate.flows.stimulus import Stimulus
 from pulsegate.instruments.tes.config import Generator
 from pulsegate.instruments.tes.firmware.agreement import FloatTagger, score_errors
@@ -15,6 +15,7 @@ from pulsegate.instruments.tes.firmware.tagging import FirmwareTagger
 from pulsegate.instruments.tes.signals.simulator import Detector
 from pulsegate.instruments.tes.verification.framing import awkward_records, joined
 from pulsegate.lowering import vitis_advice
+from support.c_simulation import run_test_bench
 from support.tes import simulate, tes_design
 
 CODES = simulate(8, fault_fraction=0).codes

@@ -34,10 +34,11 @@ def test_verilator_on_path_is_used_if_new_enough(tmp_path, monkeypatch, version,
 def test_a_missing_compiler_and_tclsh_are_fetched(tmp_path):
     (tmp_path / "main.cpp").write_text('#include <cstdio>\nint main() { std::puts("built"); }')
     script = (
-        "import subprocess as s; from pulsegate.tools import toolchain as t;"
+        "import subprocess as s; import programs as t;"
         "t.put_compiler_on_path(); s.run(['g++', 'main.cpp'], check=True); s.run('./a.out');"
         "s.run([t.tclsh()], input=b'puts run')"
     )
-    bare = {**os.environ, "PATH": str(tmp_path)}
+    found = os.pathsep.join(sys.path)
+    bare = {**os.environ, "PATH": str(tmp_path), "PYTHONPATH": found}
     said = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=bare)
     assert said.split() == [b"built", b"run"]

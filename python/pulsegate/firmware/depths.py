@@ -50,7 +50,3 @@ def _peaks(core: Core) -> dict[Stream, int]:
     if any(kernel.fork for kernel in ours.kernels):
         seen, _ = Emulator(ours).peak_occupancy()
     return {stream: max(peak, seen.get(stream, 0)) for stream, peak in peaks.items()}
-
-
-def fifo_bits(core: Core) -> int:
-    return sum(stream.depth * stream.word.bits for stream in core.fifos)

@@ -1,16 +1,12 @@
-"""Find Verilator, g++ and tclsh: on PATH if they will do, else from conda-forge into the cache."""
+"""Find Verilator and g++: on PATH if they will do, else from conda-forge into the cache."""
 
-import os
 import re
-import shlex
 import shutil
 import subprocess
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import util
 from pathlib import Path
-
-from pulsegate.cache import cached
 
 from . import conda
 
@@ -51,24 +47,6 @@ def compiler() -> Compiler:
     # conda's own link rule breaks if the cache's path has a space.
     flags = (*static, f"-specs={_ask(program, '-print-file-name=builtin.specs')}")
     return Compiler(program, _ask(program, "--version"), flags)
-
-
-def put_compiler_on_path() -> None:
-    """For programs that call `g++` by that name, as hls4ml does: fetch one if there is none."""
-    if shutil.which("g++"):
-        return
-    command = shlex.join([str(compiler().program), *compiler().link_flags])
-
-    def write(folder: Path) -> None:
-        (folder / "g++").write_text(f'#!/bin/sh\nexec {command} "$@"\n')
-        (folder / "g++").chmod(0o755)
-
-    os.environ["PATH"] += f"{os.pathsep}{cached('compiler', [command], write)}"
-
-
-@cache
-def tclsh() -> Path:
-    return Path(shutil.which("tclsh") or conda.prefix() / "bin" / "tclsh")
 
 
 def verilator_on_path() -> Verilator | None:

@@ -10,7 +10,7 @@ from pulsegate.errors import PulsegateError
 from pulsegate.firmware.depths import size_fifos
 from pulsegate.firmware.packets import decode
 from pulsegate.flows.equivalence import assert_matches_emulator
-from pulsegate.flows.hls_project import run_test_bench, write_hls_project
+from pulsegate.flows.hls_project import write_hls_project
 from pulsegate.flows.simulation import run_benches
 from pulsegate.flows.stimulus import Stimulus
 from pulsegate.instruments.tes.dense.reference import normalise
@@ -20,6 +20,7 @@ from pulsegate.instruments.tes.firmware.dense import network_taps
 from pulsegate.instruments.tes.firmware.tagging import FirmwareTagger
 from pulsegate.instruments.tes.verification.benches import benches
 from pulsegate.instruments.tes.verification.framing import awkward_records, joined
+from support.c_simulation import run_test_bench
 from support.tes import FORMAT_1, simulate, tes_design
 
 CODES = simulate(8, fault_fraction=0).codes

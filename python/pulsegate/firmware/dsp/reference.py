@@ -112,26 +112,6 @@ def baseline_restorer(
     return x - running_ratio(x * ~busy, ~busy, fraction=0, shift=shift, **limits)
 
 
-def decay_tracker(
-    current: np.ndarray,
-    level: np.ndarray,
-    busy: np.ndarray,
-    *,
-    baseline_shift: int,
-    shift: int,
-    dead_zone: int,
-    most_trim: int,
-) -> np.ndarray:
-    """The current, less the part of it that is in proportion to the level."""
-    distance = baseline_restorer(level, busy, baseline_shift, bits=18)
-    judged = delay(distance, BLOCK_SAMPLES + 1)[::BLOCK_SAMPLES]
-    side = np.repeat(np.sign(judged) * (np.abs(judged) > dead_zone), BLOCK_SAMPLES)[: len(busy)]
-    fraction, side = LEAK_FRACTION - CURRENT_FRACTION, side * ~busy
-    limits = {"first": 0, "lowest": -most_trim, "highest": most_trim}
-    trim = running_ratio(side * current, side * distance, fraction=fraction, shift=shift, **limits)
-    return current - (trim * distance >> fraction)
-
-
 def gap_filter(current: np.ndarray, busy: np.ndarray, longest: int, overlap: int) -> Heights:
     """The height of each busy run. Before the first sample the staircase counts as zero."""
     edges = np.flatnonzero(np.diff(busy, prepend=False))

@@ -7,7 +7,7 @@ from pulsegate.designs import Design
 from pulsegate.errors import PulsegateError
 from pulsegate.firmware.core import Core, Field, Register, Stream, Word
 from pulsegate.firmware.loading import BANK, WEIGHTS_FILE, WeightLoader, load_file
-from pulsegate.firmware.plumbing import gate
+from pulsegate.firmware.plumbing import packet_fifo
 from pulsegate.firmware.target import Target
 
 from ..channels import channel_designs, is_array, shared_layout
@@ -80,7 +80,7 @@ def single_core(design: Design[Config], *, emulation: bool = False) -> Core:
     )
     fields = [*verdict_fields(settings), *_FIGURES]
     packets, items = add_network(core, layout, loader, front, slots, fields)
-    gate(core, packets, "results", BUFFERED_RESULTS)
+    packet_fifo(core, packets, "results", BUFFERED_RESULTS)
     core.driver_parts = [LoadedSettings]
     loader.connect(items, identity(layout), None if emulation else boot)
     core.host_files[WEIGHTS_FILE] = load_file(boot)
@@ -127,7 +127,7 @@ def array_core(design: Design[Config], *, emulation: bool = False) -> Core:
         Field("frame", "since reset, of the record's first sample after its pre-trigger", beats=2),
     ]
     packets, items = add_network(core, layout, loader, front, slots, fields)
-    gate(core, packets, "results", max(BUFFERED_RESULTS, channels))
+    packet_fifo(core, packets, "results", max(BUFFERED_RESULTS, channels))
     # Records end anywhere in the stimulus, so the flow cannot time one.
     most = round(highest_rate(core.target, layout), 2)
     core.facts |= {"channels": channels, "latency_clocks": None, "most_pulses_per_record": most}

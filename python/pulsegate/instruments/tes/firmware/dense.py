@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pulsegate.designs import Design
 from pulsegate.firmware.core import Core, Kernel, Stream, Word
-from pulsegate.firmware.plumbing import fork, gate
+from pulsegate.firmware.plumbing import fork, packet_fifo
 from pulsegate.network import Network, load_network
 
 from ..config import Config
@@ -47,7 +47,7 @@ def dense_core(design: Design[Config], *, emulation: bool = False) -> Core:
         core, [to_network], clocks=clocks, latency_clocks=2 * clocks + _latency(middle, clocks)
     )
     scores = _scorer(core, design, records, outputs, spans, clocks)
-    gate(core, _verdict(core, settings, headers, scores), buffered_packets=BUFFERED_RESULTS)
+    packet_fifo(core, _verdict(core, settings, headers, scores), buffered_packets=BUFFERED_RESULTS)
     return core
 
 
