@@ -65,11 +65,11 @@ class InfoOptions(TypedDict, total=False):
     plot: Annotated[Path, "also draw what was read, as .png, .svg or .pdf"]
 
 
-class TrainOptions(ArrayOptions, tes.TrainOptions, gamma.TrainOptions, custom.TrainOptions):
+class TrainOptions(ArrayOptions, tes.TrainOptions, gamma.TrainOptions):
     pass
 
 
-class HlsOptions(BuildOptions, tes.HlsOptions, gamma.HlsOptions, custom.HlsOptions):
+class HlsOptions(BuildOptions, tes.HlsOptions, gamma.HlsOptions, custom.FormatOptions):
     pass
 
 
@@ -77,7 +77,7 @@ class SimOptions(BenchOptions, tes.SimOptions, gamma.SimOptions, custom.SimOptio
     pass
 
 
-class CompareOptions(ArrayOptions, tes.CompareOptions, gamma.CompareOptions, custom.CompareOptions):
+class CompareOptions(ArrayOptions, tes.CompareOptions, gamma.CompareOptions, custom.FormatOptions):
     pass
 
 
@@ -85,7 +85,7 @@ class RunOptions(ArrayOptions, tes.RunOptions, gamma.RunOptions, custom.RunOptio
     pass
 
 
-class AcquireOptions(BoardOptions, tes.AcquireOptions, gamma.AcquireOptions, custom.AcquireOptions):
+class AcquireOptions(BoardOptions, tes.AcquireOptions, gamma.AcquireOptions, custom.FormatOptions):
     pass
 
 

@@ -16,33 +16,19 @@ if TYPE_CHECKING:
 
     from .config import Config
 
-FormatsFrom = Annotated[Path, "sample inputs, which set the formats that the model leaves float"]
+
+class FormatOptions(TypedDict, total=False):
+    formats_from: Annotated[
+        Path, "sample inputs, which set the formats that the model leaves float"
+    ]
 
 
-class TrainOptions(TypedDict, total=False):
-    pass
-
-
-class HlsOptions(TypedDict, total=False):
-    formats_from: FormatsFrom
-
-
-class SimOptions(TypedDict, total=False):
+class SimOptions(FormatOptions, total=False):
     records: Annotated[int, "records to simulate from each file"]
-    formats_from: FormatsFrom
 
 
-class CompareOptions(TypedDict, total=False):
-    formats_from: FormatsFrom
-
-
-class RunOptions(TypedDict, total=False):
+class RunOptions(FormatOptions, total=False):
     jobs: Jobs
-    formats_from: FormatsFrom
-
-
-class AcquireOptions(TypedDict, total=False):
-    formats_from: FormatsFrom
 
 
 class GenerateOptions(TypedDict, total=False):
@@ -55,12 +41,11 @@ class Custom:
     long_runs = ()
     channels_share_a_core = False
     options: ClassVar[Mapping[str, type]] = {
-        "train": TrainOptions,
-        "hls": HlsOptions,
+        "hls": FormatOptions,
         "sim": SimOptions,
-        "compare": CompareOptions,
+        "compare": FormatOptions,
         "run": RunOptions,
-        "acquire": AcquireOptions,
+        "acquire": FormatOptions,
         "generate": GenerateOptions,
     }
 
@@ -88,7 +73,7 @@ class Custom:
 
         return Config
 
-    def build_core(self, design: "Design[Config]", options: HlsOptions) -> "Core":
+    def build_core(self, design: "Design[Config]", options: FormatOptions) -> "Core":
         from .firmware import Firmware
 
         firmware = Firmware.of(design, **options)
@@ -106,7 +91,7 @@ class Custom:
         Firmware.of(design)
 
     def train(
-        self, design: "Design[Config]", data: "Sequence[Source]", out: Path, options: TrainOptions
+        self, design: "Design[Config]", data: "Sequence[Source]", out: Path, options: Any
     ) -> Summary:
         raise PulsegateError(f"{design.name} is your own model: train it in Keras or PyTorch")
 
@@ -118,7 +103,7 @@ class Custom:
         return benches(design, files, **options)
 
     def compare(
-        self, design: "Design[Config]", data: "Sequence[Source]", out: Path, options: CompareOptions
+        self, design: "Design[Config]", data: "Sequence[Source]", out: Path, options: FormatOptions
     ) -> Summary:
         from .comparison import compare
 
@@ -140,7 +125,7 @@ class Custom:
         replay: "Source | None",
         out: Path | None,
         link: Mapping[str, Any],
-        options: AcquireOptions,
+        options: FormatOptions,
     ) -> Summary:
         from .acquisition import acquire
 

@@ -54,21 +54,6 @@ class CompareOptions(TypedDict, total=False):
     force: Force
 
 
-class RunOptions(TypedDict, total=False):
-    channel: Channel
-    jobs: Jobs
-    method: Annotated[
-        str,
-        "network (default), or one that needs no training: uncorrected, short-cut, "
-        "inversion, shaped-cut, shaped-inversion; with filters, network or classical",
-    ]
-    known_rate: KnownRate
-    frame_samples: Annotated[int, "samples in a frame"]
-    summed: Annotated[bool, "write one spectrum, the sum of the frames"]
-    events: Annotated[Path, "also write each pulse's time, energy and flags as CSV"]
-    force: Force
-
-
 class AcquireOptions(TypedDict, total=False):
     channel: Channel
     known_rate: KnownRate
@@ -76,6 +61,15 @@ class AcquireOptions(TypedDict, total=False):
     summed: Annotated[bool, "write one spectrum, the sum of the frames"]
     events: Annotated[Path, "also write each pulse's time, energy and flags as CSV"]
     force: Force
+
+
+class RunOptions(AcquireOptions, total=False):
+    jobs: Jobs
+    method: Annotated[
+        str,
+        "network (default), or one that needs no training: uncorrected, short-cut, "
+        "inversion, shaped-cut, shaped-inversion; with filters, network or classical",
+    ]
 
 
 class GenerateOptions(TypedDict, total=False):
