@@ -152,17 +152,17 @@ def drift(work: Path) -> Iterator[Row]:
 
 
 def size(work: Path) -> Iterator[Row]:
-    """By Yosys, for records of 1,024 samples. No vendor tool has placed these cores."""
+    """By Yosys, which has delays only for 7-series parts. No vendor tool has placed these cores."""
     for design in (
         tes_design("tes-array"),
         tes_design("tes", array={"channels": MOST_ON_DEFAULT_PART}),
     ):
         part = design.config.target.part
-        used, there = measure_area(array_core(design)).resources, part_resources(part)
+        area, there = measure_area(array_core(design)), part_resources(part)
         row: Row = {"Channels": design.config.array.channels, "Part": part}
         for name in ("lut", "dsp", "bram36", "uram"):
-            row[name.upper()] = f"{used.get(name, 0):,g} of {there.get(name, 0):,}"
-        yield row
+            row[name.upper()] = f"{area.resources.get(name, 0):,g} of {there.get(name, 0):,}"
+        yield row | {"Logic delay (ns)": area.logic_delay_ns or ""}
 
 
 def rtl(work: Path) -> Iterator[Row]:

@@ -54,7 +54,8 @@ template <int N> void skip(cycle<N>& counter, int steps) {
 template <class X> ap_uint<23> in_sigmas(X strength, gain_t gain) {
 #pragma HLS INLINE
   const ap_uint<24> shifted = saturate<ap_uint<24> >(strength >> ap_uint<4>(gain >> 4));
-  return shifted * concat(ap_uint<1>(1), ap_uint<4>(gain)) >> 6;
+  // With the 16 apart, the factor's register can lie in the DSP slice.
+  return (apart(shifted * ap_uint<4>(gain)) + shl<4>(shifted)) >> 6;
 }
 
 // Up to two blocks of one channel: one before the next pulse, and one from the open record's pulse on.

@@ -2,10 +2,10 @@
 //
 // Each fault with a name adds to a record, so the reason for a negative answer is OTHER.
 // A grade widens each reason's limits by half an octave for each step of its widening.
-// In:   FILTERS answers; a segment; the grade's widening; jobs; the words of loads, each with four gains.
+// In:   FILTERS answers; a segment; the grade's widening; jobs; the words of loads, each with 8 gains.
 // Out:  a finding.
 // Rate: an answer a clock. Cost: a RAM of SEGMENTS x FILTERS bytes a channel, 1 multiplier.
-// C:    answer_t; CHANNELS; FILTERS, a multiple of 4; reason(filter).
+// C:    answer_t; CHANNELS; FILTERS, a multiple of 8; reason(filter).
 #ifndef PG_TES_PEAK_HPP
 #define PG_TES_PEAK_HPP
 #include "formats.hpp"
@@ -14,11 +14,12 @@ namespace pg {
 namespace tes {
 
 template <class C> struct peak {
-  static_assert(C::FILTERS % 4 == 0, "a word holds the gains of 4 filters");
-  static const int ROW_WORDS = C::FILTERS / 4;
+  static_assert(C::FILTERS % 8 == 0, "a word holds the gains of 8 filters");
+  static const int ROW_WORDS = C::FILTERS / 8;
   typedef typename C::answer_t answer_t;
 
-  banked_table<ap_uint<32>, SEGMENTS * ROW_WORDS, C::CHANNELS> gains;
+  // Words so wide go into UltraRAM, where a part has it.
+  banked_table<ap_uint<64>, SEGMENTS * ROW_WORDS, C::CHANNELS> gains;
   cycle<C::FILTERS> filter;
   segment_t segment = 0;
   widening_t widening = 0;
@@ -47,9 +48,9 @@ template <class C> struct peak {
 
   void weigh(answer_t answer, ap_uint<bits_for(C::FILTERS - 1)> place, bool begins) {
 #pragma HLS INLINE
-    const ap_uint<32> four = gains.read(segment * ap_uint<4>(ROW_WORDS) + (place >> 2));
+    const ap_uint<64> eight = gains.read(segment * ap_uint<4>(ROW_WORDS) + (place >> 3));
     const ap_uint<answer_t::width> strength = answer < 0 ? answer_t(0 - answer) : answer;
-    const ap_uint<23> plain = in_sigmas(strength, four >> shl<3>(ap_uint<2>(place)));
+    const ap_uint<23> plain = in_sigmas(strength, eight >> shl<3>(ap_uint<3>(place)));
     const ap_uint<4> steps = widening >> shl<2>(ap_uint<2>(C::reason(place) - SECOND_PULSE));
     const ap_uint<23> sigmas = (steps[0] ? ap_uint<23>(plain - (plain >> 2)) : plain) >> (steps >> 1);
     const ap_uint<3> own = answer < 0 ? ap_uint<3>(OTHER) : ap_uint<3>(C::reason(place));

@@ -32,7 +32,7 @@ from ..weights import Vae, Weights
 from .networks import filter_bank, vae_network
 
 SETTING_WORDS, CONSTANT_WORDS = 3, SEGMENTS + 3
-GAIN_WORDS = SEGMENTS * len(FILTER_REASONS) // 4
+GAIN_WORDS = SEGMENTS * len(FILTER_REASONS) // 8
 GRADER_WORDS, MENDER_WORDS = 16, SHORT_GRADES * BLOCKS
 SCALING_WORDS = SHORT_GRADES * len(FEATURES)
 UNLOADED_EDGE_CODES = 8192
@@ -187,7 +187,7 @@ def _load(weights: Weights, settings: ChannelSettings, layout: Layout) -> np.nda
             vae_network(), vae | {"hidden": (weights.vae.hidden, weights.vae.hidden_bias)}
         ),
         bank("matched"),
-        packed(weights.gains.reshape(-1, 4).astype(np.int64), 8, 4),
+        packed(weights.gains.reshape(-1, 8).astype(np.int64), 8, 8),
     ]
     return sealed(np.concatenate(parts), identity(layout))
 

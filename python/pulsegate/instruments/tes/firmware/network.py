@@ -154,7 +154,7 @@ def add_network(
         reason=FILTER_REASONS,
     )
     inputs = [answers, segments, mended.widenings, *loader.holder("peak", GAIN_WORDS)]
-    core.add(kernel("peak", config, inputs, [findings], (), 1, channels * GAIN_WORDS * 32))
+    core.add(kernel("peak", config, inputs, [findings], (), 1, channels * GAIN_WORDS * 64))
     config = core.config(
         "shape_free_config", slope_factor=slope_factors(layout).astype(int), LATE=late_block(layout)
     )
