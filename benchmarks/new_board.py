@@ -40,15 +40,16 @@ def signal(work: Path, rate_cps: float, seed: int) -> np.ndarray:
 def spectrum(work: Path) -> Iterator[Row]:
     """Cs-137 and Co-60 played into the ADC's pins of the board's Verilog, on Verilator.
 
-    `acquire --record` takes 600 records through the server, `train` learns from them, and
-    `acquire` then takes 20 or 30 ms of a spectrum with its events. Seconds are simulated ones.
+    `acquire --record` takes 600 records through the server, `train` learns from them and
+    calibrates on 661.66 keV alone, and `acquire` then takes 20 or 30 ms of a spectrum with its
+    events. Seconds are simulated ones.
     """
     raw, own = work / "raw.npy", work / "own"
     lines = [line for lines in LINES_KEV.values() for line in lines]
     with board_with(DESIGN, signal(work, 20_000, 1), pause_s=0) as board:
         options = {"records": 600, "record_samples": 2048}
         print(pulsegate.acquire(DESIGN, port=board.port, timeout=PATIENT_S, record=raw, **options))  # type: ignore[arg-type]
-    pulsegate.train(DESIGN, raw, out=own, line=lines)
+    pulsegate.train(DESIGN, raw, out=own, line=lines[:1])
     keys = yaml.safe_load((own / "config.yaml").read_text())
     (own / "config.yaml").write_text(yaml.safe_dump(keys | {"frame_samples": FRAME_SAMPLES}))
 

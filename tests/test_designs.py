@@ -85,6 +85,9 @@ def test_a_folder_from_a_later_release_or_with_a_file_missing(tmp_path):
     (folder / "trained.json").write_text(json.dumps({"format_version": 4, "provenance": {}}))
     with pytest.raises(PulsegateError, match="format version 4"):
         open_design(folder)
+    (folder / "trained.json").write_text("[" * 10**5 + "]" * 10**5)
+    with pytest.raises(PulsegateError, match="cannot be read"):
+        open_design(folder)
 
 
 class View(Section):

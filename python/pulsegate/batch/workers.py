@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, redirect_stderr
@@ -77,8 +78,11 @@ def _survives(call: Call, tasks: list[Task], jobs: int, progress: tqdm) -> bool:
         initargs=(os.getpid(),),
     )
     try:
-        for _ in parallel(joblib.delayed(attempt)() for attempt in attempts):
-            progress.update()
+        with warnings.catch_warnings():
+            # joblib takes the import of TensorFlow for a leak, and replaces that worker.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+            for _ in parallel(joblib.delayed(attempt)() for attempt in attempts):
+                progress.update()
     except BrokenExecutor:
         return False
     return True
@@ -120,7 +124,7 @@ def _attempt(call: Call, task: Task) -> None:
     # joblib gives each worker its share of the cores, in a variable that TensorFlow does not read.
     if "OMP_NUM_THREADS" in os.environ:
         os.environ.setdefault("TF_NUM_INTRAOP_THREADS", os.environ["OMP_NUM_THREADS"])
-    with _ONE_AT_A_TIME, _quietly() as warnings:
+    with _ONE_AT_A_TIME, _quietly() as notes:
         task.record(_RUNNING)
         try:
             row = {**plain(call(task.design, task.file, task.result) or {}), "status": "done"}
@@ -128,7 +132,7 @@ def _attempt(call: Call, task: Task) -> None:
             row = failure(error)
         except Exception as error:
             row = failure(f"{type(error).__name__}: {error}")
-        task.record(row | {"notes": "; ".join(warning.getMessage() for warning in warnings)})
+        task.record(row | {"notes": "; ".join(note.getMessage() for note in notes)})
 
 
 @contextmanager
