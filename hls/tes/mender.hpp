@@ -95,7 +95,12 @@ template <class C> struct mender {
                   hls::stream<graded::beat_t>&) {
     const int from = block.index, count = smaller(smaller(means.end - means.next, most), BLOCKS - 1 - from);
     if (first) return 0;
-    for (int at = from; at < from + count; ++at) *levels.next++ = *held_levels.next++ = mend(*means.next++, at);
+    if (window{seen}.grade() == WHOLE) {
+      const mean_t baseline = tail{under}.baseline();
+      for (int at = 0; at < count; ++at) *levels.next++ = *held_levels.next++ = *means.next++ - baseline;
+    } else {
+      for (int at = from; at < from + count; ++at) *levels.next++ = *held_levels.next++ = mend(*means.next++, at);
+    }
     skip(block, count);
     return count;
   }

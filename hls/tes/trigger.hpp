@@ -268,10 +268,13 @@ template <class C> struct trigger {
     enum { ENDS = 1, WANTED = 2, AUTOMATIC = 4 };
     const int first = channel.index, latest = newest.index;
     unsigned char events[C::CHANNELS + 8];
+    code_t codes[C::CHANNELS];  // in the masked loop they would be gathered one by one
+    for (int i = 0; i < count; ++i) codes[i] = code_of(beats[i]);
+    for (int i = 0; i < count; i += 16) __builtin_prefetch(history.cells + (latest + C::CHANNELS + i) % DEPTH);
 #pragma clang loop vectorize(assume_safety) interleave_count(1) vectorize_width(16) vectorize_predicate(enable)
     for (int i = 0; i < count; ++i) {
       const unsigned at = first + i;
-      code_t code = code_of(beats[i]);
+      code_t code = codes[i];
       const channel_settings set = settings_of(at);
       const sensed found = sense(at, set, false, false, code);
       tally so_far = tally_of(at, false);

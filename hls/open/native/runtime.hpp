@@ -210,6 +210,7 @@ template <int Streams, int Kernels> struct machine {
 
   // Far more than a sweep of any RAM that an FPGA holds.
   static const int64 MOST_STEPS_UNFED = 1 << 23;
+  static const int MOST_BURSTS = 8;
 
   PG_NOT_UNROLLED machine(const stream_entry* s, const kernel_entry* k, tap* taps, int64* r, fault* f)
       : streams(s), kernels(k), registers(r), broken(*f), channels(), steps_unfed() {
@@ -266,20 +267,34 @@ template <int Streams, int Kernels> struct machine {
     } while (!broken.kind && grow_full_buffers());
   }
 
+  // Returns whether the stream is an input port.
+  PG_NOT_UNROLLED bool refill(int index) {
+    channel& c = channels[index];
+    if (!streams[index].feed) return false;
+    streams[index].feed(c, least(c.room(), c.host->count - c.fed));
+    c.visible = c.tail;
+    return true;
+  }
+
   PG_NOT_UNROLLED bool sweep() {
     bool moved = false;
     for (int i = 0; i < Streams; ++i) {
       channel& c = channels[i];
-      if (streams[i].feed) streams[i].feed(c, least(c.room(), c.host->count - c.fed));
+      refill(i);
       if (streams[i].output_port) c.head = c.tail;
       c.visible = c.tail;
     }
     for (int i = 0; i < Kernels; ++i) {
       const kernel_entry& k = kernels[i];
       const int* outputs = k.streams + k.inputs;
-      int64 steps = MOST_STEPS_UNFED;  // a step writes each stream at most once
-      for (int o = 0; o < k.outputs; ++o) steps = least(steps, channels[outputs[o]].room());
-      moved |= advance(i, steps);
+      // A kernel that makes few beats of a port's many gets several bursts, so that sweeps are rare.
+      for (int bursts = 1;; ++bursts) {
+        int64 steps = MOST_STEPS_UNFED;  // a step writes each stream at most once
+        for (int o = 0; o < k.outputs; ++o) steps = least(steps, channels[outputs[o]].room());
+        if (!advance(i, steps)) break;
+        moved = true;
+        if (bursts == MOST_BURSTS || !k.inputs || !refill(k.streams[0])) break;
+      }
       for (int o = 0; o < k.outputs; ++o) {
         channel& c = channels[outputs[o]];
         if (c.host->wanted) streams[outputs[o]].record(c, c.visible);

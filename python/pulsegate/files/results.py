@@ -81,8 +81,10 @@ def _cells(values: np.ndarray) -> list[bytes]:
     """
     import orjson
 
-    if values.dtype.kind not in "iuf" or not len(values):
-        return [word.encode() for word in values.tolist()]
+    if not len(values):
+        return []
+    if values.dtype.kind not in "iuf":
+        return "\n".join(values.tolist()).encode().split(b"\n")
     text = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
     rows = text[values.ndim : -values.ndim].split(b"," if values.ndim == 1 else b"],[")
     for i in set(np.nonzero(~np.isfinite(values))[0]):  # JSON has only `null` for these

@@ -15,6 +15,7 @@ from pulsegate.files.inputs import Source
 from pulsegate.files.output import beside
 from pulsegate.files.recordings import Recording
 from pulsegate.files.results import Columns, result_table
+from pulsegate.parallel import in_order
 
 from ..channels import channel_designs, channel_settings
 from ..coincidence import in_order_of_time, neighbour_places
@@ -57,9 +58,10 @@ def run_array(
     period_s = stream.sample_period_s or settings.learned.sample_period_s
     core = ParallelArray(design, jobs)
     channels = len(core.numbers)
-    tagged = (
-        (rows.stop, core.tag(stream.codes(rows, signed=settings.digitizer.signed)))
-        for rows in stream.slices(max(4 * CHUNK_SAMPLES // channels, 1))
+    tagged = in_order(  # one thread, so the core runs on while the last results are written
+        lambda rows: (rows.stop, core.tag(stream.codes(rows, signed=settings.digitizer.signed))),
+        stream.slices(max(4 * CHUNK_SAMPLES // channels, 1)),
+        jobs=1,
     )
 
     def counters() -> list[list[int]]:

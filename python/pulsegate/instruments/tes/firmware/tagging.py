@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from threading import Lock
 
 import numpy as np
 
@@ -134,7 +135,7 @@ class ParallelArray:
             FirmwareArray(some_channels(design, numbers.tolist()))
             for numbers in np.split(self.numbers, self._firsts[1:])
         ]
-        self._records = 0
+        self._records, self._lock = 0, Lock()  # `counters` may be called from another thread
 
     def tag(self, frames: np.ndarray) -> Tags:
         def of_part(index: int) -> Tags:
@@ -142,7 +143,8 @@ class ParallelArray:
             tags = part.tag(frames[:, first : first + len(part.numbers)])
             return Tags({**tags.fields, "channel": tags["channel"] + first})
 
-        tags = Tags.joined(list(in_order(of_part, range(len(self._parts)), len(self._parts))))
+        with self._lock:
+            tags = Tags.joined(list(in_order(of_part, range(len(self._parts)), len(self._parts))))
         numbers = (self._records + np.arange(len(tags.flags))) % 2**32
         self._records += len(numbers)
         return Tags({**tags.fields, "record": numbers})
@@ -150,5 +152,6 @@ class ParallelArray:
     def counters(self, channel: int) -> dict[str, int]:
         """Of the channel at this place in a frame."""
         index = bisect_right(self._firsts, channel) - 1
-        counters = self._parts[index].counters(channel - self._firsts[index])
+        with self._lock:
+            counters = self._parts[index].counters(channel - self._firsts[index])
         return {name: count for name, count in counters.items() if name.startswith("channel_")}
