@@ -1,26 +1,31 @@
 """Net peak areas and uncertainties from the built-in weights, beside a classical processor."""
 
 import zlib
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from doc_tables import publish
+from doc_tables import publish_tables
 from gamma_streams import CONFIG, FRAME, Classical, source, stream
 from pulsegate.designs import load_design
+from pulsegate.files.inputs import Arrays
+from pulsegate.files.recordings import open_recording
 from pulsegate.instruments.gamma.config import SPECTRUM_BINS, Config
 from pulsegate.instruments.gamma.firmware.emulation import Spectrometer
+from pulsegate.instruments.gamma.firmware.frames import flags_in
+from pulsegate.instruments.gamma.firmware.processor import Processor
 from pulsegate.instruments.gamma.metrics import region
 from pulsegate.instruments.gamma.signals.sources import named_spectrum
+from pulsegate.instruments.gamma.training.calibration import calibrate
+from pulsegate.instruments.gamma.training.lines import Wishes
 
-PAGE = "gamma-accuracy.md"
 LINES = {75: 0.08, 219: 0.10, 407: 0.15, 555: 0.01, 721: 0.04, 819: 0.03}
-FRAMES_AT = {0.001: 1536, 0.01: 512, 0.05: 384, 0.1: 384, 0.2: 384, 0.3: 384}
-HALF_WIDTH, WIDE_HALF_WIDTH = 6, 10
-REGION_BINS, CLEAR_BINS, PULL_FRAMES = 16, 3, 64
+FRAMES_AT = {0.001: 192, 0.01: 64, 0.05: 64, 0.1: 64, 0.2: 96, 0.3: 96}
+HALF_WIDTH, WIDE_HALF_WIDTH, WHOLE_HALF_WIDTH = 6, 10, 20
 TIME = np.arange(FRAME)
 
 Row = dict[str, object]
@@ -32,7 +37,8 @@ class Run:
 
     flags: set[str]  # of the others
     truth: np.ndarray  # the pulses that arrived
-    ours: np.ndarray  # scaled from the live samples to the frame
+    ours: np.ndarray  # the sharpened counts, scaled from the live samples to the frame
+    counts: np.ndarray  # and the measured ones
     variance: np.ndarray
     classical: np.ndarray
 
@@ -60,9 +66,10 @@ def measure(
         flags |= set(frame.flags)
         if not frame.flags:
             scale = frame.samples / frame.live_samples
-            ours = scale * frame.counts, scale**2 * np.asarray(frame.variance)
+            spectra = scale * np.array([frame.sharpened, frame.counts])
+            ours = *spectra, scale**2 * np.asarray(frame.variance)
             rows.append((made.truth, *ours, classical(made.codes)))
-    return Run(flags, *np.reshape(rows, (-1, 4, SPECTRUM_BINS)).swapaxes(0, 1))
+    return Run(flags, *np.reshape(rows, (-1, 5, SPECTRUM_BINS)).swapaxes(0, 1))
 
 
 def steady(rate: float | np.ndarray, **others: Any) -> Callable[[int], Mapping[str, Any]]:
@@ -88,58 +95,74 @@ def worst(run: Run, centres: Sequence[int]) -> Row:
     return cells
 
 
-def steady_rates() -> None:
-    biases, scatters, pulls, spectrum = [], [], [], source(LINES)
+def steady_rates(_: Path) -> Iterator[Row]:
+    """The built-in `gamma` on the paper's signal, whose rates are in pulses a sample. Errors of net
+    areas are in percent, and in brackets are those of a classical pulse processor on the same
+    streams. The scatter is that of one frame's areas over what it would be if every pulse were
+    counted, as the rms over the lines: ours, what the core's variance states, and the
+    classical one.
+    """
     for rate, frames in FRAMES_AT.items():
-        run = measure(f"steady {rate}", spectrum, frames, steady(rate))
-        head: Row = {"Rate": rate, "Frames": frames}
-        cells = {
-            f"Bin {centre}, {share:.0%}": f"{percent(ours)} ({100 * classical[0]:+.1f})"
-            for centre, share in LINES.items()
-            for ours, classical in [run.errors(around(centre))]
-        }
-        biases.append(head | cells)
+        run = measure(f"steady {rate}", source(LINES), frames, steady(rate))
+        measured = replace(run, ours=run.counts)
+        for column, chosen, half_width in (
+            ("sharpened", run, HALF_WIDTH),
+            ("counts", measured, HALF_WIDTH),
+            ("counts", measured, WHOLE_HALF_WIDTH),
+        ):
+            name = f"`{column}`, {2 * half_width + 1} bins"
+            yield {"Rate": rate, "Frames": frames, "Areas of": name} | areas(chosen, half_width)
 
-        weights = np.array([around(centre) for centre in LINES]).T
-        poisson = (run.truth @ weights**2).mean(axis=0)
-        ours, classical, stated = (
-            f"{np.sqrt(np.mean(variance / poisson)):.2f}"
-            for variance in (
-                (run.ours @ weights).var(axis=0, ddof=1),
-                (run.classical @ weights).var(axis=0, ddof=1),
-                (run.variance @ weights**2).mean(axis=0),
-            )
+
+def areas(run: Run, half_width: int) -> Row:
+    weights = np.array([around(centre, half_width=half_width) for centre in LINES]).T
+    cells: Row = {
+        f"Bin {centre}, {share:.0%}": f"{percent(ours)} ({100 * classical[0]:+.1f})"
+        for (centre, share), (ours, classical) in zip(
+            LINES.items(), map(run.errors, weights.T), strict=True
         )
-        scatters.append(head | {"pulsegate": ours, "From `sigma`": stated, "Classical": classical})
-        pulls.append({"Rate": rate} | pull_cells(run, rate * FRAME * spectrum[:SPECTRUM_BINS]))
-    publish(PAGE, "bias", biases)
-    publish(PAGE, "scatter", scatters)
-    publish(PAGE, "pulls", pulls)
-
-
-def pull_cells(run: Run, expected: np.ndarray) -> Row:
-    gaps, variances = (
-        np.convolve(values[:PULL_FRAMES].sum(axis=0), np.ones(REGION_BINS), "valid")
-        for values in (run.ours - expected, run.variance)
-    )
-    first = np.arange(len(gaps))
-    # A region with hardly a count has no normal pull, and the lowest bins are extrapolated.
-    used = (variances > 25) & (first >= REGION_BINS)
-    edges = first[:, None, None] + np.array([[0], [REGION_BINS]]) - 0.5
-    distance = np.abs(edges - list(LINES)).min(axis=(1, 2))
-    choices = {
-        "Side by side": first % REGION_BINS == 0,
-        "Anywhere clear of lines": distance > CLEAR_BINS,
-        "Through a line": distance < 1,
     }
-    cells: Row = {}
-    for name, chosen in choices.items():
-        pulls = gaps[chosen & used] / np.sqrt(variances[chosen & used])
-        cells[name] = f"{np.sqrt(np.mean(pulls**2)):.2f} ({np.abs(pulls).max():.1f})"
-    return cells
+    poisson = (run.truth @ weights**2).mean(axis=0)
+    variances = (
+        (run.ours @ weights).var(axis=0, ddof=1),
+        (run.variance @ weights**2).mean(axis=0),
+        (run.classical @ weights).var(axis=0, ddof=1),
+    )
+    scatters = (f"{np.sqrt(np.mean(variance / poisson)):.2f}" for variance in variances)
+    return cells | {"Scatter": ", ".join(scatters)}
 
 
-def weak_lines() -> None:
+def with_filters(_: Path) -> Iterator[Row]:
+    """The same signal and lines through the design of `train --front-end filters`, 8 frames at each
+    rate. This is why short pulses have an energy filter and corrections of their own.
+    """
+    rng, spectrum = np.random.default_rng(0), source(LINES)
+    low = np.concatenate([stream(rng, spectrum, 0.001).codes for _ in range(2)])
+    recording = open_recording(Arrays({"codes": low}))
+    config = calibrate(CONFIG, [recording], Wishes((75, 219, 407)), "filters").config
+    processor, edges = Processor.front_end(config), config.kev(np.arange(config.channels + 1))
+
+    def in_bins(counts: np.ndarray) -> np.ndarray:
+        below = np.interp(np.arange(SPECTRUM_BINS + 1) - 0.5, edges, np.append(0, counts.cumsum()))
+        return np.diff(below)
+
+    for rate in 0.01, 0.05, 0.1, 0.2:
+        made = [stream(rng, spectrum, rate) for _ in range(8)]
+        frames = list(processor.evidence(part.codes for part in made))
+        counts, truth = sum(in_bins(f.sums.counts()) for f in frames), sum(p.truth for p in made)
+        errors = {centre: around(centre) @ counts / (around(centre) @ truth) for centre in LINES}
+        yield {
+            "Rate": rate,
+            **{f"Bin {centre}": f"{100 * (ratio - 1):+.1f}" for centre, ratio in errors.items()},
+            "Flags": ", ".join(sorted({flag for f in frames for flag in flags_in(f.counters)})),
+        }
+
+
+def weak_lines(_: Path) -> list[Row]:
+    """Errors of net areas in `sharpened`, in percent. The first lines stand on a continuum with 9%
+    of the counts, above two strong lines.
+    """
+
     def row(name: str, rate: float, run: Run, weights: np.ndarray) -> Row:
         ours, classical = map(percent, run.errors(weights))
         frames = len(run.truth)
@@ -154,7 +177,7 @@ def weak_lines() -> None:
     weak = {230 + 26 * k: 1e-4 if k % 3 else 1e-3 for k in range(30)}
     rows, spectrum = [], source({41: 0.5, 67: 0.4} | weak, top=SPECTRUM_BINS)
     for rate in (0.05, 0.2):
-        run = measure(f"weak {rate}", spectrum, 128, steady(rate))
+        run = measure(f"weak {rate}", spectrum, 64, steady(rate))
         for share in (1e-3, 1e-4):
             centres = [centre for centre in weak if weak[centre] == share]
             rows.append(row(f"{share:.2%}, mean of {len(centres)}", rate, run, around(*centres)))
@@ -167,20 +190,13 @@ def weak_lines() -> None:
         pair = region(SPECTRUM_BINS, middle, HALF_WIDTH + 3)
         weights = (np.abs(np.arange(SPECTRUM_BINS) - centre) <= 2) + pair.clip(max=0) * 5 / 19
         rows.append(row(f"0.5%, six bins {side} a 5% line", 0.2, run, weights))
-    publish(PAGE, "weak", rows)
-
-    run = measure("no line", source({300: 0.4}), 64, steady(0.2))
-    gaps, variance = (run.ours - run.truth).sum(axis=0), run.variance.sum(axis=0)
-    rims = [(w @ gaps) / np.sqrt(w**2 @ variance) for w in map(around, range(580, 621))]
-    left = {
-        "Net area left, in % of the counts": f"{100 * around(600) @ gaps / run.truth.sum():+.3f}",
-        "Largest peak within 20 bins, in sigmas": f"{max(rims):.1f}",
-        "Deepest dip": f"{min(rims):.1f}",
-    }
-    publish(PAGE, "sum-peak", [left])
+    return rows
 
 
-def disturbances() -> None:
+def disturbances(_: Path) -> list[Row]:
+    """The worst error in percent of the lines with 3% of the counts or more, in `sharpened` and at
+    rate 0.1 unless stated. The first three rows are Co-60 and Am-241.
+    """
     strong = [centre for centre, share in LINES.items() if share > 0.02]
     lines, cobalt = (
         (source(LINES), strong),
@@ -217,13 +233,18 @@ def disturbances() -> None:
     }
     rows: list[Row] = []
     for name, ((spectrum, centres), keys) in cases.items():
-        run = measure(name, spectrum, 192 if name.startswith("Beam") else 32, keys)
+        run = measure(name, spectrum, 64 if name.startswith("Beam") else 16, keys)
         kept = " ".join([str(len(run.truth)), *(f"(`{flag}`)" for flag in sorted(run.flags))])
         rows.append({"Stream": name, "Frames kept": kept} | worst(run, centres))
-    publish(PAGE, "disturbances", rows)
+    return rows
 
+
+TABLES = {
+    "steady_rates": steady_rates,
+    "with_filters": with_filters,
+    "weak_lines": weak_lines,
+    "disturbances": disturbances,
+}
 
 if __name__ == "__main__":
-    steady_rates()
-    weak_lines()
-    disturbances()
+    publish_tables("gamma-areas.md", TABLES)

@@ -64,10 +64,10 @@ def low_rate(detector: Detector, cps: float, work: Path) -> tuple[Path, list[flo
     return path, [kev for kev, share in detector.lines.items() if share > 0.05]
 
 
-def trained_germanium(work: Path) -> Design[Config]:
-    """`train gamma --data` with no other option. The folder is kept between runs."""
-    if not ((folder := WORK / "gamma-germanium") / "trained.json").exists():
-        path, lines = low_rate(COAXIAL, 1e4, work)
+def trained(name: str, detector: Detector, work: Path) -> Design[Config]:
+    """`train gamma --data --line` with no other option. The folder is kept between runs."""
+    if not ((folder := WORK / f"gamma-{name}") / "trained.json").exists():
+        path, lines = low_rate(detector, 1e4, work)
         started = sum(os.times()[:4])
         pulsegate.train("gamma", data=path, line=lines, out=folder)
         print(f"trained in {sum(os.times()[:4]) - started:.0f} CPU seconds", flush=True)
@@ -156,14 +156,14 @@ def peak(kev: np.ndarray, line: float, reach: float) -> tuple[float, float]:
 
 
 def germanium(work: Path) -> Rows:
-    """`train gamma --data` on 0.4 s at 10 kcps, then the core on 0.44 to 0.88 s of new samples. The
+    """`train gamma --data` on 0.4 s at 10 kcps, then the core on 1.1 s of new samples. The
     simulator shares no code with pulsegate's. The preamplifier decays in 60 us, with 2.7% of each
     step in 9 us. Lines are at 122, 344, 662 and 1332 keV. In brackets are floating-point trapezoids
     that know the true response and every pulse's time: the FWHM in keV of the sharpest that keeps a
     tenth of the pulses, and the pulses kept by the fastest that is as sharp as the core at 662 keV.
     """
-    config = trained_germanium(work).config
-    for cps, pieces in (1e5, 4), (5e5, 2):
+    config = trained("germanium", COAXIAL, work).config
+    for cps, pieces in (1e5, 5), (5e5, 5):
         found = measure(config, COAXIAL, cps, pieces, beside_trapezoids=True)
         usable = [kev for kev in found.trapezoids.values() if len(kev) > 0.1 * found.pulses]
         row: dict[str, object] = {"Rate": f"{cps / 1000:.0f} kcps"}
@@ -185,9 +185,9 @@ def germanium(work: Path) -> Rows:
 
 
 def scintillators(work: Path) -> Rows:
-    """Each design is run for 0.44 s at the rate that `train` stated for it. NaI has components of
-    230 ns and 1.5 us, CsI of 680 ns and 3.3 us, and both have afterglow. Lines are at 122, 662 and
-    1332 keV. The spectrum is the classical one.
+    """The classical spectrum, for 0.44 s at the rate that the self-check states for it. NaI has
+    components of 230 ns and 1.5 us, CsI of 680 ns and 3.3 us, and both have afterglow. Lines are at
+    122, 662 and 1332 keV, and their regions reach 35, 82 and 117 keV to each side at any rate.
     """
     for crystal in "NaI", "CsI":
         for readout in "photomultiplier", "SiPM", "preamplifier", "shaping amplifier":
@@ -209,9 +209,38 @@ def scintillator_row(crystal: str, readout: str, work: Path) -> dict[str, object
     }
 
 
+def sodium_iodide(work: Path) -> Rows:
+    """The first of those detectors through the whole of `train`, and then `run` with its defaults
+    for 0.96 s at the rate that `train` stated.
+    """
+    detector = scintillator("NaI", "photomultiplier").but(**CRYSTALS["NaI"])
+    design = trained("sodium-iodide", detector, work)
+    assert design.folder
+    cps, edges = design.learned["self_check"]["highest_rate_cps"], design.config.edges_kev
+    assert edges is not None
+    kev = (edges[1:] + edges[:-1]) / 2
+    counts, variance, truth = np.zeros((3, len(kev)))
+    found = Measurement(kev, counts, variance, truth, np.zeros(0), 0, set(), {})
+    for seed in range(4):
+        signal = detector.record(cps, SAMPLES, seed)
+        ran: Any = pulsegate.run(design.folder, signal.codes, summed=True)
+        found.counts += ran["columns"]["counts"]
+        found.variance += ran["columns"]["sigma"] ** 2 - ran["columns"]["systematic"] ** 2
+        live = ran["live_time_s"] / (SAMPLES * design.config.sample_period_s)
+        found.truth += live * np.histogram(signal.kev, edges)[0]
+        found.flags |= set(ran["flagged_frames"])
+    yield {
+        "Method": ran["method"],
+        "Stated rate, kcps": f"{cps / 1000:,.0f}",
+        "Area errors, %": found.areas(detector.lines, lambda kev: 3.2 * np.sqrt(kev)),
+    }
+
+
 def drift_detector(work: Path) -> Rows:
     """A silicon drift detector on a reset preamplifier, at 80 MS/s. The lowest line is at ten times
-    the FWHM of the best trapezoid's noise. The spectrum is the classical one.
+    the FWHM of the best trapezoid's noise. The spectrum is the classical one. That line and a part
+    of the continuum, about 8% of all pulses, are under the fast threshold. One that comes near
+    a larger pulse adds to it, and takes a narrow line's count out of its region.
     """
     config, _ = learned_from(SILICON, 2e4, work)
     signal = SILICON.but(lines={0.3: 1}, quanta_per_kev=1e9)
@@ -238,7 +267,7 @@ def drift_detector(work: Path) -> Rows:
 
 def disturbances(work: Path) -> Rows:
     """The germanium design at 300 kcps for 0.22 s, on a detector that has changed."""
-    config, [(share, decay), second] = trained_germanium(work).config, COAXIAL.tails
+    config, [(share, decay), second] = trained("germanium", COAXIAL, work).config, COAXIAL.tails
     cases: dict[str, tuple[dict[str, Any], Any]] = {
         "None": ({}, None),
         "Decay time 10% shorter": ({"tails": ((share, 0.9 * decay), second)}, None),
@@ -265,10 +294,10 @@ def legend(_: Path) -> Rows:
 
     whole = channels(records)
     tallest = records[np.nanargmax(whole)]
-    tail = (tallest - round(tallest[:2000].mean()))[-2000:]
+    tail = (tallest - round(tallest[:2000].mean()))[-2000:] // 3  # more leaves no headroom
     cases = {
-        "With 300 samples before the pulse": records[:, 2450:],
-        "On the tallest pulse's tail": records[:, 1800:3800] + tail,
+        "With 450 samples before the pulse": records[:, 2300:],
+        "On a third of the tallest pulse's tail": records[:, 1800:3800] + tail,
     }
     for name, changed in cases.items():
         errors = np.abs(channels(changed) - whole) / np.nanmax(whole)
@@ -292,6 +321,7 @@ def red_pitaya(work: Path) -> Rows:
 TABLES = {
     "germanium": germanium,
     "scintillators": scintillators,
+    "sodium_iodide": sodium_iodide,
     "drift_detector": drift_detector,
     "disturbances": disturbances,
     "legend": legend,
