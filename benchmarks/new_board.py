@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +19,10 @@ from pulsegate.boards.protocol import OWN, PortRegister, Register
 from pulsegate.instruments import instrument_of, open_design
 
 DESIGN, PERIOD_S, PATIENT_S = "gamma-redpitaya", 8e-9, 3600
-LINES_KEV = {"Cs-137": [661.66], "Co-60": [1173.23, 1332.49]}
-FRAME_SAMPLES = 250_000  # a run ends with four frames' silence, which must be simulated too
+KNOWN, KNOWN_KEV = "Cs-137+Co-60", [661.66, 1173.23]  # 600 records hardly show 1332 keV
+# Rates and lines. The fast source is soft, so that its pulses' tails stay within the ADC's range.
+RUNS = {KNOWN: (100_000, [*KNOWN_KEV, 1332.49]), "Ba-133": (700_000, [81.0, 356.01])}
+SECONDS, FRAME_SAMPLES = 0.02, 625_000  # a run ends with four frames' silence, simulated too
 Row = dict[str, object]
 
 
@@ -30,46 +32,49 @@ def board_with(design: str | Path, adc: np.ndarray, pause_s: float) -> Simulated
     return SimulatedBoard(core, "redpitaya", adc=adc, server=True, pause_s=pause_s)
 
 
-def signal(work: Path, rate_cps: float, seed: int) -> np.ndarray:
+def signal(work: Path, source: str, rate_cps: float, seed: int) -> np.ndarray:
     """A detector that the design does not know: the other polarity, and 0.8 of the gain."""
-    source, path = "+".join(LINES_KEV), work / f"signal{seed}.npy"
+    path = work / f"signal{seed}.npy"
     pulsegate.generate(DESIGN, out=path, source=source, rate_cps=rate_cps, frames=1, seed=seed)
     return np.rint(-0.8 * np.load(path)).astype(np.int16)
 
 
 def spectrum(work: Path) -> Iterator[Row]:
-    """Cs-137 and Co-60 played into the ADC's pins of the board's Verilog, on Verilator.
+    """Sources played into the ADC's pins of the board's Verilog, on Verilator.
 
     `acquire --record` takes 600 records through the server, `train` learns from them and
-    calibrates on 661.66 keV alone, and `acquire` then takes 20 or 30 ms of a spectrum with its
-    events. Seconds are simulated ones.
+    calibrates on 661.66 and 1173.23 keV, and `acquire` then takes 20 ms of a spectrum with its
+    events. The server is away for 1 ms between polls. Seconds are simulated ones.
     """
     raw, own = work / "raw.npy", work / "own"
-    lines = [line for lines in LINES_KEV.values() for line in lines]
-    with board_with(DESIGN, signal(work, 20_000, 1), pause_s=0) as board:
+    with board_with(DESIGN, signal(work, KNOWN, 20_000, 1), pause_s=0) as board:
         options = {"records": 600, "record_samples": 2048}
         print(pulsegate.acquire(DESIGN, port=board.port, timeout=PATIENT_S, record=raw, **options))  # type: ignore[arg-type]
-    pulsegate.train(DESIGN, raw, out=own, line=lines[:1])
+    pulsegate.train(DESIGN, raw, out=own, line=KNOWN_KEV)
     keys = yaml.safe_load((own / "config.yaml").read_text())
     (own / "config.yaml").write_text(yaml.safe_dump(keys | {"frame_samples": FRAME_SAMPLES}))
 
-    for rate_cps, seconds in ((100_000, 0.03), (600_000, 0.02)):
-        with board_with(own, signal(work, rate_cps, 2), pause_s=1e-3) as board:
+    for source, (rate_cps, lines) in RUNS.items():
+        with board_with(own, signal(work, source, rate_cps, 2), pause_s=1e-3) as board:
             events, link = work / f"{rate_cps}.csv", {"port": board.port, "timeout": PATIENT_S}
-            got = pulsegate.acquire(own, seconds=seconds, summed=True, events=events, **link)  # type: ignore[arg-type]
-        columns = got["columns"]
+            got = pulsegate.acquire(own, seconds=SECONDS, summed=True, events=events, **link)  # type: ignore[arg-type]
         row: Row = {
+            "Source": source,
             "Rate (cps)": f"{rate_cps:,}",
-            "Events listed a second": f"{got['events'] / seconds:,.0f}",
+            "Events listed a second": f"{got['events'] / SECONDS:,.0f}",
             "Packets lost": got["packets_lost"],
             "Samples lost": got["samples_lost"],
+            "Lines (keV)": "; ".join(found(got["columns"], line) for line in lines),
         }
-        for line in lines:
-            near = abs(columns["energy_kev"] - line) < 15
-            counts = columns["counts"][near]
-            centroid = np.average(columns["energy_kev"][near], weights=counts)
-            row[f"{line} keV"] = f"{counts.sum():.0f} counts at {centroid:.1f}"
+        print(row, flush=True)
         yield row
+
+
+def found(columns: Mapping[str, np.ndarray], line_kev: float) -> str:
+    near = abs(columns["energy_kev"] - line_kev) < 10
+    counts = columns["counts"][near]
+    centroid = np.average(columns["energy_kev"][near], weights=counts)
+    return f"{line_kev} at {centroid:.1f}, {counts.sum():.0f} counts"
 
 
 def server(work: Path) -> Iterator[Row]:
