@@ -116,6 +116,7 @@ def beam(on, period, seed=0):
         (lambda: beam(20_000, 80_000), 0.5),
     ],
 )
+@pytest.mark.slow
 def test_weights_of_format_1_count_less_beyond_their_training(make, trust):
     frame = spectrometer(FORMAT_1).frame(make())
     assert frame.analysed.trust == trust
@@ -123,6 +124,7 @@ def test_weights_of_format_1_count_less_beyond_their_training(make, trust):
     assert (np.abs(frame.sharpened - sharpened) < 0.1 * np.sqrt(frame.variance + 1)).all()
 
 
+@pytest.mark.slow
 def test_weights_of_format_1_give_right_areas_on_a_detector_that_drifts():
     samples = codes(0.1, decay_samples=3.3) - np.int16(900)
     assert_areas([spectrometer(FORMAT_1).results(samples)], 0.1)
@@ -201,6 +203,7 @@ def test_the_firmware_equals_numpy_on_hard_frames():
             assert frame.overflow == pytest.approx(overflow, rel=2e-3, abs=2), name
 
 
+@pytest.mark.slow
 def test_long_measured_pulses_keep_their_areas_and_energies():
     slow = {"pulse_samples": 200, "decay_samples": 25, "rise_samples": 3, "noise_units": 0.01}
     design = changed(builtin(), adc={"codes_per_unit": 200}, signal=slow)

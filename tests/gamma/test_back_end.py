@@ -79,6 +79,7 @@ def test_shares_are_the_softmax_over_the_bins_that_the_analyser_sees(core, sprea
         np.testing.assert_allclose(got, expected, rtol=4e-4, atol=2**-back_end.SHARE_FRACTION)
 
 
+@pytest.mark.slow
 def test_rtl_equals_cpp_under_stalls(core):
     rng = np.random.default_rng(1)
     counters = np.ravel([random_frame(rng)[1] for _ in range(4)])

@@ -44,6 +44,7 @@ def test_no_fifo_holds_a_matrix():
     assert max(fifo.depth for fifo in inner) < core.stream("fast_bins").item_beats / 2
 
 
+@pytest.mark.slow
 def test_amds_own_integer_types_give_the_same_packets(tmp_path):
     design = builtin()
     registers = settings(design.config) | {"frame_samples": 20_000}

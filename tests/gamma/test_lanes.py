@@ -67,11 +67,13 @@ def assert_same_ports(got, expected):
 
 
 @pytest.mark.parametrize("lanes", [2, 4])  # the benches have one, and the RTL below has eight
+@pytest.mark.slow
 def test_lanes_change_no_result(lanes):
     for codes in (frames(), frames()[:, :lanes], frames()[:, : 57 * lanes]):
         assert_same_ports(emulated(sample_kernels(lanes), codes), emulated(sample_kernels(), codes))
 
 
+@pytest.mark.slow
 def test_a_frame_leaves_nothing_behind_for_the_next():
     for length in (3, 1001, FRAME - 7):
         codes = frames()[::-1, :length]
@@ -84,6 +86,7 @@ def test_a_frame_leaves_nothing_behind_for_the_next():
             )
 
 
+@pytest.mark.slow
 def test_rtl_at_eight_a_clock_counts_the_densest_input_with_no_stall():
     core = sample_kernels(8)
     assert lanes_of(core) == 8
@@ -128,6 +131,7 @@ def test_what_lanes_cannot_do_is_refused(make, message):
         make()
 
 
+@pytest.mark.slow
 def test_a_tally_stops_at_one_limit_however_its_ticks_are_shared():
     core, heavy, ticks = Core("tallies"), 100_000, 50_000
     streams = [Stream(f"ticks_{number}", Word(30)) for number in range(2)]

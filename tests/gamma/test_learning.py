@@ -117,6 +117,7 @@ def test_germanium_with_a_second_time_constant_keeps_its_lines_at_a_high_rate(tm
     assert reference_fault(processor, high.codes[:1_000_000]) is None
 
 
+@pytest.mark.slow
 def test_sodium_iodide_on_a_photomultiplier_keeps_its_lines_at_half_a_million_a_second(
     tmp_path, monkeypatch
 ):
@@ -133,6 +134,7 @@ def test_sodium_iodide_on_a_photomultiplier_keeps_its_lines_at_half_a_million_a_
     assert reference_fault(processor, high.codes[:1_000_000]) is None
 
 
+@pytest.mark.slow
 def test_the_slow_trigger_counts_small_pulses_and_keeps_them_out_of_the_baseline(tmp_path):
     low = DRIFT_DETECTOR.record(5e4, 3_000_000).codes
     found = calibrated(low, tmp_path, [1.74, 5.899], sample_ns=12.5)
@@ -149,6 +151,7 @@ def test_the_slow_trigger_counts_small_pulses_and_keeps_them_out_of_the_baseline
     assert reference_fault(processor, high.codes[:1_000_000]) is None
 
 
+@pytest.mark.slow
 def test_pulses_with_echoes_that_no_filter_cancels_are_refused(tmp_path):
     detector, rng = GERMANIUM.but(tails=((1, 45_000),)), np.random.default_rng(0)
     times = np.arange(5000, 3_000_000, 5000.0)
@@ -160,6 +163,7 @@ def test_pulses_with_echoes_that_no_filter_cancels_are_refused(tmp_path):
         )
 
 
+@pytest.mark.slow
 def test_records_in_volts_give_what_their_stream_does(tmp_path):
     [piece] = pieces("hpge", 5e3, [6 * 10**6])
     times = piece.times[(piece.times > 2000) & (piece.times < 5.9e6)].astype(int)
@@ -173,6 +177,7 @@ def test_records_in_volts_give_what_their_stream_does(tmp_path):
     assert held == pytest.approx(1324, abs=0.5)
 
 
+@pytest.mark.slow
 def test_train_checks_its_design_and_run_flags_frames_above_the_rate_that_held(tmp_path):
     folder, codes = tmp_path / "design", low_rate("labr3", 2000, 2000)
     summary = pulsegate.train(
@@ -192,6 +197,7 @@ def test_train_checks_its_design_and_run_flags_frames_above_the_rate_that_held(t
     assert flagged == {"rate_too_high": [2]}
 
 
+@pytest.mark.slow
 def test_legend_s_records(data_folder):
     name = "waveforms/legend-testdata/LDQTA_r117_20200110T105115Z_cal_geds_raw.lh5"
     recording = open_recording(data_folder / name, "all")
@@ -211,6 +217,7 @@ def test_legend_s_records(data_folder):
         ("toward/history_run0/wave1.dat", None, 923, "negative"),
     ],
 )
+@pytest.mark.slow
 def test_real_scintillators_and_sipms(data_folder, path, channel, baseline, polarity):
     recording = open_recording(data_folder / "waveforms" / path, channel)
     config = calibrate(builtin().config, [recording]).config

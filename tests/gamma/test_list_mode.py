@@ -40,6 +40,7 @@ def test_events_have_each_pulse_s_time_and_energy(tmp_path):
     assert (tmp_path / "s.csv").read_text().startswith("frame,energy_kev,counts,sigma,systematic\n")
 
 
+@pytest.mark.slow
 def test_the_papers_signal_is_listed_too_and_its_spectrum_stays_the_same(tmp_path):
     rng, samples = np.random.default_rng(0), 400_000
     times, bins = 20 * np.arange(1, samples // 20), rng.uniform(100, 900, samples // 20 - 1)

@@ -107,6 +107,7 @@ def test_it_agrees_with_the_float_reference_and_a_wrong_weight_or_pair_would_not
         assert np.quantile(np.abs(gaps), 0.8) < allowed, name
 
 
+@pytest.mark.slow
 def test_rtl_at_four_samples_a_clock_equals_the_cpp_at_one_under_stalls_resets_and_overloads():
     core, slow = front_end_core(RESETTING), changed(replace(builtin(), config=RESETTING), target={})
     size_fifos(core)
@@ -117,6 +118,7 @@ def test_rtl_at_four_samples_a_clock_equals_the_cpp_at_one_under_stalls_resets_a
     assert totals["resets"] > 1
 
 
+@pytest.mark.slow
 def test_at_eight_samples_a_clock_the_densest_pulses_and_a_blocked_host_lose_nothing_uncounted():
     design = changed(builtin("gamma-labr3"), target={"clock_mhz": 62.5, "sample_rate_hz": 5e8})
     core, config, frame = build_core(design), design.config, design.config.frame_samples
@@ -261,6 +263,7 @@ def test_a_pace_that_the_core_cannot_keep_is_refused(keys, words):
         build_core(changed(builtin("gamma-labr3"), **keys))
 
 
+@pytest.mark.slow
 def test_amds_own_integer_types_give_the_same_packets(tmp_path):
     beats = as_beats(rough_stream(RESETTING, 20_000, np.random.default_rng(0)), 4)
     stimulus = Stimulus({"samples": beats}, settings={"frame_samples": 10_000})

@@ -15,7 +15,7 @@ from support.stored_gamma import stream
 DESIGNS = Path(__file__).with_name("designs")
 
 
-@pytest.mark.parametrize("kind", ["filters", "views"])
+@pytest.mark.parametrize("kind", ["filters", pytest.param("views", marks=pytest.mark.slow)])
 def test_a_design_of_format_2_gives_its_areas_within_sigma(kind):
     now = pulsegate.run(DESIGNS / f"format-2-{kind}", stream(kind), summed=True)["columns"]
     with np.load(DESIGNS / f"format-2-{kind}.npz") as then:

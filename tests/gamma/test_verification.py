@@ -21,7 +21,11 @@ from support.spectrometer import builtin, changed, stream
 
 
 @pytest.mark.parametrize(
-    ("name", "its_benches"), [("gamma", benches), ("gamma-redpitaya", processor_benches.benches)]
+    ("name", "its_benches"),
+    [
+        pytest.param("gamma", benches, marks=pytest.mark.slow),
+        ("gamma-redpitaya", processor_benches.benches),
+    ],
 )
 def test_every_bench_passes(name, its_benches, tmp_path):
     run_benches(its_benches(builtin(name), []), tmp_path)  # raises if one fails
@@ -35,6 +39,7 @@ def test_a_missed_tolerance_names_its_stream_and_key():
         check_firmware(design, Spectrometer(design), streams)
 
 
+@pytest.mark.slow
 def test_the_papers_matrix_takes_a_segment_every_clock():
     paper = View(name="raw", duration_bins=64)
     config = Config(instrument="gamma", energy_bins=2048, views=(paper,))
@@ -64,6 +69,7 @@ def miniature():
     return core, config, list(cases.hard_frames(config).values())
 
 
+@pytest.mark.slow
 def test_a_short_soak_accounts_for_every_sample(miniature):
     core, config, signals = miniature
     totals = soak_core(core, Processor(config, core), signals, 1_000_000, seed=0)
@@ -72,6 +78,7 @@ def test_a_short_soak_accounts_for_every_sample(miniature):
     assert min(totals["resets"], totals["settings_changes"], totals["raw_matrix_dropped"]) > 5
 
 
+@pytest.mark.slow
 def test_the_soak_notices_a_wrong_count(miniature):
     core, config, signals = miniature
     other = Processor(config, front_end_core(config.model_copy(update={"count_bits": 3})))
