@@ -90,7 +90,8 @@ def test_the_firmware_follows_float_at_every_grade():
     firmware, reference = FirmwareTagger(tes_design()), FloatTagger(tes_design())
     tags, floating = firmware.tag(records), reference.measure(records)
     assert np.array_equal(tags["grade"], floating.grade) and {0, 2, 3} == {*floating.grade}
-    assert tags["height"][tags.good] == pytest.approx(floating.height[tags.good], abs=0.5)
+    gaps = (tags["height"] - floating.height)[tags.good]
+    assert np.abs(gaps).max() < 1 and gaps.std() < 0.15 * floating.height[tags.good].std()
     errors = score_errors(reference.scores(records, tags.score), tags.score, firmware.settings)
     assert errors.max() < 0.05
 

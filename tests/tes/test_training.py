@@ -49,7 +49,8 @@ def test_length_polarity_and_threshold_come_from_the_data_and_the_rtl_keeps_up(t
         build_core(design), {"samples": codes[:300]}, last=131, trace=False
     )
     assert np.ptp(run.accepted["samples"]) == 300 * 131 - 1
-    assert np.ptp(run.outputs["results"].clocks[10::11] - run.accepted["samples"][130::131]) < 40
+    ends = run.outputs["results"].clocks.reshape(300, -1)[:, -1]
+    assert np.ptp(ends - run.accepted["samples"][130::131]) < 40
 
 
 def test_the_same_data_give_the_same_weights(tmp_path):
@@ -90,8 +91,10 @@ def test_fixed_point_follows_float_at_any_gain_and_noise(tmp_path, noise_codes, 
     design = tes_design(tmp_path / "design")
     summary = compare(design, [saved(tmp_path, codes)], tmp_path / "report")
     assert summary["passed"], summary
-    good = FirmwareTagger(design).tag(codes.astype(np.uint16)).good
-    assert good[:300].mean() >= 0.97 and good[400:].mean() < 0.05
+    tags = FirmwareTagger(design).tag(codes.astype(np.uint16))
+    judged = tags["judged"][400:] > 0
+    assert tags.whole[:300].mean() >= 0.97 and judged.mean() > 0.8
+    assert tags.whole[400:][judged].mean() < 0.05
 
 
 @pytest.mark.parametrize(
@@ -157,7 +160,7 @@ def test_the_blocks_covariance_is_that_of_their_means():
 @pytest.mark.parametrize(
     ("name", "least_good", "most_good"),
     [
-        ("regression/regress_chan3.ljh", 0.75, 0.8),
+        ("regression/regress_chan3.ljh", 0.8, 0.9),  # with a late second pulse, one is graded
         ("regression/regress_chan1.ljh", 0.97, 0.997),
         ("nsls2_2024/20240405_run0001_chan1.ljh", 0.97, 1),
     ],

@@ -10,7 +10,8 @@ PLAINLY_BAD = 10.0  # thresholds; beyond it, fixed point is also free to saturat
 _BAND_RATIO, _HEIGHT_BANDS = 1.04, 320
 _TIME_BANDS = 16
 _FEWEST, _LEAST_SHARE = 40, 0.002  # of the records, in a band that counts
-_LINE_SHARE = 0.05  # pile-up does not put so many records in one band
+# Pile-up does not put so many of all records, and of the plainly bad ones, in one band.
+_LINE_SHARE, _BAD_SHARE = 0.05, 0.25
 _LOSS, _SIGMAS = 0.1, 4.0
 
 
@@ -43,7 +44,8 @@ class ShareKept:
         """The lowest share in any band. Warns of a band that is being lost."""
         good, every, doubtful = self.by_height
         # Between lines there may be only pile-up, which is rightly dropped.
-        lines: np.ndarray = every >= _LINE_SHARE * self.records
+        bad = every - doubtful
+        lines = (every >= _LINE_SHARE * self.records) & (bad >= _BAD_SHARE * bad.sum())
         at_stake = np.asarray(np.where(lines & (2 * doubtful < every), every, doubtful))
         height = self._worst(good, at_stake)
         time = self._worst(*self.by_time)

@@ -10,9 +10,9 @@ SHIFTS = np.array([0, -3, -2, -1, 1, 2, 3])
 SHIFT_WEIGHTS = np.array([3, 0.3, 1, 1, 1, 1, 0.3]) / 7.6
 
 # The others also drift in gain, decay time and rise time. A warmer bath moves the three together
-# in any voltage-biased sensor, and each scatters a little about that.
-_WARMER_BATH = 0.006 * np.array([-1, 0.9, -1.2])
-_OWN_DRIFT = np.array([0.003, 0.002, 0.002])
+# in any voltage-biased sensor, and the readout's gain drifts alone. Letting the times drift alone
+# too would hide pile-up on the rising edge.
+_DRIFTS = np.array([[-0.008, 0.0072, -0.0096], [0.003, 0, 0]])
 
 
 class Copier:
@@ -30,10 +30,8 @@ class Copier:
     def drifted(self) -> np.ndarray:
         """The same, with each copy but the first stretched a little in time and in height."""
         count, rise = len(self._sums), self.pulse.rise
-        draws = np.random.default_rng(0).normal(size=(count, len(SHIFTS), 4)).clip(-3, 3)
-        drifts = (draws[..., :1] * _WARMER_BATH + draws[..., 1:] * _OWN_DRIFT) * (SHIFTS != 0)[
-            :, None
-        ]
+        draws = np.random.default_rng(0).normal(size=(count, len(SHIFTS), len(_DRIFTS)))
+        drifts = draws.clip(-3, 3) @ _DRIFTS * (SHIFTS != 0)[:, None]
         gain, slower_decay, slower_rise = np.split(drifts, 3, axis=-1)
         age = np.maximum(self._borders - self.pulse.onset, 0)
         rising = rise * -np.expm1(-age / rise)

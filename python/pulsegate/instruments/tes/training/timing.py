@@ -14,8 +14,9 @@ _OF_PHASE = np.array(FEATURES)[:, 1] > 0
 _EARLY, _LATE = (int(np.flatnonzero(shift == SHIFTS)[0]) for shift in (-1, 1))
 _SHIFT_TOLERANCE = 0.1 * np.array([3, 1, 1, 1, 1, 3])  # of the error at each shift, what may stay
 _MOST_RECORDS = 1000  # that the records as triggered count for, against the shifts
-_ERROR_PRIOR = 0.03
+_ERROR_PRIOR = 0.3
 _LINE_SHARE = 0.02
+_AREA_DOUBT = 2.0  # the area of a pulse that outlasts its record does depend on the arrival time
 
 
 def timing_weights(
@@ -58,7 +59,8 @@ def _correction(
     tolerance = (_SHIFT_TOLERANCE * np.hypot(rms, rms[::-1]) / np.sqrt(2) + 0.1) * np.sqrt(count)
     shifted = ((moved[:, 1:] - moved[:, :1]) / tolerance[:, None]).reshape(-1, moved.shape[-1])
 
-    area = size[:, 0] - (size[:, _LATE] - size[:, _EARLY]) / 2 * phase[:, 0] * REACH
+    slope = (size[:, _LATE] - size[:, _EARLY]) / 2
+    area = size[:, 0] - slope * phase[:, 0] * REACH
     # Within a line the size varies by its own noise, which must not pass for a change of gain.
     lines = place_of(_line_centres(size[:, 0]), np.quantile(size, 0.9))
     gain = area[:, None] * features(lines, 0 * lines)[:, ~_OF_PHASE]
@@ -66,8 +68,9 @@ def _correction(
     scatter = np.std(between @ np.linalg.lstsq(between, height[:, 0])[0] - height[:, 0])
     # A slow pulse has no corner to fall between samples, so there the shifts say nearly all.
     scatter = np.hypot(scatter, 0.1) * step**2 * max(count / _MOST_RECORDS, 1) ** 0.5
+    scatter = np.hypot(scatter, _AREA_DOUBT * slope)
     return _ridge(
-        np.vstack([np.pad(shifted, ((0, 0), (0, gain.shape[1]))), between / scatter]),
+        np.vstack([np.pad(shifted, ((0, 0), (0, gain.shape[1]))), between / scatter[:, None]]),
         np.r_[(lost / tolerance).ravel(), -height[:, 0] / scatter],
         np.r_[FEATURE_PRIOR[_OF_PHASE] * _ERROR_PRIOR, FEATURE_PRIOR[~_OF_PHASE] * 10],
     )[: moved.shape[-1]]
