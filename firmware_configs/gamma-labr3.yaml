@@ -44,5 +44,5 @@ readout:
   decay_samples: 9
   noise_codes: 2.5
 
-network: {channels: [4, 8, 8], head_channels: [8, 8]}
-training: {frames: 400, float_steps: 1000, quantized_steps: 50, lowest_rate: 0.0007, highest_rate: 0.07}
+network: {channels: [12, 12, 16], head_channels: [12]}
+training: {frames: 800, float_steps: 1000, batch_frames: 16, learning_rate: 0.006, lowest_rate: 0.007, highest_rate: 0.07}

@@ -5,7 +5,7 @@
 //   counts = W + g (Q - W) + sum(h X)        variance = Q + 2 m g (Q - W) + sum(n h^2 X)
 //
 // Classically g is 0, and h is -1 for pairs, 1 for triples and 0 for piled-up segments. The network
-// adds a factor to each h, and gives 16 g. Its factors hold at the end of each of C::rows rows, and
+// adds a factor to each h, and gives 16 g. Its factors hold at the edges of C::rows rows, and
 // are joined by straight lines. Every term but W fades with the rate. n is the variance of one count
 // of a term: the frame's `pair_noise`, or m, its `piled_noise`.
 #ifndef PG_GAMMA_NETWORK_CORRECTION_HPP
@@ -115,7 +115,7 @@ template <class C, class... Output> struct frame_sieve {
   }
 };
 
-// In:   each channel's sums; the sieve's factors, of which each row has one for Q - W and then one
+// In:   each channel's sums; the sieve's factors, of which each edge has one for Q - W and then one
 //       for each term.
 // Out:  each channel's counts and then its variance, times 2^spectrum_fraction.
 // Rate: a clock for each factor, and one more, in each channel. Cost: five multipliers, or one.
@@ -130,7 +130,7 @@ template <class C> struct corrector {
   typedef ap_int<44> total_t;  // times 2^(fraction + tally_fraction)
 
   bool wants_pair_noise = true, wants_piled_noise = false, second = false;
-  bool first_turn = true, new_row = true, first_row = true;
+  bool first_turn = true, new_row = true, first_edge = false;
   cycle<C::channels> channel;
   cycle<C::channels / C::rows> within_row;
   cycle<turns> turn;
@@ -144,7 +144,7 @@ template <class C> struct corrector {
 #pragma HLS INLINE
     const bool heading = wants_pair_noise || wants_piled_noise;
     const bool wants_factor = !second && (heading || (weighs && new_row));
-    const bool wants_sums = !second && !heading && first_turn;
+    const bool wants_sums = !second && !heading && !first_edge && first_turn;
     if ((wants_factor && factors.empty()) || (wants_sums && in.empty())) return false;
     const factor_t factor = wants_factor ? factors.read() : factor_t(0);
     if (wants_sums) held = in.read();
@@ -158,24 +158,26 @@ template <class C> struct corrector {
       piled_noise = factor;
       wants_piled_noise = wants_pair_noise;
       wants_pair_noise = false;
+      first_edge = weighs;
     } else {
-      add(of, weighs ? joined(factor) : factor_t(0));
-      second = first_turn = turn.advance();
+      add(of, weighs ? joined(factor) : factor_t(0));  // the first edge's totals are never sent
+      first_turn = turn.advance();
+      second = first_turn && !first_edge;
+      first_edge = first_edge && !first_turn;
       if (second) {
         out.write(saturate<ap_int<32> >(rounded<excess>(counts)));
         new_row = within_row.advance();
         wants_pair_noise = channel.advance();
-        first_row = wants_pair_noise || (first_row && !new_row);
       }
     }
     return true;
   }
 
-  // This turn's factor at this channel. The first row has only its own.
+  // This turn's factor at this channel.
   factor_t joined(factor_t next) {
 #pragma HLS INLINE
     const factor_t end = new_row ? next : after[0];
-    const factor_t start = first_row ? end : new_row ? after[0] : before[0];
+    const factor_t start = new_row ? after[0] : before[0];
     for (int k = 0; k < turns - 1; ++k) {
 #pragma HLS UNROLL
       before[k] = before[k + 1];

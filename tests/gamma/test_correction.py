@@ -14,7 +14,7 @@ from pulsegate.firmware.packets import decode
 from pulsegate.instruments.gamma.firmware.frames import frames_in
 from pulsegate.instruments.gamma.firmware.processor import EVIDENCE, Processor
 from pulsegate.instruments.gamma.firmware.processor_core import build_core
-from pulsegate.instruments.gamma.reference.sums import FACTORS, ROWS, network_inputs
+from pulsegate.instruments.gamma.reference.sums import EDGES, FACTORS, network_inputs
 from pulsegate.instruments.gamma.training import correction
 from pulsegate.instruments.gamma.training.correction_model import KNOTS, build_model
 from pulsegate.instruments.gamma.training.trials import lowest_share
@@ -102,7 +102,7 @@ def test_the_correction_fades_at_a_low_rate_and_is_off_beyond_the_training():
 def test_no_weights_can_draw_a_line_or_erase_one():
     _, found = frame_of(1e6)
     inputs = [x[None] for x in network_inputs(found.matrix, found.counters)]
-    factors = np.asarray(wild_model()(inputs)).reshape(ROWS, FACTORS)
+    factors = np.asarray(wild_model()(inputs)).reshape(EDGES, FACTORS)
     assert np.abs(factors).max() > 1
     bends = np.abs(np.diff(factors[:, 0], 2)) > 0.02
     assert set(1 + np.flatnonzero(bends)) <= set(KNOTS)

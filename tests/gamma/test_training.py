@@ -77,7 +77,7 @@ def test_training_is_data_parallel_on_two_devices(backend, small, tmp_path):
     command = [sys.executable, script, small, tmp_path / "out"]
     subprocess.run(command, env=os.environ | {"KERAS_BACKEND": backend}, check=True, timeout=600)
     provenance = builtin(tmp_path / "out").provenance
-    assert (provenance["backend"], provenance["devices"]) == (backend, "2 cpu")
+    assert (provenance["backend"], provenance["device"]) == (backend, "2 x cpu")
     assert provenance["quantized_loss"] < 0.75 * flat_loss(small_frames(builtin(small).config))
 
 

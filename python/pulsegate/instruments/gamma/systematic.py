@@ -16,7 +16,7 @@ class Leftover:
     lines: float  # of a channel's counts
     sums: float  # of the spectrum's convolution with itself, scaled to the same total
     small: float  # of a channel's counts at the threshold; it falls as the energy's square
-    merged: float  # of a channel's counts, times the share of the pulses that `small` is of
+    merged: float  # of the first two together, times the share of the pulses that `small` is of
 
     def bias(self, config: Config, counts: np.ndarray, variance: np.ndarray) -> np.ndarray:
         return np.asarray(np.array(astuple(self)) @ parts(config, counts, variance))
@@ -43,4 +43,4 @@ def parts(config: Config, counts: np.ndarray, variance: np.ndarray) -> np.ndarra
     sums = sums.round(6)  # an empty channel has none, and not the transform's rounding
     small = counts * np.minimum(threshold / (np.arange(bins) + 0.5), 1) ** 2
     lost = max(float(variance.sum()) / total - 1, 0)
-    return lost * np.array([counts, sums, small, counts * small.sum() / total])
+    return lost * np.array([counts, sums, small, (counts + sums) * small.sum() / total])

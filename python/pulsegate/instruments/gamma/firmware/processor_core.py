@@ -11,7 +11,7 @@ from pulsegate.firmware.dsp.reference import CURRENT_BITS, HEIGHT_BITS, reciproc
 from pulsegate.firmware.plumbing import add_sender, fork, packet_fifo_registers
 
 from ..config import Config, filters_of
-from ..reference.sums import FACTORS, RATIOS, ROWS, TERMS
+from ..reference.sums import EDGES, FACTORS, RATIOS, ROWS, TERMS
 from . import back_end
 from . import constants as fixed
 from .frames import FLAGS_MEANING
@@ -84,11 +84,11 @@ def build_core(design: Design[Config], *, emulation: bool = False) -> Core:
         corrected_at=counters.index("corrected"),
         rows=ROWS,
         terms=terms,
-        factors=weighs * ROWS * FACTORS,
+        factors=weighs * EDGES * FACTORS,
         fraction=fraction,
     )
     kept = replace(counters, stream=_buffer("kept_counters", COUNTER, len(counters.fields)))
-    factors = _buffer("factors", Word(14, signed=True), 2 + weighs * ROWS * FACTORS)
+    factors = _buffer("factors", Word(14, signed=True), 2 + weighs * EDGES * FACTORS)
     kinds = ", ".join([constants, *(stream.word.cpp for stream in outputs)])
     kernel = "sieve", f"pg::frame_sieve<{kinds} >", _CORRECTION
     core.add(Kernel(*kernel, [fates, counters.stream, *outputs], [kept.stream, factors]))

@@ -10,7 +10,8 @@ from . import LOG2_TYPICAL_SAMPLES, LOG_SCALE
 
 # Each term of pulse_beats.hpp, with its weight in the classical spectrum.
 TERMS = {"pairs": -1, "triples": 1, "small_pairs": -1, "short_piled": 0, "long_piled": 0}
-ROWS, FACTORS = 64, 1 + len(TERMS)  # the network's output; the first factor is the lost pulses'
+ROWS = 64  # of the network's input
+EDGES, FACTORS = ROWS + 1, 1 + len(TERMS)  # its output; the first factor is the lost pulses'
 LOST_SHARE = 1 / 16  # of a channel's squares less its weights, which that factor multiplies
 FEWEST_PULSES = 1024  # counted in a frame, for the network to correct it
 # The counters whose ratios the network reads. None stands for a frame of typical length.
@@ -65,8 +66,8 @@ class Sums:
     def corrected(self, factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The counts and their variance, given the network's output."""
         place = np.arange(len(self.weights)) * ROWS / len(self.weights)
-        rows = factors.reshape(ROWS, FACTORS).T
-        weight = CLASSICAL + np.array([np.interp(place, np.arange(ROWS) + 1, row) for row in rows])
+        curves = factors.reshape(EDGES, FACTORS).T
+        weight = CLASSICAL + np.array([np.interp(place, np.arange(EDGES), x) for x in curves])
         parts = weight * self.weighed
         spread = 2 * self.piled_noise * parts[0] + self.noises @ (weight * parts)[1:]
         return self.weights + parts.sum(0), np.maximum(self.squares + spread, self.squares / 4)

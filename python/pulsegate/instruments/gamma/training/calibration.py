@@ -30,7 +30,7 @@ FRONT_ENDS = ("filters", "views")
 FASTEST_CLOCK_MHZ = 125
 # The correction is small and smooth, and so are its network and its training.
 NETWORK = Network(channels=(12, 12, 16), head_channels=(12,))
-TRAINING = {"frames": 500, "float_steps": 1000, "batch_frames": 16, "learning_rate": 0.006}
+TRAINING = {"frames": 800, "float_steps": 1000, "batch_frames": 16, "learning_rate": 0.006}
 TRAINED_LOADS = 0.5, 1.1  # the least and the most pulses in one's time that training goes up to
 _LONGEST_BRIEF_DECAY = 12  # samples
 _NAMES = {

@@ -10,17 +10,18 @@ import numpy as np
 from keras import layers, ops
 
 from ..config import Config
-from ..reference.sums import CLASSICAL, FACTORS, RATIOS, ROWS
+from ..reference.sums import EDGES, FACTORS, RATIOS, ROWS
 from .model import ENERGY_STRIDE, Layers
 from .trials import BINS, Trial
 
-KNOTS = 2 ** np.arange(7) - 1  # the rows between which the lost pulses' factor is straight
-NOISE_FORGIVEN = 0.85  # the terms' noise averages out as frames are added, and a bias does not
-SMALLNESS = 0.02  # the weight of the factors' mean square, which keeps unneeded ones at 0
+KNOTS = 2 ** np.arange(8) // 2  # the edges between which the lost pulses' factor is straight
+SMALLNESS = 0.05  # the weight of the factors' mean square, which keeps unneeded ones at 0
+SMOOTHNESS = 100  # and of their steps from edge to edge, which would follow a frame's own noise
+BROAD_BINS = 12  # the sigma of a second blur, after which a bias stands clear of the noise
 
 
 def build_model(config: Config, quantized: bool = False) -> keras.Model:
-    """From `network_inputs` to each row's factors, which start at 0.
+    """From `network_inputs` to the factors at each row's edges, which start at 0.
 
     The formats do not depend on the weights, so any training loads into the same core.
     """
@@ -44,12 +45,13 @@ def build_model(config: Config, quantized: bool = False) -> keras.Model:
     for i, width in enumerate(keys.head_channels):
         x = make.conv(x, f"head{i}", width, (3, 1))
     terms = make.conv(x, "terms", FACTORS - 1, (1, 1), kind="linear")
+    terms = layers.ZeroPadding2D(((1, 0), (0, 0)), name="no_sums")(terms)
 
     knots = make.dense(make.dense(whole, "knots_hidden", 16), "knots", len(KNOTS), "linear")
-    curve = make.dense(knots, "curve", ROWS, "linear", use_bias=False, trainable=False)
-    curve = layers.Reshape((ROWS, 1, 1), name="lost")(curve)
+    curve = make.dense(knots, "curve", EDGES, "linear", use_bias=False, trainable=False)
+    curve = layers.Reshape((EDGES, 1, 1), name="lost")(curve)
     model = keras.Model([matrix, counters], layers.Concatenate(name="factors")([curve, terms]))
-    model.get_layer("curve").set_weights([_lines(np.arange(ROWS), KNOTS)])
+    model.get_layer("curve").set_weights([_lines(np.arange(EDGES), KNOTS)])
     for layer in map(model.get_layer, ("terms", "knots")):
         layer.set_weights([0 * weights for weights in layer.get_weights()])
     return model
@@ -68,32 +70,40 @@ def _lines(places: np.ndarray, knots: np.ndarray) -> np.ndarray:
 
 
 def targets(trial: Trial, blur: np.ndarray) -> np.ndarray:
-    """For `Misfit`, in each bin: the terms, their noises, the classical error and its weight."""
-    sums, expected = trial.sums, trial.truth @ blur
-    total = max(expected.sum(), 1)
+    """For `Misfit`, in each bin and as shares of the true counts: the terms, the classical
+    spectrum's error and noise, and what a unit of the first factor adds to the misfit by noise."""
+    sums, spread = trial.sums, blur**2
     error = (sums.counts() - trial.truth) @ blur
-    weight = 1 / (expected + 0.3 * total / BINS) / total
-    weight /= np.sqrt(weight @ error**2 + 1e-6)  # so that the worst frames do not swamp the rest
-    # A fit would shrink every noisy term, unless it is told what the noise adds to the misfit.
-    lost = 2 * (sums.squares.sum() / max(sums.weights.sum(), 1) - 1)
-    noises = np.append(lost, NOISE_FORGIVEN * sums.noises)[:, None] * (blur**2 @ weight)
-    return np.vstack([sums.weighed, noises * sums.weighed, error, weight]).T.astype(np.float32)
+    # The truth is that of these very pulses, so only the lost ones and the terms add noise.
+    noise = np.sqrt((sums.variance - sums.weights + 0.05 * (trial.truth + 1)).clip(0) @ spread)
+    lost = sums.squares.sum() / max(sums.weights.sum(), 1) - 1
+    added = lost * sums.weighed[0] * (spread @ (1 / noise.clip(0.03))) / np.sqrt(2)
+    rows = np.vstack([sums.weighed, error, noise, added]) / max((trial.truth @ blur).sum(), 1)
+    return rows.T.astype(np.float32)
 
 
 class Misfit:
-    """The blurred spectrum's chi-square, less what the noise of the terms adds to it."""
+    """The percentage of the counts that are misplaced, rounded off within the counting noise.
+
+    Squared errors would spend the network on the few bins at the threshold. A fit would also shrink
+    the lone pulses' weight to lessen their noise, which averages out as frames are added, so that
+    gain is taken away.
+    """
 
     __name__ = "misfit"
 
     def __init__(self, blur: np.ndarray) -> None:
         self.blur = blur.astype(np.float32)
-        self.joining = _lines((np.arange(BINS) + 0.5) * ROWS / BINS, np.arange(ROWS) + 1)
+        spread = np.exp(-0.5 * ((np.arange(BINS) - np.arange(BINS)[:, None]) / BROAD_BINS) ** 2)
+        self.broadening = (spread / spread.sum(1, keepdims=True)).astype(np.float32)
+        self.joining = _lines((np.arange(BINS) + 0.5) * ROWS / BINS, np.arange(EDGES))
 
-    def __call__(self, truth: Any, rows: Any) -> Any:
-        terms, noises = truth[..., :FACTORS], truth[..., FACTORS : 2 * FACTORS]
-        factors = ops.einsum("frt,rb->fbt", rows[:, :, 0], self.joining)
-        error = truth[..., -2] + ops.matmul(ops.sum(factors * terms, axis=-1), self.blur)
-        weights = factors[..., 1:] + CLASSICAL[1:, 0].astype(np.float32)
-        noise = ops.sum(noises[..., 1:] * weights**2, axis=-1) + noises[..., 0] * factors[..., 0]
-        misfit = ops.sum(truth[..., -1] * error**2 - noise, axis=-1)
-        return 100 * misfit + SMALLNESS * ops.mean(rows**2, axis=(1, 2, 3))
+    def __call__(self, truth: Any, edges: Any) -> Any:
+        terms, (error, noise, added) = truth[..., :FACTORS], ops.unstack(truth[..., -3:], axis=-1)
+        factors = ops.einsum("fet,eb->fbt", edges[:, :, 0], self.joining)
+        error = error + ops.matmul(ops.sum(factors * terms, axis=-1), self.blur)
+        fine = ops.sqrt(error**2 + noise**2 + 1e-12) - added * factors[..., 0]
+        broad = ops.sqrt(ops.matmul(error, self.broadening) ** 2 + noise**2 / 6 + 1e-12)
+        steps = edges[:, 2:, :, 1:] - edges[:, 1:-1, :, 1:]
+        size, roughness = (ops.mean(x**2, axis=(1, 2, 3)) for x in (edges, steps))
+        return 100 * ops.sum(fine + 2 * broad, axis=-1) + SMALLNESS * size + SMOOTHNESS * roughness

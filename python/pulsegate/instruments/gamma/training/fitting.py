@@ -14,6 +14,7 @@ import numpy as np
 from tqdm import tqdm
 
 from pulsegate.errors import PulsegateError
+from pulsegate.network.devices import devices
 
 from .losses import rate_loss, spectrum_loss
 from .optimizer import Soap
@@ -25,18 +26,6 @@ class Frames(Protocol):
     def __len__(self) -> int: ...
     def inputs(self, rows: np.ndarray) -> Any: ...
     def targets(self, rows: np.ndarray) -> Any: ...
-
-
-def devices() -> tuple[str, int]:
-    """`gpu` if there is one, else `cpu`, and how many of them the back end shows."""
-    if keras.backend.backend() == "jax":
-        import jax
-
-        return jax.default_backend(), jax.device_count()
-    import tensorflow as tf
-
-    gpus = tf.config.list_logical_devices("GPU")
-    return ("gpu", len(gpus)) if gpus else ("cpu", len(tf.config.list_logical_devices("CPU")))
 
 
 def data_parallel() -> AbstractContextManager[Any]:

@@ -138,7 +138,7 @@ def train(
             detector.save(folder)
         provenance["cpu_seconds"] = round(time.process_time() - started)
         save_design(folder, config, learned, provenance)
-    return summary
+    return summary | {"device": fit["device"]}
 
 
 def _kept(kind: type[F], work: Path, make: Callable[[], F]) -> F:
@@ -221,11 +221,12 @@ def _fit_models(
     config: Config, frames: Frames, start: Path | None, seed: int, work: Path, folder: Path
 ) -> Mapping[str, Any]:
     """Save both models in `folder`, and return what the provenance says of the fit."""
+    from pulsegate.network.devices import devices, training_device
     from pulsegate.network.keras_models import load_model
 
     from . import fitting, model
 
-    keys, (kind, count) = config.training, fitting.devices()
+    keys, device, on_gpu = config.training, training_device(), devices()[0] == "gpu"
     model.keras.utils.set_random_seed(seed)
     plain = model.new_model(config)
     if start:
@@ -233,7 +234,7 @@ def _fit_models(
 
     def stage(name: str, source: Any, formats: Any, steps: int, learning_rate: float) -> Any:
         with fitting.data_parallel():
-            mirrored = model.build_model(config, formats, mixed=kind == "gpu" and not formats)
+            mirrored = model.build_model(config, formats, mixed=on_gpu and not formats)
             mirrored.set_weights(source.get_weights())
             losses[f"{name}_loss"] = fitting.fit(
                 mirrored,
@@ -255,4 +256,4 @@ def _fit_models(
     formats = model.integer_bits(plain, frames.inputs(np.arange(min(len(frames), RANGE_FRAMES))))
     slower = QUANTIZED_LEARNING_RATE * keys.learning_rate
     stage("quantized", plain, formats, keys.quantized_steps, slower).save(folder / QUANTIZED_FILE)
-    return {"backend": model.keras.backend.backend(), "devices": f"{count} {kind}", **losses}
+    return {"backend": model.keras.backend.backend(), "device": device, **losses}
