@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 import gamma_streams
-import pulsegate
 from doc_tables import ROOT, publish_tables
+from gamma_weights import IODIDE, learn
 from pulsegate.designs import Design
 from pulsegate.instruments import open_design
 from pulsegate.instruments.gamma.commands.running import frame_spectrum
@@ -20,11 +20,10 @@ from pulsegate.instruments.gamma.reference.spectrum import blurred
 from pulsegate.instruments.gamma.training.trials import line_widths, lowest_share
 
 sys.path.insert(0, str(ROOT / "tests"))
-from support.detectors import DRIFT_DETECTOR, LANTHANUM_BROMIDE, net_region, scintillator
+from support.detectors import DRIFT_DETECTOR, LANTHANUM_BROMIDE, net_region
 from support.known_spectra import Source, measure, misplaced, pulls
 
 PAGE = "gamma-network.md"
-IODIDE = scintillator("NaI", "photomultiplier")
 GAMMAS = {
     "Cs-137": Source({32: 0.08, 661.7: 0.35}, 20, 480, 1200),
     "Eu-152": Source(
@@ -37,7 +36,9 @@ X_RAYS = {
     "steel": Source({5.41: 0.18, 5.95: 0.03, 6.4: 0.55, 7.06: 0.08, 7.48: 0.06}, 0.2, 15, 12),
     "light elements": Source({0.525: 0.3, 1.04: 0.2, 1.74: 0.2, 5.9: 0.08}, 0.2, 8, 1),
 }
-RATE_SHARES = (0.25, 0.45, 0.65, 0.85)  # of the highest that the network was trained on
+MIXED = Source({122.06: 0.15, 344.28: 0.1, 661.66: 0.2, 1332.49: 0.1}, 30, 1100, 400)
+RATE_SHARES = (0.3, 0.55, 0.8, 1)  # of the highest that the design states
+FRAMES = 12
 
 Row = dict[str, object]
 
@@ -47,13 +48,13 @@ def built_in(name: str) -> Design[Any]:
     return open_design(name)
 
 
-def compared(design: Design[Config], detector: Any, sources: dict[str, Source]) -> Iterator[Row]:
+def compared(design: Design[Any], detector: Any, sources: dict[str, Source]) -> Iterator[Row]:
     config = design.config
     for share in RATE_SHARES:
-        cps = float(f"{share * config.training.highest_rate / config.sample_period_s:.2g}")
+        cps = float(f"{share * config.filters.highest_rate / config.sample_period_s:.2g}")
         row: Row = {"Mcps": cps / 1e6}
         for name, source in sources.items():
-            found = measure(design, detector, source, cps, 12)
+            found = measure(design, detector, source, cps, FRAMES)
             shares = (
                 misplaced(config, found.total(method).counts, found.arrived)
                 for method in ("classical", "network")
@@ -66,7 +67,7 @@ def sdd(_: Path) -> Iterator[Row]:
     """Counts misplaced in percent, classical / network: the errors of the spectrum, blurred by 1.2
     line widths and added without their signs, from twice the threshold up. The truth is the pulses
     that arrived, with the errors that the energy filter makes on those that were alone. Each entry
-    is 12 frames through the whole core, with the rate limit off; about 1 point is counting noise.
+    is 12 frames through the whole core, and 0.4 to 1.4 points of it are counting noise.
     The design is `gamma-sdd`, and the signal is from tests/support/detectors.py, which shares no
     code with the simulator that training adds pulses up in.
     """
@@ -74,7 +75,7 @@ def sdd(_: Path) -> Iterator[Row]:
 
 
 def nai(_: Path) -> Iterator[Row]:
-    """Likewise for `gamma-nai`."""
+    """Likewise for `gamma-nai`. The training's settings were chosen on these two detectors."""
     return compared(built_in("gamma-nai"), IODIDE, GAMMAS)
 
 
@@ -82,15 +83,8 @@ def labr3(scratch: Path) -> Iterator[Row]:
     """Likewise for a design that `train gamma --data` makes of 4,700 pulses of LaBr3 at 500 MS/s.
     Nothing was tuned on this detector.
     """
-    np.save(scratch / "low.npy", LANTHANUM_BROMIDE.record(4e5, 6_000_000).codes)
-    (scratch / "low.npy.yaml").write_text("sample_rate_hz: 500000000")
-    options: dict[str, Any] = {
-        "line": [122.06, 661.66],
-        "full_scale": 3072,
-        "out": scratch / "design",
-    }
-    pulsegate.train("gamma", data=scratch / "low.npy", **options)
-    return compared(open_design(scratch / "design"), LANTHANUM_BROMIDE, GAMMAS)
+    design = open_design(learn(LANTHANUM_BROMIDE, 4e5, 6_000_000, 3072, scratch))
+    return compared(design, LANTHANUM_BROMIDE, GAMMAS)
 
 
 def area_row(design: Design[Config], found: Any, kev: float, unit: float | None = None) -> Row:
@@ -137,27 +131,23 @@ def weak_lines(_: Path) -> Iterator[Row]:
 
 
 def sigma(_: Path) -> Iterator[Row]:
-    """Pulls with each design's default method, against the source's mean spectrum as the energy
-    filter blurs it. Regions are 1, 4, 16, ... channels wide, start at every channel from twice the
-    threshold up, and have at least 30 counted pulses. An entry is the rms over all widths, the
-    range of each width's own, and the largest pull. `gamma-sdd` and `gamma-nai` are given the
-    independent simulator's signal, and the others their own.
+    """Pulls in the designs with the U-Net, against the source's mean spectrum as the energy filter
+    blurs it. Regions are 1, 4, 16, ... channels wide, start at every channel from twice the
+    threshold up, and have at least 30 counted pulses. A frame has 2,048,000 samples. An entry is
+    the rms over all widths, the range of each width's own, and the largest pull. `gamma-labr3` is
+    given its own simulator's signal, and the others that of the independent one.
     """
-    mixed = Source({122.06: 0.15, 344.28: 0.1, 661.66: 0.2, 1332.49: 0.1}, 30, 1100, 400)
-    for name, detector, source, highest in (
-        ("gamma-sdd", DRIFT_DETECTOR, X_RAYS["steel"], None),
-        ("gamma-nai", IODIDE, GAMMAS["Eu-152"], None),
-        ("gamma-labr3", None, mixed, None),
-        ("gamma-hpge", None, mixed, 5e5),
-        ("gamma-redpitaya", None, mixed, 2e5),
-    ):
-        config = built_in(name).config
-        highest = highest or config.filters.highest_rate / config.sample_period_s
-        for cps in highest / 4, highest:
-            method = config.filters.method
-            found = measure(built_in(name), detector, source, cps, 64, [method], draws=2 * 10**7)
-            first = round(lowest_share(config) * config.channels)
-            yield pull_row(name, cps, found.spectra[method], found.expected, first)
+    yield from pulls_at("gamma-sdd", DRIFT_DETECTOR, X_RAYS["steel"])
+    yield from pulls_at("gamma-nai", IODIDE, GAMMAS["Eu-152"])
+    yield from pulls_at("gamma-labr3", None, MIXED)
+
+
+def sigma_classical(_: Path) -> Iterator[Row]:
+    """Likewise where `counts` owe nothing to a network. The first two designs state no highest
+    rate, and are given their own simulator's signal.
+    """
+    yield from pulls_at("gamma-hpge", None, MIXED, 5e5)
+    yield from pulls_at("gamma-redpitaya", None, MIXED, 2e5)
     design, rng = built_in("gamma"), np.random.default_rng(0)
     spectrometer = Spectrometer(design)
     source = gamma_streams.source({75: 0.08, 219: 0.1, 407: 0.15, 555: 0.01, 721: 0.04, 819: 0.03})
@@ -169,6 +159,20 @@ def sigma(_: Path) -> Iterator[Row]:
         expected = 1e7 * rate * blurred(source[:1024], response, spectrometer.tuning)
         spectra = [frame_spectrum(frame, design, 1e-7, False) for frame in frames]
         yield pull_row("gamma", 1e7 * rate, spectra, expected, 16)
+
+
+def pulls_at(name: str, detector: Any, source: Source, highest: float = 0) -> Iterator[Row]:
+    config = built_in(name).config
+    highest, method = (
+        highest or config.filters.highest_rate / config.sample_period_s,
+        config.filters.method,
+    )
+    for cps in highest / 4, highest:
+        found = measure(
+            built_in(name), detector, source, cps, 64, [method], draws=10**7, samples=2_048_000
+        )
+        first = round(lowest_share(config) * config.channels)
+        yield pull_row(name, cps, found.spectra[method], found.expected, first)
 
 
 def pull_row(name: str, cps: float, frames: list, expected: np.ndarray, first: int) -> Row:
@@ -189,6 +193,7 @@ TABLES = {
     "ghosts": ghosts,
     "weak_lines": weak_lines,
     "sigma": sigma,
+    "sigma_classical": sigma_classical,
 }
 
 if __name__ == "__main__":

@@ -119,7 +119,8 @@ def weights(design: File, *, out: File) -> Summary:
     Parameters
     ----------
     design : str or path
-        A design whose weights load at run time: a TES tagger, or a model with ``BramFactor``.
+        A design whose weights load at run time: a TES tagger, a gamma design with filters and
+        the U-Net, or a model with ``BramFactor``.
     out : path
         The .npy file for the driver's ``load_weights``.
 

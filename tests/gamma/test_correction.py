@@ -53,7 +53,7 @@ def wild_model():
     return model
 
 
-@pytest.mark.parametrize("name", ["gamma-nai", "gamma-sdd"])
+@pytest.mark.parametrize("name", ["gamma-labr3", "gamma-nai", "gamma-sdd"])
 def test_it_is_in_the_built_in_core(name):
     assert builtin(name).config.filters.method == "network"
 

@@ -5,13 +5,13 @@ target:
   sample_rate_hz: null
 frame_samples: 2048000
 sample_period_s: 1.25e-08
-kev_per_bin: 0.010000014154621773
+kev_per_bin: 0.010000027176228018
 kev_offset: 0.0
 kev_curvature: 0.0
 adc:
   bits: 16
   signed: false
-  baseline: 4487
+  baseline: 4491
   polarity: positive
   codes_per_unit: 1.0
   float_baseline: 0.0
@@ -35,32 +35,33 @@ filters:
   sections: []
   boost: 0
   track_decay: false
-  leakage_codes: 0.00327121
+  leakage_codes: 0.00289746
   baseline_samples: 262144
+  baseline_smoothing_samples: 1
   trigger_samples: 4
-  noise_codes: 6.3806
-  threshold_codes: 39.5597
+  noise_codes: 6.37661
+  threshold_codes: 39.535
   tail_slope: 0.0
   tail_limit_codes: null
   light_samples: 1
   light_is_current: false
   slow_samples: 30
-  slow_threshold_codes: 14.5036
+  slow_threshold_codes: 14.4767
   hold_samples: 3
   shortest_samples: 8
   lead_samples: 2
   overlap_samples: 6
   gap_samples: 1
-  mean_samples: 184
+  mean_samples: 187
   single_samples: 21
   typical_samples: 14.01
   resets: true
   recovery_samples: 37
   stuck_samples: 128
   highest_rate: 0.04
-  ceiling: 53116
+  ceiling: 53183
   channels: 2048
-  codes_per_channel: 1.29946
+  codes_per_channel: 1.29908
   held_line: null
   method: network
 signal:
@@ -72,18 +73,18 @@ signal:
   noise_units: 0.1
 readout:
   kind: reset
-  codes_per_kev: 129.95199569315182
-  fwhm_at_1_mev_kev: 1.5125142610088251
-  shortest_rise_samples: 3.1593
-  longest_rise_samples: 8.22178
+  codes_per_kev: 129.91526283707626
+  fwhm_at_1_mev_kev: 1.5236886537370686
+  shortest_rise_samples: 3.49577
+  longest_rise_samples: 8.25856
   smoothing_samples: 0.0
   decay_samples: null
   coupling_samples: null
-  noise_codes: 9.02241
-  current_noise_codes: 0.061289
+  noise_codes: 9.01649
+  current_noise_codes: 0.0577371
   shot_noise_codes: 0.0
-  leakage_codes: 0.00327121
-  reset_codes: 51309.0
+  leakage_codes: 0.00289746
+  reset_codes: 51360.0
   reset_samples: 14.0
 network:
   channels:
@@ -97,7 +98,7 @@ network:
   weight_bits: 12
   activation_bits: 14
 training:
-  frames: 500
+  frames: 800
   float_steps: 1000
   quantized_steps: 1000
   batch_frames: 16

@@ -15,15 +15,16 @@ class Leftover:
 
     lines: float  # of a channel's counts
     sums: float  # of the spectrum's convolution with itself, scaled to the same total
+    triples: float  # of the next such convolution, times the pulses that are lost once more
     small: float  # of a channel's counts at the threshold; it falls as the energy's square
-    merged: float  # of the first two together, times the share of the pulses that `small` is of
+    merged: float  # of the first three together, times the share of the pulses that `small` is of
 
     def bias(self, config: Config, counts: np.ndarray, variance: np.ndarray) -> np.ndarray:
         return np.asarray(np.array(astuple(self)) @ parts(config, counts, variance))
 
 
 # For designs whose training did not measure their own.
-FILTERS, VIEWS = Leftover(0.004, 0.004, 0.1, 0.05), Leftover(0.001, 0.0005, 0.05, 0)
+FILTERS, VIEWS = Leftover(0.004, 0.004, 0.002, 0.1, 0.05), Leftover(0.001, 0.0005, 0, 0.05, 0)
 _VIEWS_THRESHOLD = 5  # bins
 
 
@@ -39,8 +40,10 @@ def parts(config: Config, counts: np.ndarray, variance: np.ndarray) -> np.ndarra
     threshold = (
         filters.threshold_codes / filters.full_scale_codes * bins if filters else _VIEWS_THRESHOLD
     )
-    sums = np.fft.irfft(np.fft.rfft(counts, 2 * bins) ** 2)[:bins] / total
-    sums = sums.round(6)  # an empty channel has none, and not the transform's rounding
+    shares = np.fft.rfft(counts / total, 3 * bins)
+    # Rounding leaves an empty channel with none, and not with the transform's errors.
+    sums, triples = (total * np.fft.irfft(shares**n)[:bins].round(14) for n in (2, 3))
     small = counts * np.minimum(threshold / (np.arange(bins) + 0.5), 1) ** 2
     lost = max(float(variance.sum()) / total - 1, 0)
-    return lost * np.array([counts, sums, small, (counts + sums) * small.sum() / total])
+    orders = np.array([counts, sums, lost * triples])
+    return lost * np.vstack([orders, small, orders.sum(0) * small.sum() / total])

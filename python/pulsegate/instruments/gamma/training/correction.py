@@ -220,6 +220,6 @@ def _leftover(config: Config, results: Sequence[tuple[np.ndarray, ...]]) -> Left
         variance = noise + np.array([s.systematic**2 for s in spectra]) @ regions**2
         return float(np.sum(errors**2 / variance + np.log(variance)))
 
-    bounds = np.log([(1e-3, 0.3), (1e-3, 0.3), (1e-2, 3), (1e-3, 3)])
+    bounds = np.log([(1e-3, 0.3), (1e-3, 0.3), (1e-3, 0.3), (1e-2, 3), (1e-3, 3)])
     best = minimize(misfit, bounds.mean(axis=1), bounds=bounds, method="L-BFGS-B").x
     return Leftover(*(float(f"{share:.2g}") for share in np.exp(best)))

@@ -75,6 +75,8 @@ def train(
     started = time.process_time()
     config, learned = design.config, dict(design.learned)
     learned.pop("steady_training", None)  # that is said of the old weights
+    if config.filters and config.filters.method == "network":
+        learned.pop("self_check", None)  # and so is that
     _with_budget(config, frames, steps)  # refuses a bad one before any work
     wishes = Wishes(tuple(line), hold, channels, full_scale)
     calibration = None
