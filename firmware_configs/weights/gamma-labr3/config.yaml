@@ -7,6 +7,7 @@ frame_samples: 5000000
 sample_period_s: 2.0e-09
 kev_per_bin: 1.5
 kev_offset: 0.0
+kev_curvature: 0.0
 adc:
   bits: 16
   signed: false
@@ -31,13 +32,21 @@ views:
   noise_bins: 6
 filters:
   decay_samples: 9.01
+  sections: []
+  boost: 0
   track_decay: false
   leakage_codes: 0.0
   baseline_samples: 8192
+  baseline_smoothing_samples: 1
   trigger_samples: 2
   noise_codes: 2.4
   threshold_codes: 15.0
-  tail_share: 0.0
+  tail_slope: 0.0
+  tail_limit_codes: null
+  light_samples: 1
+  light_is_current: false
+  slow_samples: 0
+  slow_threshold_codes: 1.0
   hold_samples: 1
   shortest_samples: 8
   lead_samples: 1
@@ -48,11 +57,13 @@ filters:
   typical_samples: 14.2
   resets: false
   recovery_samples: 14
+  stuck_samples: 256
+  highest_rate: 0.0636
   ceiling: 8800
   channels: 2048
   codes_per_channel: 5.988
   held_line: null
-  method: classical
+  method: network
 signal:
   pulse_samples: 19
   decay_samples: 3.0
@@ -77,23 +88,22 @@ readout:
   reset_samples: 1.0
 network:
   channels:
-  - 4
-  - 8
-  - 8
+  - 12
+  - 12
+  - 16
   head_channels:
-  - 8
-  - 8
+  - 12
   attention: true
   rate_embedding: true
   weight_bits: 12
   activation_bits: 14
 training:
-  frames: 400
+  frames: 800
   float_steps: 1000
   quantized_steps: 50
-  batch_frames: 8
-  learning_rate: 0.005
-  lowest_rate: 0.0007
+  batch_frames: 16
+  learning_rate: 0.006
+  lowest_rate: 0.007
   highest_rate: 0.07
 tolerance:
   spectrum_kl: 0.02

@@ -5,7 +5,7 @@ target:
   sample_rate_hz: null
 frame_samples: 2048000
 sample_period_s: 1.25e-08
-kev_per_bin: 0.010000027176228018
+kev_per_bin: 0.010000027176228022
 kev_offset: 0.0
 kev_curvature: 0.0
 adc:
@@ -74,7 +74,7 @@ signal:
 readout:
   kind: reset
   codes_per_kev: 129.91526283707626
-  fwhm_at_1_mev_kev: 1.5236886537370686
+  fwhm_at_1_mev_kev: 1.5236886537370689
   shortest_rise_samples: 3.49577
   longest_rise_samples: 8.25856
   smoothing_samples: 0.0

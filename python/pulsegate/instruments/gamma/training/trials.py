@@ -154,10 +154,13 @@ def spectrum_of(
 
 
 def random_spectrum(config: Config, rng: np.random.Generator) -> np.ndarray:
-    """Up to eight lines on a continuum, which reach over any part of the range."""
-    low, count = lowest_share(config), rng.integers(1, 9)
+    """Up to eight lines on a continuum, which reach over any part of the range.
+
+    Few lines and a thin continuum are common, as they are in calibration sources.
+    """
+    low, count = lowest_share(config), int(sources.log_uniform(rng, 1, 9))
     top = sources.log_uniform(rng, max(0.08, 2 * low), 0.95)
     places = 0.7 * low + (top - low) * rng.random(count) ** 1.3
-    shares = rng.uniform(0.1, 1) * rng.dirichlet(np.full(count, 0.7))
+    shares = (1 - 0.9 * rng.random() ** 2) * rng.dirichlet(np.full(count, 0.7))
     ends = top * rng.uniform(0.6, 1.1), top * sources.log_uniform(rng, 0.1, 4.5)
     return spectrum_of(config, zip(places, shares, strict=True), *ends, low * rng.uniform(0.3, 1))
