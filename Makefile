@@ -12,7 +12,9 @@ VENV := .venv/bin/python
 INSTALLED := .venv/.installed
 FRAMEWORKS := .venv/.frameworks
 UV_INSTALL := $(VENV) -m uv pip install --quiet --python $(VENV) --constraint constraints.txt
-PYTEST := $(VENV) -m pytest --numprocesses auto --dist loadfile --no-loadscope-reorder
+# Each core has a test of its own, and the libraries' threads would only spin.
+PYTEST := OMP_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1 TF_NUM_INTEROP_THREADS=1 \
+  $(VENV) -m pytest --numprocesses auto --dist loadfile --no-loadscope-reorder
 export DESIGN DATA
 # Without its bytecode, TensorFlow takes several times as long to import in each command.
 unexport PYTHONDONTWRITEBYTECODE

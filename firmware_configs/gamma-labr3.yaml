@@ -28,7 +28,8 @@ filters:
   ceiling: 8800
   channels: 2048
   codes_per_channel: 5.988
-  method: classical
+  highest_rate: 0.0636
+  method: network
 
 views:
   - {name: piled, min_duration: 22, duration_bins: 8, duration_shift: 3}

@@ -61,6 +61,7 @@ def test_a_stream_gives_the_spectra_that_its_file_gives(tmp_path):
     assert_same_columns(returned["frame_columns"], frames)
 
 
+@pytest.mark.slow
 def test_train_and_compare_take_arrays(records, tmp_path):
     pulsegate.train("tes", [records[:300], records[300:]], out=tmp_path / "design")
     summary = pulsegate.compare(tmp_path / "design", records, out=tmp_path / "report")

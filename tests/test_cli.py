@@ -43,6 +43,7 @@ def test_run_with_a_warm_cache_loads_no_tensorflow(tmp_path, design, file):
     assert (tmp_path / "cli.csv").read_bytes() == (tmp_path / "api.csv").read_bytes()
 
 
+@pytest.mark.slow
 def test_comparing_the_tagger_again_loads_no_tensorflow(tmp_path):
     pulsegate.compare("tes", out=tmp_path)
     modules = imported("compare", "tes", "--out", tmp_path)

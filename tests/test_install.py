@@ -52,6 +52,7 @@ def call(home, *words):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_the_kernels_the_benches_the_designs_and_the_templates(home):
     [installed] = (home / "venv").glob("lib/*/site-packages/pulsegate")
     places = {installed / "bundled" / name: name for name in ("hls", "sim", "firmware_configs")}

@@ -50,6 +50,7 @@ def tagger(tmp_path_factory):
         yield root / "design", stream, board.port
 
 
+@pytest.mark.slow
 def test_the_taggers_files_are_those_of_run_once_its_weights_are_loaded(tagger, tmp_path):
     design, stream, port = tagger
     ran = pulsegate.run(design, stream, out=tmp_path / "run.csv")
@@ -60,6 +61,7 @@ def test_the_taggers_files_are_those_of_run_once_its_weights_are_loaded(tagger, 
         assert (tmp_path / f"b{suffix}").read_text() == (tmp_path / f"run{suffix}").read_text()
 
 
+@pytest.mark.slow
 def test_the_adcs_pulses_are_measured_and_kept_when_the_link_is_lost(
     tagger, tmp_path, capsys, monkeypatch
 ):
@@ -76,6 +78,7 @@ def test_the_adcs_pulses_are_measured_and_kept_when_the_link_is_lost(
     assert "live_time_s" not in (tmp_path / "b.channels.csv").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("end", ["kill", "closed terminal"])
 def test_a_run_that_is_cut_off_leaves_its_results_and_the_earlier_ones(tagger, tmp_path, end):
     design, stream, port = tagger

@@ -62,6 +62,7 @@ def test_more_than_a_sample_a_clock_is_refused_before_anything_is_built(core, tm
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_a_logic_delay_over_the_clock_period_is_refused(tmp_path):
     core = Core("hasty", Target(clock_mhz=500))
     feedback = "if (a.empty()) return false; x = (x + a.read()) * x; out.write(x);"

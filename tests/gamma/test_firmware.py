@@ -37,6 +37,7 @@ def test_a_frame_too_short_for_the_network_is_refused():
         build_core(changed(builtin(), frame_samples=20_000))
 
 
+@pytest.mark.slow
 def test_no_fifo_holds_a_matrix():
     core = build_core(builtin())
     size_fifos(core)

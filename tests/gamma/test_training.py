@@ -44,6 +44,7 @@ def flat_loss(frames):
     return float(np.mean(losses.spectrum_loss(frames.spectrum, 0 * frames.spectrum)))
 
 
+@pytest.mark.slow
 def test_an_interrupted_fit_resumes_to_the_same_weights(small, tmp_path, monkeypatch):
     config = builtin(small).config
     frames, network = small_frames(config), model.new_model(config)
@@ -71,6 +72,7 @@ def test_an_interrupted_fit_resumes_to_the_same_weights(small, tmp_path, monkeyp
         assert first == pytest.approx(second, abs=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["tensorflow", "jax"])
 def test_training_is_data_parallel_on_two_devices(backend, small, tmp_path):
     script = Path(__file__).parents[1] / "support" / "two_devices.py"
@@ -81,6 +83,7 @@ def test_training_is_data_parallel_on_two_devices(backend, small, tmp_path):
     assert provenance["quantized_loss"] < 0.75 * flat_loss(small_frames(builtin(small).config))
 
 
+@pytest.mark.slow
 def test_the_float_stage_learns_in_mixed_precision(small, tmp_path, monkeypatch):
     monkeypatch.setattr(fitting, "CHECKPOINT_STEPS", 30)  # the loss is that of the last 30
     config = builtin(small).config
@@ -91,6 +94,7 @@ def test_the_float_stage_learns_in_mixed_precision(small, tmp_path, monkeypatch)
     assert fitting.fit(network, frames, checkpoints=tmp_path, **options) < 0.75 * flat_loss(frames)
 
 
+@pytest.mark.slow
 def test_a_recording_and_a_library_give_a_design_that_runs(tmp_path):
     other = changed(builtin(), frame_samples=400_000, adc={"baseline": 900, "polarity": "negative"})
     generate(other, tmp_path / "low.npy", source="Na-22", rate=0.002)

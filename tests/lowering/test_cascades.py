@@ -35,6 +35,7 @@ def core_of(folder, statements):
     return core
 
 
+@pytest.mark.slow
 def test_a_fir_filter_takes_a_slice_a_tap_and_few_luts(tmp_path):
     core = core_of(tmp_path, "for (int i = 15; i >= 0; --i) sum += x[i] * ap_int<16>(h[i]);")
     run = assert_matches_emulator(core, {"x": CODES}, idle=0.3, backpressure=0.3, optimise=False)

@@ -78,6 +78,7 @@ IDIOMS = {
 }
 
 
+@pytest.mark.slow
 def test_what_llvm_recognises_and_rewrites_is_lowered_rightly():
     core = Core("idioms", item_samples=200)
     members = "struct pair { int big; short small; }; pair old = {1, 2}, now = {3, -4};"

@@ -31,6 +31,7 @@ def as_if_trained(model):
     return model
 
 
+@pytest.mark.slow
 def test_einsums_sums_softmax_and_tables_equal_hgq2_bit_for_bit(hgq, tmp_path):
     keras.utils.set_random_seed(0)
     layers, scope = hgq.layers, hgq.config.QuantizerConfigScope

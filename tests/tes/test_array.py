@@ -117,6 +117,7 @@ def test_a_damaged_first_design_fails_only_its_channel(array, tmp_path):
     assert (summary["channels"], summary["failed"]) == (3, 1)
 
 
+@pytest.mark.slow
 def test_threads_give_what_one_core_gives(array, tmp_path):
     design = dispatch.design_for("run", array / "designs")
     own = list(design.channels.values())
@@ -162,6 +163,7 @@ def test_designs_that_cannot_share_a_core_are_named(array, tmp_path, other, mess
     assert "odd_chan5" in str(error.value)
 
 
+@pytest.mark.slow
 def test_the_hardware_does_not_depend_on_the_weights(array, tmp_path):
     designs = shutil.copytree(array / "designs", tmp_path / "designs")
     pulsegate.train("tes", array / "data/run_chan3.ljh", out=designs / "run_chan1")
@@ -185,6 +187,7 @@ def test_a_channel_trained_with_others_is_as_one_trained_alone(array, tmp_path):
     assert not list((array / "designs").rglob("drafts"))
 
 
+@pytest.mark.slow
 def test_the_rtl_passes_on_a_folders_designs_and_recordings(array, tmp_path):
     assert pulsegate.sim(array / "designs", array / "data", out=tmp_path)["tests"] == 7
 

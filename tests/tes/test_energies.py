@@ -125,6 +125,7 @@ def test_a_spectrum_needs_a_calibration(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_compare_shows_the_arrays_spectrum_and_each_channels_width(designs, tmp_path):
     for number in (1, 2):
         codes = simulate(400, number, source="mn-kalpha").codes

@@ -105,6 +105,7 @@ def test_lanes_follow_the_clocks_that_a_record_takes():
         multipliers(sample_rate_hz=2e8)
 
 
+@pytest.mark.slow
 def test_rtl_takes_one_sample_a_clock_and_answers_in_1900(core):
     run = assert_matches_emulator(core, {"samples": np.tile(CODES, (3, 1))}, last=1024, trace=False)
     accepted = run.accepted["samples"]

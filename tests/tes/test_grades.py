@@ -74,7 +74,7 @@ def test_the_vae_judges_what_it_can_see_of_a_short_record():
 
 
 def test_a_triggered_record_with_a_second_pulse_is_graded_too(tmp_path):
-    records = as_records(*pairs(np.repeat([2000, 500, 140], 30)))
+    records = as_records(*pairs(np.repeat([2000, 500, GRADES.least_after[2] - 256 + 60], 30)))
     write_ljh(tmp_path / "in.ljh", records, presamples=256, sample_period_s=7.2e-6)
     columns = pulsegate.run("tes", tmp_path / "in.ljh", good_records=tmp_path / "good.ljh")[
         "columns"

@@ -53,6 +53,7 @@ def test_length_polarity_and_threshold_come_from_the_data_and_the_rtl_keeps_up(t
     assert np.ptp(ends - run.accepted["samples"][130::131]) < 40
 
 
+@pytest.mark.slow
 def test_the_same_data_give_the_same_weights(tmp_path):
     for name in ("a", "b"):
         pulsegate.train("tes", simulate(200).codes, out=tmp_path / name)

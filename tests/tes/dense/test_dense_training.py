@@ -22,6 +22,7 @@ def signed_and_negative(codes):
     return (32767 - codes.astype(int)).astype(np.int16)
 
 
+@pytest.mark.slow
 def test_length_polarity_and_threshold_come_from_data_of_which_a_fifth_is_bad(tmp_path):
     keys = {"record_samples": 203, "fault_fraction": 0.2}  # the last block is not full
     file = saved(tmp_path, signed_and_negative(simulate(1200, **keys).codes))

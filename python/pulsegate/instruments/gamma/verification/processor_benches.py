@@ -37,7 +37,7 @@ def benches(
     """Check the C++ on the start of each stream, and return the bench that holds the RTL to it."""
     from pulsegate.network.diagnosis import check_against_qkeras
 
-    config, processor = design.config, Processor.whole(design)
+    config, front_end = design.config, Processor.front_end(design.config)
     given = [open_stream(design, file, channel) for file in files]
     streams = {
         stream.name: stream.codes(slice(CHECKED_SAMPLES))
@@ -45,10 +45,10 @@ def benches(
     }
     rough = rough_stream(config, BENCH_FRAME, np.random.default_rng(0))
     for name, codes in streams.items():
-        if fault := reference_fault(processor, codes):
+        if fault := reference_fault(front_end, codes):
             raise PulsegateError(f"{name}, front end against NumPy: {fault}")
     if filters_of(config).method == "network":
-        names = "matrix_scaled", "counters_scaled"
+        names, processor = ("matrix_scaled", "counters_scaled"), Processor.whole(design)
         frames = [processor.start(names)(codes) for codes in (*streams.values(), rough)]
         inputs = [np.stack([beats[name] for beats in frames]) for name in names]
         check_against_qkeras(design.quantized_model, inputs)

@@ -20,6 +20,7 @@ from ..firmware.network import highest_rate
 from ..firmware.tagging import FirmwareArray, Tags
 from ..settings import Settings
 from ..signals.records import generated_recording, sample_codes
+from ..weight_files import read_weights
 from .framing import require
 from .reloading import CLOCKS_A_PIECE, halved_load, refuse_faulty_loads, require_one_change
 
@@ -85,6 +86,9 @@ class ArrayTrial:
         self.channels, self.beats = len(records), self.core.stream("results").packet_beats
         self.most_on_one_frame, self._rng = 0, np.random.default_rng(0)
         self._designs, self._dropped = list(channel_designs(design).values()), 0
+        # A trigger remembers its past, so the twin with other weights gets every frame too.
+        self._place, self._twin = self.channels // 2, FirmwareArray(design)
+        self._twin.load(halved_load(self._designs[self._place]), self._place)
 
     def bench(self) -> Bench:
         checks = {check.__name__: check for check in (self.weights_load, *self.scenarios())}
@@ -139,15 +143,15 @@ class ArrayTrial:
 
     def a_reload_under_load_changes_one_channel_between_its_records(self, rtl: Harness) -> None:
         driver: Any = rtl.driver
-        place, item_clocks = self.channels // 2, self._clocks(self.core.item_samples)
+        place, item_clocks = self._place, self._clocks(self.core.item_samples)
         own = self._designs[place]
         pieces = halved_load(own)
-        frames = self._busy(4 + CLOCKS_A_PIECE * len(pieces) // item_clocks)
-        reloaded, lead = FirmwareArray(self.design), self._rest(2 * self.layout.samples)
-        reloaded.load(pieces, place)
-        reloaded.beats(lead)
-        self._compare(rtl, lead)
-        old, new = (e.beats(frames).reshape(-1, self.beats) for e in (self.emulator, reloaded))
+        # A crowded pulse's result owes nothing to the weights, so this channel's get room.
+        samples = self.layout.samples
+        every = 2 + read_weights(own).grades.quiet_gap // samples
+        frames = self._busy(4 * every + CLOCKS_A_PIECE * len(pieces) // item_clocks)
+        frames[np.arange(len(frames)) // samples % every > 0, place] = self.records[place, 0, 0]
+        old, new = self._expected(frames)
         ours = old[:, -3] == place
 
         stalls = self._send(rtl, frames)
@@ -156,14 +160,14 @@ class ArrayTrial:
         driver.load_weights(pieces, place)
         got = self._receive(rtl, len(old), stalls)
         require(np.array_equal(got[~ours], old[~ours]), "the other channels' results unchanged")
-        if ours.any():  # their numbers and frames count from another reset
-            require_one_change(got[ours, 1:-2], old[ours, 1:-2], new[new[:, -3] == place, 1:-2])
+        if ours.any():
+            require_one_change(got[ours], old[ours], new[ours])
         driver.load_weights(channel_load(own), place)
 
     def a_blocked_host_loses_only_what_is_counted(self, rtl: Harness) -> None:
         room = self.core.stream("results_kept").depth // self.beats
         frames = self._busy(room // self.channels + 2)
-        expected = self.emulator.beats(frames).reshape(-1, self.beats)
+        expected, _ = self._expected(frames)
         rtl.throttle("results", 1)
         stalls = self._send(rtl, frames)
         rtl.flush()
@@ -184,12 +188,16 @@ class ArrayTrial:
         kept = np.arange(frames.size) != 5 * self.channels + self.channels // 2 - 1
         kept |= self.channels == 1
         samples, last = frames.ravel()[kept], last.ravel()[kept]
-        expected = self.emulator.beats(samples, last).reshape(-1, self.beats)
+        expected, _ = self._expected(samples, last)
         rtl.send("samples", samples, last)
         got = self._receive(rtl, len(expected), None)
         require(np.array_equal(got, expected), "the emulator's results")
         counted = rtl.driver.get("frames_misframed") - before
         require(counted == np.sum(~kept), f"frames_misframed to count it, not {counted}")
+
+    def _expected(self, frames: np.ndarray, last: np.ndarray | None = None) -> list[np.ndarray]:
+        """Rows of results with the design's weights, and with one channel's changed."""
+        return [e.beats(frames, last).reshape(-1, self.beats) for e in (self.emulator, self._twin)]
 
     def _clocks(self, samples: int) -> int:
         return int(samples * self.core.target.clocks_per_sample)
@@ -228,7 +236,7 @@ class ArrayTrial:
         return got.reshape(-1, self.beats)
 
     def _compare(self, rtl: Harness, frames: np.ndarray) -> Tags:
-        expected = self.emulator.beats(frames).reshape(-1, self.beats)
+        expected, _ = self._expected(frames)
         got = self._receive(rtl, len(expected), self._send(rtl, frames))
         for row, beat in np.argwhere(got != expected)[:1]:
             where = f"beat {beat} of record {expected[row, 0]}, in channel {expected[row, -3]}"
