@@ -11,11 +11,11 @@ from .config import Config
 
 @dataclass(frozen=True)
 class Leftover:
-    """Its size is these shares, times the pulses that are lost for each one that is counted."""
+    """Its size is these shares, times the load: the log of the variance over the counts."""
 
     lines: float  # of a channel's counts
     sums: float  # of the spectrum's convolution with itself, scaled to the same total
-    triples: float  # of the next such convolution, times the pulses that are lost once more
+    triples: float  # of the next such convolution, times the load once more
     small: float  # of a channel's counts at the threshold; it falls as the energy's square
     merged: float  # of the first three together, times the share of the pulses that `small` is of
 
@@ -44,6 +44,6 @@ def parts(config: Config, counts: np.ndarray, variance: np.ndarray) -> np.ndarra
     # Rounding leaves an empty channel with none, and not with the transform's errors.
     sums, triples = (total * np.fft.irfft(shares**n)[:bins].round(14) for n in (2, 3))
     small = counts * np.minimum(threshold / (np.arange(bins) + 0.5), 1) ** 2
-    lost = max(float(variance.sum()) / total - 1, 0)
-    orders = np.array([counts, sums, lost * triples])
-    return lost * np.vstack([orders, small, orders.sum(0) * small.sum() / total])
+    load = np.log(max(float(variance.sum()) / total, 1))  # it grows in step with the rate
+    orders = np.array([counts, sums, load * triples])
+    return load * np.vstack([orders, small, orders.sum(0) * small.sum() / total])
