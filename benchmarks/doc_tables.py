@@ -1,6 +1,7 @@
 """Writing a benchmark's tables to benchmarks/results/."""
 
 import inspect
+import os
 import re
 import sys
 import tempfile
@@ -10,6 +11,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 DOCS = ROOT / "docs"
 RESULTS = ROOT / "benchmarks" / "results"
+
+
+def data_folder() -> Path:
+    if not os.environ.get("PULSEGATE_DATA"):
+        raise SystemExit("PULSEGATE_DATA must name the folder of public recordings and spectra")
+    return Path(os.environ["PULSEGATE_DATA"])
 
 
 def publish(page: str, name: str, rows: Sequence[Mapping[str, object]], method: str = "") -> None:

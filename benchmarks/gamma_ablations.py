@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 import gamma_protocol as protocol
+from doc_tables import data_folder
 from gamma_protocol import PAPER, at, kl_mse
 from pulsegate.designs import Design
 from pulsegate.instruments.gamma.config import Config
@@ -33,7 +34,7 @@ VARIANTS: list[tuple[str, str, dict[str, Any]]] = [
 
 
 def main() -> None:
-    data = protocol.data_folder(__doc__)
+    data = data_folder()
     ablations, table5 = [], []
     for name, words, keys in VARIANTS:
         design = Design(name, Config(instrument="gamma", **keys))

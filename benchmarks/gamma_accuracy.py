@@ -1,12 +1,13 @@
 """One frame's spectrum against the truth: on unseen sources, and in the paper's tests."""
 
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 import gamma_protocol as protocol
-from doc_tables import DOCS, publish
+from doc_tables import DOCS, data_folder, publish_tables
 from gamma_protocol import PAGE, PAPER, Trial, at, best_classical, kl_mse, mean, pair
 from pulsegate.designs import Design
 from pulsegate.files.reports.figures import styled_figure
@@ -18,7 +19,7 @@ from pulsegate.instruments.gamma.signals.sources import load_library
 
 BUDGET = {"frames": 5000, "steps": 16000}
 FRAMES = 2  # of each source at each rate
-LOW_RATES = (0.001, 0.01)
+RATES = (0.001, 0.01, *PAPER)
 OTHER_DETECTORS = ("irrad_spectroscopy", "radiacode-tools")
 # Each line of the paper's Table 4, with its peak errors in keV at those rates.
 TABLE4_RATES = (0.055, 0.105, 0.135, 0.175, 0.245, 0.295)
@@ -33,28 +34,49 @@ TABLE4 = {
 Row = dict[str, object]
 
 
-def main() -> None:
-    data = protocol.data_folder(__doc__)
-    builtin = protocol.load("gamma")
-    library = protocol.trained("gamma-library", builtin, library=data / protocol.LIBRARY, **BUDGET)
-    config, rates = builtin.config, (*LOW_RATES, *PAPER)
-    table3 = protocol.table3_spectra(data, config)
-    others = protocol.paper_spectra(data / "spectra/opengamma/unseen") | {
+@cache
+def built_in_trials() -> list[Trial]:
+    design = protocol.load("gamma")
+    spectra = protocol.table3_spectra(data_folder(), design.config)
+    return protocol.trials(design, spectra, RATES, FRAMES)
+
+
+def with_library() -> Design[Config]:
+    library = data_folder() / protocol.LIBRARY
+    return protocol.trained("gamma-library", protocol.load("gamma"), library=library, **BUDGET)
+
+
+def unseen(_: Path) -> list[Row]:
+    """KL / MSE of `sharpened` in units of 1e-7, the mean over 13 measured sources that the built-in
+    weights never saw: from the Open Gamma Project, SiLab at the University of Bonn and Chris
+    Kuethe's radiacode-tools. KL is 0.5 x sum((p - q) ln((p + 1e-6) / (q + 1e-6))).
+    """
+    design, spectra = protocol.load("gamma"), data_folder() / "spectra"
+    others = protocol.paper_spectra(spectra / "opengamma/unseen") | {
         f"{folder}/{name}": spectrum
         for folder in OTHER_DETECTORS
-        for name, spectrum in load_library(data / "spectra" / folder, config).items()
+        for name, spectrum in load_library(spectra / folder, design.config).items()
     }
+    results = protocol.trials(design, others, RATES, 1)
+    return [classical_row(at(results, rate)) for rate in RATES]
 
-    builtin_table3 = protocol.trials(builtin, table3, rates, FRAMES)
-    builtin_others = protocol.trials(builtin, others, rates, 1)
-    library_table3 = protocol.trials(library, table3, PAPER, FRAMES)
-    for name, results in (("builtin", builtin_table3), ("unseen", builtin_others)):
-        publish(PAGE, name, [classical_row(at(results, rate)) for rate in rates])
-    rows = [table3_row(rate, at(library_table3, rate), PAPER[rate]) for rate in PAPER]
-    means = table3_row("Mean", library_table3, np.mean(list(PAPER.values()), axis=0))
-    publish(PAGE, "table3", [*rows, means])
-    publish(PAGE, "table4", table4(library, data))
-    plot(builtin_table3, library_table3)
+
+def builtin(_: Path) -> list[Row]:
+    """The same for the ten sources of the paper's Table 3, with two frames of each."""
+    return [classical_row(at(built_in_trials(), rate)) for rate in RATES]
+
+
+def table3(_: Path) -> list[Row]:
+    """The paper's Table 3, after `train gamma --library` on its 23 spectra. Those are under the
+    GPL-3.0, so neither they nor that model are shipped. Only MSE is strictly comparable with the
+    paper's.
+    """
+    design = with_library()
+    spectra = protocol.table3_spectra(data_folder(), design.config)
+    results = protocol.trials(design, spectra, PAPER, FRAMES)
+    plot(built_in_trials(), results)
+    rows = [table3_row(rate, at(results, rate), PAPER[rate]) for rate in PAPER]
+    return [*rows, table3_row("Mean", results, np.mean(list(PAPER.values()), axis=0))]
 
 
 def table3_row(rate: object, results: list[Trial], paper: Iterable[float]) -> Row:
@@ -78,8 +100,12 @@ def classical_row(results: list[Trial]) -> Row:
     }
 
 
-def table4(design: Design[Config], data: Path) -> list[Row]:
-    library, width = protocol.paper_spectra(data / protocol.LIBRARY), bin_width(design.config)
+def table4(_: Path) -> list[Row]:
+    """The paper's Table 4, with that model: our mean absolute error of the centroid in keV, (the
+    paper's), and our FWHM in bins of 1.63 keV.
+    """
+    design, library = with_library(), protocol.paper_spectra(data_folder() / protocol.LIBRARY)
+    width = bin_width(design.config)
     results = protocol.trials(design, {n: library[n] for n, _ in TABLE4}, TABLE4_RATES, FRAMES)
     rows: list[Row] = [{"Rate": rate} for rate in TABLE4_RATES]
     for (source, line_kev), paper_errors in TABLE4.items():
@@ -132,5 +158,7 @@ def plot(builtin: list[Trial], library: list[Trial]) -> None:
         figure.savefig(DOCS / "img" / "gamma-accuracy.png")
 
 
+TABLES = {"unseen": unseen, "builtin": builtin, "table3": table3, "table4": table4}
+
 if __name__ == "__main__":
-    main()
+    publish_tables(PAGE, TABLES)

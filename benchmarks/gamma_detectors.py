@@ -16,7 +16,7 @@ import numpy as np
 from scipy.optimize import curve_fit
 
 import pulsegate
-from doc_tables import ROOT, publish_tables
+from doc_tables import ROOT, data_folder, publish_tables
 from fixed_trapezoids import trapezoids
 from pulsegate.designs import Design
 from pulsegate.files.recordings import Recording, open_recording
@@ -285,7 +285,7 @@ def legend(_: Path) -> Rows:
     """The 100 real records of 17 germanium detectors in LEGEND's test file train one design. Each
     record is then changed, and its height compared with that of the whole record.
     """
-    recording = open_recording(Path(os.environ["PULSEGATE_DATA"]) / LEGEND, "all")
+    recording = open_recording(data_folder() / LEGEND, "all")
     processor, records = Processor.front_end(learned(recording)[0]), recording.codes().astype(int)
 
     def channels(rows: np.ndarray) -> np.ndarray:
@@ -313,7 +313,7 @@ def red_pitaya(work: Path) -> Rows:
     """The self-check of `train gamma --data` on real scintillator records from
     redpitaya-daq (G. Quast and contributors): their own pulses, added up to each rate.
     """
-    np.save(path := work / "records.npy", np.load(Path(os.environ["PULSEGATE_DATA"]) / RED_PITAYA))
+    np.save(path := work / "records.npy", np.load(data_folder() / RED_PITAYA))
     Path(f"{path}.yaml").write_text("sample_rate_hz: 3906250")
     yield from map(dict, check_rows(*learned(open_recording(path, "0"))))
 

@@ -1,6 +1,5 @@
 """What the gamma benchmarks share: the paper's test sources, and how a frame is scored."""
 
-import argparse
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -53,12 +52,6 @@ class Trial:
     estimated_rate: float
     # `sharpened` in `fixed` point and in `float`, the `network` alone, and the classical methods.
     spectra: dict[str, np.ndarray]
-
-
-def data_folder(description: str | None) -> Path:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help="the folder that holds spectra/ and waveforms/")
-    return parser.parse_args().data
 
 
 def load(name: str | Path) -> Design[Config]:

@@ -1,6 +1,5 @@
 """What the TES benchmarks share: the recordings, and training a design on an array."""
 
-import os
 import tempfile
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from doc_tables import data_folder
 from pulsegate.designs import Design, load_design
 from pulsegate.files.recordings import open_recording, write_ljh
 from pulsegate.instruments.tes.config import Config, Generator
@@ -81,7 +81,7 @@ class Channel:
 @cache
 def recordings() -> dict[str, Channel]:
     """From the folder that $PULSEGATE_DATA names."""
-    return {name: Channel.recorded(Path(os.environ["PULSEGATE_DATA"]), name) for name in RECORDINGS}
+    return {name: Channel.recorded(data_folder(), name) for name in RECORDINGS}
 
 
 def tes_design(name: str | Path, **sections: object) -> Design[Config]:
