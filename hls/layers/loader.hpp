@@ -57,7 +57,7 @@ template <class C, class... Words> struct loader {
 
   bool step(hls::stream<piece_t>& pieces, hls::stream<bank_t>& requests,
             hls::stream<Words>&... words, count_t& loads_accepted, count_t& loads_refused,
-            ap_uint<1>& loader_busy, count_t& weights_checksum) {
+            ap_uint<1>& loader_ready, count_t& weights_checksum) {
 #pragma HLS INLINE
     const bool sends = sending, gathers = held && !sending;
     const bool takes = !sending && !pieces.empty();
@@ -74,7 +74,7 @@ template <class C, class... Words> struct loader {
     loads_accepted = accepted;
     loads_refused = refused;
     weights_checksum = checksum;
-    loader_busy = sending || booting;
+    loader_ready = !sending && !booting;  // so that it is also 0 until the first step has come through
     return sends || gathers || takes;
   }
 

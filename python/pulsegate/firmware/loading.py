@@ -17,7 +17,7 @@ BANK, LOAD_WORD = Word(10), Word(64, signed=True)
 _BEGIN, _END, _EVERY_BANK = 1 << 16, 2 << 16, 0xFFFF  # as in hls/layers/loader.hpp
 _JOB, _COUNT = Word(1 + BANK.bits), Word(32)
 _PROTOCOL = (
-    "To load weights, wait until `{0}loader_busy` is 0. Then write to `{0}weights_word`, turning "
+    "To load weights, wait until `{0}loader_ready` is 1. Then write to `{0}weights_word`, turning "
     "its bit 18 over each time: 0x10000 plus the channel, each 16-bit word of a weights.npy, and "
     "0x20000 plus the channel. Channel 0xFFFF is every channel. `{0}loads_accepted` or "
     "`{0}loads_refused` then counts it. The Python driver's `load_weights` does all this. The "
@@ -103,7 +103,7 @@ class WeightLoader:
         registers = [
             self._counter("loads_accepted", "loads of weights that are in use"),
             self._counter("loads_refused", "loads that were short, damaged or for another core"),
-            Register(f"{prefix}loader_busy", Word(1), "1 while a new load would be lost", False),
+            Register(f"{prefix}loader_ready", Word(1), "0 while a new load would be lost", False),
             Register(f"{prefix}weights_checksum", _COUNT, "of the last load", False, checksum),
         ]
         kinds = ", ".join([config, *[LOAD_WORD.cpp] * len(self._words)])

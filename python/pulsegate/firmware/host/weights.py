@@ -74,7 +74,7 @@ class WeightLoading:
             self._mmio.write(offset, toggle | piece)
 
     def _wait_until_idle(self, network: str) -> None:
-        self._wait_for(lambda: not self.get(f"{network}loader_busy"), "the last load has not ended")
+        self._wait_for(lambda: self.get(f"{network}loader_ready"), "the last load has not ended")
 
     def _wait_for(self, done: Any, failure: str) -> None:
         # A read takes four clocks or more, and the slowest load about a million.
