@@ -7,6 +7,7 @@ import pytest
 from pulsegate import PulsegateError
 from pulsegate.designs import BaseConfig, Section, builtin_names, load_design, save_design
 from pulsegate.designs.migrate import current_folder
+from pulsegate.dispatch import design_for
 from pulsegate.files.output import atomic_folder
 from pulsegate.instruments import open_design
 from pulsegate.locations import CONFIGS
@@ -208,3 +209,10 @@ def test_a_built_in_name_beside_a_trained_folder_says_which_it_means(tmp_path, m
     shutil.copytree(open_design("tes").folder, "tes")
     assert open_design("./tes").folder.resolve() == tmp_path / "tes" and not caplog.text
     assert open_design("tes").folder.is_relative_to(CONFIGS) and "write ./tes" in caplog.text
+
+
+def test_a_folder_that_holds_designs_does_not_take_a_built_in_name(tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(open_design("tes").folder, "tes/run_chan1")
+    assert design_for("hls", "./tes").channels and not caplog.text
+    assert not design_for("hls", "tes").channels and "write ./tes" in caplog.text

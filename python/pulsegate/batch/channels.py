@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pulsegate.designs import Design
-from pulsegate.designs.store import TRAINED_FILE
+from pulsegate.designs.store import TRAINED_FILE, builtin_names
 from pulsegate.errors import PulsegateError
 from pulsegate.files.recordings import waveform_suffixes
 from pulsegate.files.recordings.ljh import channel_in_name
@@ -39,7 +39,9 @@ def channel_files(folder: Path) -> list[Path]:
 def is_array_design(design: str | Path) -> bool:
     """Whether `design` is the folder that `train` wrote for an array, with a design a channel."""
     folder = Path(design)
-    return not (folder / TRAINED_FILE).exists() and bool(_design_folders(folder))
+    if design in builtin_names() or (folder / TRAINED_FILE).exists():
+        return False
+    return bool(_design_folders(folder))
 
 
 def is_one_channel(array: Path, file: Path) -> bool:

@@ -81,7 +81,8 @@ def builtin_names() -> list[str]:
 def load_design(name: str | Path, schemas: Schemas) -> Design[Any]:
     """Open a built-in name, a YAML file or a trained folder. `schemas` maps an instrument."""
     path = CONFIGS / f"{name}.yaml" if name in builtin_names() else Path(name)
-    if name in builtin_names() and Path(name, TRAINED_FILE).exists():
+    own = (Path(name).glob(pattern) for pattern in (TRAINED_FILE, f"*/{TRAINED_FILE}"))
+    if name in builtin_names() and any(map(any, own)):
         log.warning(f"{name} is the built-in design; write ./{name} for your folder of that name")
     if not path.exists():
         raise PulsegateError(
