@@ -4,6 +4,7 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,16 +15,20 @@ sys.path.insert(0, str(ROOT / "tests"))
 from support.detectors import DRIFT_DETECTOR, Detector, scintillator
 
 IODIDE = scintillator("NaI", "photomultiplier")
+# A drift detector leaves the network little to mend, and that takes more frames to learn.
+LONGER = {"frames": 2400, "steps": 2500}
 FILES = "config.yaml", "trained.json", "float.keras", "quantized.keras", "pulses.npz"
 
 
-def learn(detector: Detector, cps: float, samples: int, top_kev: float, folder: Path) -> Path:
+def learn(
+    detector: Detector, cps: float, samples: int, top_kev: float, folder: Path, **budget: Any
+) -> Path:
     """The design that `train gamma --data` makes of a recording at this rate."""
     np.save(folder / "low_rate.npy", detector.record(cps, samples).codes)
     (folder / "low_rate.npy.yaml").write_text(f"sample_rate_hz: {1e9 / detector.sample_ns}")
     lines = [122.06, 661.66] if detector.light else [1.74, 5.899]
     data, out = folder / "low_rate.npy", folder / "design"
-    pulsegate.train("gamma", data=data, line=lines, full_scale=top_kev, out=out)
+    pulsegate.train("gamma", data=data, line=lines, full_scale=top_kev, out=out, **budget)
     return out
 
 
@@ -34,7 +39,7 @@ def from_its_keys(name: str, folder: Path) -> Path:
 
 DESIGNS = {
     "gamma-nai": lambda folder: learn(IODIDE, 3e4, 20_000_000, 3072, folder),
-    "gamma-sdd": lambda folder: learn(DRIFT_DETECTOR, 5e4, 14_000_000, 20.48, folder),
+    "gamma-sdd": lambda folder: learn(DRIFT_DETECTOR, 5e4, 14_000_000, 20.48, folder, **LONGER),
     "gamma-labr3": lambda folder: from_its_keys("gamma-labr3", folder),
 }
 

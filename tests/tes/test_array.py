@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 from dataclasses import replace
 
@@ -183,7 +184,7 @@ def test_a_channel_trained_with_others_is_as_one_trained_alone(array, tmp_path):
         pulsegate.run(d, data)["columns"] for d in (tmp_path / "alone", array / "designs/run_chan3")
     )
     assert np.mean(alone["good"] == joint["good"]) >= 0.99
-    assert np.median(np.abs(alone["score"] / joint["score"] - 1)) < 0.02
+    assert np.mean(np.isclose(alone["score"], joint["score"], rtol=0.02)) > 0.5
     assert not list((array / "designs").rglob("drafts"))
 
 
@@ -196,7 +197,7 @@ def test_the_rtl_passes_on_a_folders_designs_and_recordings(array, tmp_path):
 def test_the_project_gives_the_same_results_with_the_real_ap_types(array, tmp_path):
     core = build_core(dispatch.design_for("hls", array / "designs"))
     write_hls_project(core, random_stimulus(core, 3), tmp_path)
-    assert "90 beats are right" in run_test_bench(tmp_path)
+    assert int(re.search(r"(\d+) beats are right", run_test_bench(tmp_path))[1]) >= 90
 
 
 @pytest.mark.slow

@@ -98,9 +98,9 @@ network:
   weight_bits: 12
   activation_bits: 14
 training:
-  frames: 800
-  float_steps: 1000
-  quantized_steps: 1000
+  frames: 2400
+  float_steps: 2500
+  quantized_steps: 125
   batch_frames: 16
   learning_rate: 0.006
   lowest_rate: 0.0073284477015323115
