@@ -108,6 +108,7 @@ def test_a_pattern_that_matched_nothing_does_not_mean_generated_data(command, tm
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_summary_says_when_its_data_were_generated(records, tmp_path):
     assert "generated" in pulsegate.compare("tes", out=tmp_path / "a")["data"]
     assert "generated" not in pulsegate.compare("tes", records, out=tmp_path / "b").get("data", "")

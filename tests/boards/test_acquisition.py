@@ -67,6 +67,7 @@ def test_a_second_run_starts_from_reset_at_the_real_baud_rate(core):
             assert np.array_equal(codes, CODES[:8] + offset.get("offset", 0))
 
 
+@pytest.mark.slow
 def test_inputs_of_other_widths_are_replayed_side_by_side():
     narrow, wide = CODES % 256, CODES * 2**24 + 1
     chunks = [{"narrow": narrow[:2001]}, {"wide": wide}, {"narrow": narrow[2001:]}]

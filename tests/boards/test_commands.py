@@ -129,6 +129,7 @@ def test_a_design_is_trained_on_what_the_board_itself_recorded(tagger, tmp_path)
     assert np.corrcoef(ran["height"], peaks)[0, 1] > 0.99
 
 
+@pytest.mark.slow
 def test_a_models_rows_are_those_of_run(tmp_path, capsys):
     source = keras.Input((3,))
     x = qkeras.QActivation("quantized_bits(8,1)")(source)

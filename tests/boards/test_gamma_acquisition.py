@@ -62,6 +62,7 @@ def board(monkeypatch):
     monkeypatch.setattr(acquisition, "Acquisition", EmulatedBoard)
 
 
+@pytest.mark.slow
 def test_a_replay_writes_the_files_of_run_with_its_short_last_frame(tmp_path):
     codes, options = stream()[: 2 * FRAME + 30_001], {"frame_samples": FRAME}
     events = {name: {"events": tmp_path / f"{name}-events.csv"} for name in ("run", "b")}

@@ -76,6 +76,7 @@ def test_a_replay_through_the_server_and_a_second_host_that_must_wait(board):
     assert first.summary["passed"]
 
 
+@pytest.mark.slow
 def test_half_a_million_events_a_second_arrive_whole_from_a_server_that_is_often_away():
     core, period, events = listing_core(), 250, 7000  # more than the FPGA's buffer holds
     pulses = np.zeros(7 * period, int)

@@ -125,6 +125,7 @@ def test_overload_drops_whole_events_and_the_live_time_gives_the_true_rate(heade
     assert len(times) / (len(codes) - counts["dead"]) == pytest.approx(0.08, rel=0.04)
 
 
+@pytest.mark.slow
 def test_the_highest_rate_is_where_the_whole_core_drops_one_window_in_100(header):
     core = captured(header)
     check_pace(core, pace := measure_pace(core, default_stimulus(core)))
@@ -147,6 +148,7 @@ def test_the_highest_rate_is_where_the_whole_core_drops_one_window_in_100(header
         check_event_rate(core, measure_event_rate(captured(header, 4e6)))
 
 
+@pytest.mark.slow
 def test_a_trigger_with_no_derandomiser_is_never_said_not_to_stall(header, caplog):
     core = own_trigger(header, False)
     with pytest.raises(pg.PulsegateError, match=r"lose samples uncounted.*derandomise"):

@@ -88,6 +88,7 @@ def test_the_rtl_equals_it_on_the_harness_and_in_cocotb(core, tmp_path):
     assert run_benches([emulator_bench("wide", core, INPUTS, last=5)], tmp_path)["tests"] == 2
 
 
+@pytest.mark.slow
 def test_amds_types_give_the_same(core, tmp_path):
     write_hls_project(core, pg.Stimulus(INPUTS, 5), tmp_path)
     assert "totals: 40 beats are right" in run_test_bench(tmp_path)

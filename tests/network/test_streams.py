@@ -151,6 +151,7 @@ def test_a_quantized_recurrent_layer_is_exact_on_items(kind):
     assert np.array_equal(simulated(network, items, idle=0.3, backpressure=0.3)[0], wanted)
 
 
+@pytest.mark.slow
 def test_float_recurrent_layers_stay_close_on_a_long_stream():
     def build(x):
         x = layers.LSTM(4, return_sequences=True)(x)

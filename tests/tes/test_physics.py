@@ -43,6 +43,7 @@ def test_shifted_records_are_kept_and_rising_edge_pile_up_is_not(trained):
     assert verdicts.rising_edge(trained[0]) <= 0.2
 
 
+@pytest.mark.slow
 def test_a_generated_line_is_as_narrow_as_a_float_filter_makes_it():
     channel = Channel.generated(500, record_samples=verdicts.FAST_SAMPLES, fault_fraction=0)
     fixed, floating = energies.line_widths(

@@ -147,8 +147,8 @@ class ArrayTrial:
         own = self._designs[place]
         pieces = halved_load(own)
         # A crowded pulse's result owes nothing to the weights, so this channel's get room.
-        samples = self.layout.samples
-        every = 2 + read_weights(own).grades.quiet_gap // samples
+        samples, grades = self.layout.samples, read_weights(own).grades
+        every = 2 + (grades.quiet_gap // samples if grades else 0)
         frames = self._busy(4 * every + CLOCKS_A_PIECE * len(pieces) // item_clocks)
         frames[np.arange(len(frames)) // samples % every > 0, place] = self.records[place, 0, 0]
         old, new = self._expected(frames)
