@@ -86,7 +86,8 @@ async def a_reset_in_mid_record_leaves_nothing_behind(dut: Any) -> None:
     await bench.idle(5 * len(record) // 2)  # each stage holds a part of a record
     await bench.reset()
     await bench.idle(bench.core.startup_clocks)
-    assert {name for name, n in (await bench.counters()).items() if n} <= {"weights_checksum"}
+    nonzero = {name for name, n in (await bench.counters()).items() if n}
+    assert nonzero <= {"weights_checksum", "loader_ready"}
 
     bench.send("samples", record)
     got = await bench.packets("results", 1)

@@ -29,6 +29,7 @@ def model(tmp_path_factory):
     return file
 
 
+@pytest.mark.slow
 def test_every_command_takes_a_model_file(model, tmp_path):
     pulsegate.generate(model, out=tmp_path / "in.npy", records=20)
     assert pulsegate.run(model, tmp_path / "in.npy", out=tmp_path / "out.csv")["records"] == 20

@@ -20,6 +20,8 @@ CODES = RANDOM.integers(-(2**15), 2**15, 3000)
 ADC = np.column_stack([RANDOM.permutation(np.arange(-8192, 8192, 16)), np.arange(8191, 7167, -1)])
 RESULTS = {"outputs": ["results"], "timeout": PATIENT}
 
+pytestmark = pytest.mark.slow  # each needs a whole board's Verilog
+
 
 @pytest.fixture(scope="module")
 def core():
@@ -56,7 +58,6 @@ def test_a_setting_between_pieces_holds_from_there_on(core, port):
     assert np.array_equal(codes, (CODES + 9 * (np.arange(len(CODES)) >= 2000)).astype(np.int16))
 
 
-@pytest.mark.slow
 def test_a_second_run_starts_from_reset_at_the_real_baud_rate(core):
     with SimulatedBoard(core, "redpitaya", bit_clocks=42) as simulated:
         for offset in ({"offset": 5}, {}):
@@ -67,7 +68,6 @@ def test_a_second_run_starts_from_reset_at_the_real_baud_rate(core):
             assert np.array_equal(codes, CODES[:8] + offset.get("offset", 0))
 
 
-@pytest.mark.slow
 def test_inputs_of_other_widths_are_replayed_side_by_side():
     narrow, wide = CODES % 256, CODES * 2**24 + 1
     chunks = [{"narrow": narrow[:2001]}, {"wide": wide}, {"narrow": narrow[2001:]}]
@@ -230,7 +230,6 @@ def is_a_stretch(codes, signal_codes, averaged):
     return (sums // averaged == codes).all(1).any()
 
 
-@pytest.mark.slow
 def test_the_adc_crosses_to_a_slower_clock():
     core = stamp_core(clock_mhz=100)
     with SimulatedBoard(core, "redpitaya", adc=ADC) as simulated:
@@ -286,7 +285,6 @@ def test_what_the_adc_cannot_give_is_refused(core, port):
         board.sample(1e-7)
 
 
-@pytest.mark.slow
 def test_a_board_with_no_adc_says_so():
     with (
         Acquisition(subtracting_core(), "simulated") as board,

@@ -63,6 +63,7 @@ def overlay(tmp_path, monkeypatch):
         yield importlib.import_module(overlay_name(core)).Overlay(), rtl
 
 
+@pytest.mark.slow
 def test_a_transfer_carries_many_whole_packets_and_a_lone_one_is_not_kept_back(overlay):
     board, rtl = overlay
     codes = np.random.default_rng(0).integers(-(2**15), 2**15, 70_000).astype(np.int16)

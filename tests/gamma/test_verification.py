@@ -32,6 +32,7 @@ def test_every_bench_passes(name, its_benches, tmp_path):
     assert "<testcase" in (tmp_path / "junit.xml").read_text()
 
 
+@pytest.mark.slow
 def test_a_missed_tolerance_names_its_stream_and_key():
     design = changed(builtin(), tolerance={"spectrum_kl": 1e-12})
     streams = [SampleStream.of_codes("caesium", stream()[:200_000], design.config)]

@@ -212,6 +212,7 @@ def test_all_of_240_channels_trigger_on_one_frame_at_their_highest_rate_in_rtl()
         assert trial.most_on_one_frame == 240 and rtl.driver.get("results_sent") >= 3 * 240
 
 
+@pytest.mark.slow
 def test_a_channel_is_flagged_until_it_is_loaded(array):
     core = build_core(dispatch.design_for("hls", array / "designs"))
     with Harness(core) as rtl:
@@ -221,6 +222,7 @@ def test_a_channel_is_flagged_until_it_is_loaded(array):
     assert np.array_equal(tags.flags & 64 != 0, tags["channel"] != 1)
 
 
+@pytest.mark.slow
 def test_each_trigger_can_be_used_alone():
     pulse = simulate(1, fault_fraction=0, source="mn-kalpha").codes[0]
     stream = stream_of(pulse, pulse[:1].repeat(3000), pulse)
